@@ -1,0 +1,1 @@
+"""Probabilistic sequence models as RTL and as transistors, cross-checked against float."""

@@ -1,0 +1,41 @@
+"""Writing files whole or not at all, and the folder where finished work is cached."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hwsim.errors import InputError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffix, that takes the place of `path` if the block succeeds."""
+    target = Path(path)
+    scratch = target.parent / f".{uuid.uuid4().hex}{target.suffix}"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror or error}") from error
+
+
+def write_whole(path: str | os.PathLike[str], content: str | bytes) -> Path:
+    """Write text (as UTF-8) or bytes, leaving an earlier file intact on any failure."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+    return Path(path)
+
+
+def cache_folder(topic: str) -> Path:
+    """The folder for one kind of cached result, under `$HWSIM_CACHE` or the user's cache folder."""
+    from platformdirs import user_cache_dir
+
+    return Path(os.environ.get("HWSIM_CACHE") or user_cache_dir("hwsim")) / topic
