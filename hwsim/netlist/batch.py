@@ -1,0 +1,172 @@
+"""Sequences end to end: the data that goes into a back end, and the signals that come out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hwsim.errors import InputError
+from hwsim.netlist.graph import Netlist
+from hwsim.netlist.units import Input
+from hwsim.netlist.wire import Ints, Kind, Wire
+
+Array = NDArray[Any]
+
+
+def rows_per_sequence(lengths: Ints, period: int) -> Ints:
+    """How many values a signal of this period has in each sequence."""
+    return -(-lengths // period)
+
+
+def frame_numbers(lengths: Ints) -> Ints:
+    """Each row's number within its sequence."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+def locate(lengths: Ints, row: int) -> tuple[int, int]:
+    """The sequence that holds a row, and the row's number within it."""
+    ends = np.cumsum(lengths)
+    sequence = int(np.searchsorted(ends, row, side="right"))
+    return sequence, int(row - ends[sequence] + lengths[sequence])
+
+
+def kept_rows(lengths: Ints, period: int, slower: int) -> Ints:
+    """The rows of a signal that a reader of a longer period sees."""
+    rows, k = rows_per_sequence(lengths, period), slower // period
+    kept = (frame_numbers(rows) + 1) % k == 0
+    kept[np.cumsum(rows) - 1] = True
+    return np.flatnonzero(kept)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Validated data: for each Input unit, an array [steps, size], int64 for an index, else float64."""
+
+    inputs: Mapping[str, Array]
+    lengths: Ints
+
+    def pieces(self, steps: int) -> Iterator[Batch]:
+        """Runs of whole sequences, of about this many steps each."""
+        ends = np.cumsum(self.lengths)
+        first = 0
+        while first < len(ends):
+            start = ends[first] - self.lengths[first]
+            last = max(first + 1, int(np.searchsorted(ends, start + steps, side="right")))
+            inputs = {name: x[start : ends[last - 1]] for name, x in self.inputs.items()}
+            yield Batch(inputs, self.lengths[first:last])
+            first = last
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What a back end computed: an array [rows, size] for each signal asked for, on float's scale.
+
+    `impossible` and `overflow` are the hardware's sticky flags, per row of the outputs, where it has
+    them. `facts` describes the run to a reader: its size, its frame rate, what was left ideal.
+    """
+
+    values: Mapping[str, Array]
+    impossible: NDArray[np.bool_] | None = None
+    overflow: NDArray[np.bool_] | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+
+def gather(net: Netlist, wire: Wire, values: Mapping[str, Array], lengths: Ints) -> Array:
+    """A wire's values [rows, len(wire)], from those of its signals. The result may be a view."""
+    parts = []
+    for name in wire.sources:
+        period = net.signals[name].period
+        same_rate = period == wire.period
+        parts.append(values[name] if same_rate else values[name][kept_rows(lengths, period, wire.period)])
+    if len(parts) == 1:
+        whole = np.array_equal(wire.element, np.arange(parts[0].shape[1]))
+        return parts[0] if whole else parts[0][:, wire.element]
+    rows = rows_per_sequence(lengths, wire.period).sum()
+    result = np.empty((rows, len(wire)), dtype=parts[0].dtype if parts else np.float64)
+    for i, part in enumerate(parts):
+        result[:, wire.which == i] = part[:, wire.element[wire.which == i]]
+    return result
+
+
+def bind(
+    net: Netlist,
+    X: ArrayLike | Mapping[str, ArrayLike],
+    lengths: ArrayLike | None = None,
+    U: ArrayLike | None = None,
+) -> Batch:
+    """Check data against a netlist's inputs. X is as in hmmlearn, or maps each source to such an array."""
+    given = dict(X) if isinstance(X, Mapping) else {"X": X}
+    if U is not None:
+        given["U"] = U
+    sources = {unit.source for unit in net.inputs}
+    if missing := sorted(sources - set(given)):
+        raise InputError(f"{net.name} needs the data {missing[0]!r}, one row per frame")
+    arrays = {source: _as_rows(source, given[source]) for source in sorted(sources or given)}
+    steps = {len(array) for array in arrays.values()}
+    if len(steps) != 1:
+        counts = ", ".join(f"{source} has {len(array)}" for source, array in arrays.items())
+        raise InputError(f"the data differ in their numbers of frames: {counts}")
+    checked = _lengths(lengths, steps.pop())
+    return Batch({unit.name: _read(unit, arrays[unit.source], checked) for unit in net.inputs}, checked)
+
+
+def _as_rows(source: str, data: ArrayLike) -> Array:
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise InputError(f"{source} is ragged; join the sequences end to end, and pass lengths") from None
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
+        raise InputError(
+            f"{source} must be numbers, one row per frame, not {array.dtype} of shape {array.shape}"
+        )
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _lengths(lengths: ArrayLike | None, steps: int) -> Ints:
+    if not steps:
+        raise InputError("the data has no frames")
+    given = np.atleast_1d(steps if lengths is None else lengths)
+    if given.ndim != 1 or given.dtype.kind not in "iuf" or (given != np.floor(given)).any():
+        raise InputError("lengths must be a list of whole numbers, one per sequence")
+    if (given < 1).any():
+        empty = int(np.argmax(given < 1))
+        raise InputError(f"sequence {empty} has length {given[empty]}; each needs at least one frame")
+    if given.sum(dtype=np.float64) != steps:
+        raise InputError(f"lengths add up to {given.sum()}, but the data has {steps} frames")
+    return given.astype(np.int64)
+
+
+def _read(unit: Input, array: Array, lengths: Ints) -> Array:
+    if array.shape[1] != len(unit.low):
+        raise InputError(
+            f"{unit} takes {len(unit.low)} values a frame, but {unit.source} has {array.shape[1]}"
+        )
+    _check_values(unit, array, lengths)
+    if unit.ahead:
+        last = np.repeat(np.cumsum(lengths) - 1, lengths)
+        array = array[np.minimum(np.arange(len(array)) + unit.ahead, last)]
+    return np.ascontiguousarray(array, dtype=np.int64 if unit.kind is Kind.INDEX else np.float64)
+
+
+def _check_values(unit: Input, array: Array, lengths: Ints) -> None:
+    if unit.kind is Kind.INDEX:
+        if array.dtype.kind != "f" and array.min() >= 0 and array.max() < unit.levels:
+            return
+        good = (array >= 0) & (array < unit.levels) & (array == np.floor(array))
+        rule = f"a whole number from 0 to {unit.levels - 1}"
+    else:
+        good = np.isfinite(array)
+        if unit.kind is Kind.LOG:
+            good |= np.isneginf(array)
+        if unit.kind is Kind.PROB:
+            good &= array >= 0
+        rule = f"a valid {unit.kind.value}"
+    if not good.all():
+        row, column = np.argwhere(~good)[0]
+        sequence, frame = locate(lengths, row)
+        where = f"{unit.source}, sequence {sequence}, frame {frame}"
+        raise InputError(f"{where}: {array[row, column]} is not {rule}, as {unit} needs")

@@ -1,0 +1,342 @@
+"""The kinds of unit. Each checks its own rules, and says what it reads and what it drives.
+
+Sum, Max, LogSum and Normalize share one shape: a wire of terms, cut into consecutive groups. A
+sparse matrix is therefore plain wiring, and its mask is the terms that exist.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from hwsim.errors import InputError
+from hwsim.netlist.wire import Floats, Ints, Kind, Signal, Wire
+
+Function = Literal["ramp", "step", "sigmoid", "tanh", "square", "exp", "log"]
+
+# For each function, the kinds of signal that it takes, and the kind that it then gives.
+FUNCTIONS: dict[str, dict[Kind, Kind]] = {
+    "ramp": {Kind.REAL: Kind.REAL, Kind.LOG: Kind.LOG},
+    "step": {Kind.REAL: Kind.INDEX, Kind.LOG: Kind.INDEX},
+    "sigmoid": {Kind.REAL: Kind.REAL},
+    "tanh": {Kind.REAL: Kind.REAL},
+    "square": {Kind.REAL: Kind.REAL},
+    "exp": {Kind.LOG: Kind.PROB},
+    "log": {Kind.PROB: Kind.LOG},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    """Constants of a unit. `learned` ones come from a model, and a reloadable design stores them."""
+
+    values: Floats
+    learned: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """A named operation on vectors. Its main signal has the unit's name."""
+
+    name: str
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        """The signals that this unit drives, the main one first."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Raise InputError, naming this unit, if it breaks a rule of its kind."""
+        raise NotImplementedError
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise InputError(f"a unit's name must be a non-empty string, not {self.name!r}")
+        periods = sorted({wire.period for wire in self.wires.values()})
+        self.require(len(periods) <= 1, f"its inputs have different periods, {periods}; use every(k)")
+        self.check()
+        self.require(self.signals[0].size > 0, "it has no elements")
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__} {self.name!r}"
+
+    def require(self, rule: object, fault: str) -> None:
+        if not rule:
+            raise InputError(f"{self}: {fault}")
+
+    def takes(self, wire: Wire, *kinds: Kind) -> None:
+        wanted = " or ".join(kind.value for kind in kinds)
+        self.require(wire.kind in kinds, f"it takes a {wanted}, but {wire} hold a {wire.kind.value}")
+
+    def holds(self, what: str, values: Floats, kind: Kind) -> None:
+        """Check that constants suit a kind of signal."""
+        good = np.isfinite(values) | (kind.is_log & np.isneginf(values))
+        if kind in (Kind.PROB, Kind.INDEX):
+            good &= values >= 0
+        if kind is Kind.INDEX:
+            good &= values == np.floor(values)
+        if not good.all():
+            self.require(False, f"{values[~good][0]} in its {what} is not a valid {kind.value}")
+
+    @cached_property
+    def wires(self) -> dict[str, Wire]:
+        """This unit's inputs, by field."""
+        return {f.name: v for f in fields(self) if isinstance(v := getattr(self, f.name), Wire)}
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """This unit's constants, each named `unit.field`."""
+        found = {f.name: getattr(self, f.name) for f in fields(self)}
+        return {f"{self.name}.{field}": v for field, v in found.items() if isinstance(v, Parameter)}
+
+    def rewired(self, change: Callable[[Wire], Wire]) -> Self:
+        """This unit with `change` applied to each of its inputs."""
+        return replace(self, **{field: change(wire) for field, wire in self.wires.items()})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class Input(Unit):
+    """Data from the host: the array `source` (X, or an SRN's U), read `ahead` frames early.
+
+    `low` and `high` bound each element, and size the hardware. An index has `levels` in their place.
+    """
+
+    kind: Kind
+    low: Floats
+    high: Floats
+    source: str = "X"
+    ahead: int = 0
+
+    @property
+    def levels(self) -> int:
+        return int(self.high.max(initial=0)) + 1 if self.kind is Kind.INDEX else 0
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        return (Signal(self.name, len(self.low), self.kind, 1, self.levels),)
+
+    def check(self) -> None:
+        self.require(self.kind is not Kind.TOTAL, "an input cannot be a running total")
+        self.require(np.isfinite([self.low, self.high]).all(), "its bounds must be finite")
+        self.holds("bounds", np.concatenate([self.low, self.high]), self.kind)
+        self.require((self.low <= self.high).all(), "its low bound is above its high bound")
+        self.require(self.ahead >= 0, f"it cannot read {self.ahead} frames ahead")
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup(Unit):
+    """The row that `index` selects, of a constant table or of a wire that holds the rows end to end.
+
+    With one index per column, each column picks its own row.
+    """
+
+    index: Wire
+    table: Parameter | Wire
+    rows: int
+    kind: Kind
+
+    @property
+    def columns(self) -> int:
+        return (len(self.table) if isinstance(self.table, Wire) else self.table.values.size) // self.rows
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        levels = 0
+        if self.kind is Kind.INDEX:
+            levels = self.table.levels if isinstance(self.table, Wire) else int(self.table.values.max()) + 1
+        return (Signal(self.name, self.columns, self.kind, self.index.period, levels),)
+
+    def check(self) -> None:
+        self.takes(self.index, Kind.INDEX)
+        levels = self.index.levels
+        self.require(self.rows == levels, f"its table has {self.rows} rows, but its index {levels} levels")
+        if isinstance(self.table, Wire):
+            self.takes(self.table, self.kind)
+            self.require(len(self.table) % self.rows == 0, f"{self.table} do not make {self.rows} rows")
+        else:
+            self.require(self.table.values.ndim == 2, "its table must have rows and columns")
+            self.holds("table", self.table.values, self.kind)
+        self.require(
+            len(self.index) in (1, self.columns),
+            f"it needs one index, or one for each of its {self.columns} columns, not {self.index}",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Grouped(Unit):
+    """A unit over consecutive groups of `x`; `groups` holds their sizes."""
+
+    x: Wire
+    groups: Ints
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each group starts in `x`, and where the last one ends."""
+        return np.concatenate([[0], np.cumsum(self.groups)])
+
+    @cached_property
+    def group_of(self) -> Ints:
+        """The group of each element of `x`."""
+        return np.repeat(np.arange(len(self.groups)), self.groups)
+
+    def check_groups(self, smallest: int = 1) -> None:
+        total = int(self.groups.sum())
+        self.require(total == len(self.x), f"its groups hold {total} elements, but it is given {self.x}")
+        self.require((self.groups >= smallest).all(), f"each group needs at least {smallest} element")
+
+
+@dataclass(frozen=True, eq=False)
+class Sum(Grouped):
+    """Per group, a bias plus each term times its weight. Any term or bias of −∞ gives −∞."""
+
+    weights: Parameter
+    bias: Parameter
+    kind: Kind
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        return (Signal(self.name, len(self.groups), self.kind, self.x.period),)
+
+    def check(self) -> None:
+        self.require(self.kind is not Kind.INDEX, "it cannot give an index")
+        self.takes(
+            self.x,
+            *{
+                Kind.PROB: [Kind.PROB],
+                Kind.LOG: [Kind.LOG, Kind.REAL],
+                Kind.TOTAL: [Kind.TOTAL, Kind.LOG],
+                Kind.REAL: [Kind.REAL, Kind.PROB, Kind.LOG],
+            }[self.kind],
+        )
+        self.check_groups(smallest=0)
+        weights, bias = self.weights.values, self.bias.values
+        self.require(weights.shape == (len(self.x),), f"it has {weights.size} weights for {self.x}")
+        self.require(
+            bias.shape == self.groups.shape, f"it has {bias.size} biases for {len(self.groups)} sums"
+        )
+        self.holds("weights", weights, Kind.PROB if self.kind is Kind.PROB else Kind.REAL)
+        self.holds("bias", bias, self.kind)
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Unit):
+    """Two signals multiplied, element by element."""
+
+    a: Wire
+    b: Wire
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        kind = Kind.PROB if self.a.kind is self.b.kind is Kind.PROB else Kind.REAL
+        return (Signal(self.name, len(self.a), kind, self.a.period),)
+
+    def check(self) -> None:
+        self.takes(self.a, Kind.PROB, Kind.REAL)
+        self.takes(self.b, Kind.PROB, Kind.REAL)
+        self.require(len(self.a) == len(self.b), f"its inputs differ in size: {self.a}, and {self.b}")
+
+
+@dataclass(frozen=True, eq=False)
+class Max(Grouped):
+    """Per group, the largest value and, as `name.index`, its place in the group; the lowest on a tie."""
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        size, period = len(self.groups), self.x.period
+        index = Signal(f"{self.name}.index", size, Kind.INDEX, period, int(self.groups.max(initial=1)))
+        return Signal(self.name, size, self.x.kind, period), index
+
+    def check(self) -> None:
+        self.takes(self.x, Kind.PROB, Kind.LOG, Kind.TOTAL, Kind.REAL)
+        self.check_groups()
+
+
+@dataclass(frozen=True, eq=False)
+class LogSum(Grouped):
+    """Per group, the log of the sum of exponentials."""
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        return (Signal(self.name, len(self.groups), Kind.LOG, self.x.period),)
+
+    def check(self) -> None:
+        self.takes(self.x, Kind.LOG)
+        self.check_groups()
+
+
+@dataclass(frozen=True, eq=False)
+class Normalize(Grouped):
+    """Rescales each group: probabilities to sum 1, log probabilities to a best of 0.
+
+    `name.scale` is the log of what was divided out. A group with nothing left stays so, with a scale
+    of −∞; when all groups are so, the frame is impossible. If `free`, hardware may divide by any
+    scale, and only value and scale together are specified.
+    """
+
+    free: bool = False
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        scale = Signal(f"{self.name}.scale", len(self.groups), Kind.LOG, self.x.period)
+        return Signal(self.name, len(self.x), self.x.kind, self.x.period), scale
+
+    def check(self) -> None:
+        self.takes(self.x, Kind.PROB, Kind.LOG)
+        self.check_groups()
+
+
+@dataclass(frozen=True, eq=False)
+class Activation(Unit):
+    """One function of each element. `ramp` is threshold logic, max(x, 0); `step` is the index x > 0."""
+
+    x: Wire
+    function: Function
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        kind = FUNCTIONS[self.function][self.x.kind]
+        return (Signal(self.name, len(self.x), kind, self.x.period, 2 if kind is Kind.INDEX else 0),)
+
+    def check(self) -> None:
+        self.require(self.function in FUNCTIONS, f"{self.function!r} is not one of {', '.join(FUNCTIONS)}")
+        self.takes(self.x, *FUNCTIONS[self.function])
+
+
+@dataclass(frozen=True, eq=False)
+class Delay(Unit):
+    """The frame before; `initial` at each sequence's start."""
+
+    x: Wire
+    initial: Parameter
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        return (Signal(self.name, len(self.x), self.x.kind, self.x.period, self.x.levels),)
+
+    def check(self) -> None:
+        initial = self.initial.values
+        self.require(initial.shape == (len(self.x),), f"it has {initial.size} initial values for {self.x}")
+        self.holds("initial values", initial, self.x.kind)
+        if self.x.kind is Kind.INDEX:
+            self.require((initial < self.x.levels).all(), f"its initial index must be under {self.x.levels}")
+
+
+@dataclass(frozen=True, eq=False)
+class Total(Unit):
+    """The running total of log probabilities since the sequence's start, this frame included.
+
+    It feeds no loop, so a back end may build it only on request, or leave it to the host.
+    """
+
+    x: Wire
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        return (Signal(self.name, len(self.x), Kind.TOTAL, self.x.period),)
+
+    def check(self) -> None:
+        self.takes(self.x, Kind.LOG)
