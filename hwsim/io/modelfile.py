@@ -1,0 +1,132 @@
+"""The project's own model file: JSON. The schema checks the structure, and the models check the numbers."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from hwsim.errors import InputError
+from hwsim.models import SRN, Discrete, Model, ModelSet, SRNUnit
+from hwsim.models.convert import HMM_FIELDS, hmm_from_fields
+from hwsim.models.rules import about
+
+FORMAT = "hwsim-model"
+VERSION = 1
+
+
+class _Entry(BaseModel):
+    # An unknown field is refused, because a misspelt optional one would otherwise change results silently.
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class _HMM(_Entry):
+    name: str
+    kind: Literal["hmm"]
+    startprob: list[Any]
+    transmat: list[Any]
+    emissionprob: list[Any] | None = None
+    means: list[Any] | None = None
+    covars: list[Any] | None = None
+    weights: list[Any] | None = None
+    endprob: list[Any] | None = None
+
+
+class _Unit(_Entry):
+    name: str
+    role: str
+    levels: int
+    parents: list[str] = []
+    table: list[Any] | None = None
+
+
+class _SRN(_Entry):
+    name: str
+    kind: Literal["srn"]
+    units: list[_Unit]
+
+
+class _File(_Entry):
+    format: Literal["hwsim-model"]
+    version: Annotated[int, Field(ge=1)]
+    models: list[Annotated[_HMM | _SRN, Field(discriminator="kind")]]
+    priors: list[Any] | None = None
+    symbols: list[str] | None = None
+
+
+def _model(entry: _HMM | _SRN) -> Model:
+    if isinstance(entry, _HMM):
+        return hmm_from_fields(entry.name, {field: getattr(entry, field) for field in HMM_FIELDS})
+    with about(f"model {entry.name!r}"):
+        units = tuple(SRNUnit(u.name, u.role, u.levels, tuple(u.parents), u.table) for u in entry.units)
+    return SRN(entry.name, units)
+
+
+def _complaint(error: ValidationError) -> str:
+    # A misspelt field is also a missing one, and the misspelling is the more useful to hear of.
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    steps = [step for step in fault["loc"] if step not in ("hmm", "srn", "cepstra", "waveform")]
+    where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
+    if fault["type"] == "missing":
+        return f"{where} is missing"
+    if fault["type"] == "extra_forbidden":
+        return f"{where} is not a field of a model file"
+    return f"{where} is {fault['input']!r:.60}: {fault['msg']}"
+
+
+def models_from_document(document: Any) -> ModelSet:
+    """The models in a model file's parsed JSON."""
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f'it is not a model file: that has "format": "{FORMAT}"')
+    version = document.get("version")
+    if isinstance(version, int | float) and version > VERSION:
+        raise InputError(
+            f"it is a version {version} file, and this hwsim reads version {VERSION}; upgrade hwsim"
+        )
+    try:
+        file = _File.model_validate(document)
+    except ValidationError as error:
+        raise InputError(_complaint(error)) from None
+    priors: Any = file.priors
+    names = None if file.symbols is None else tuple(file.symbols)
+    return ModelSet(tuple(map(_model, file.models)), priors, None, names)
+
+
+def parse_model_file(text: str) -> ModelSet:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"it is not valid JSON: {error}") from None
+    return models_from_document(document)
+
+
+def _entry(model: Model) -> dict[str, Any]:
+    if isinstance(model, SRN):
+        units = [
+            {"name": unit.name, "role": unit.role, "levels": unit.levels}
+            | ({} if unit.role == "input" else {"parents": list(unit.parents), "table": unit.table.tolist()})
+            for unit in model.units
+        ]
+        return {"name": model.name, "kind": "srn", "units": units}
+    arrays = {"startprob": model.startprob, "transmat": model.transmat}
+    emission = model.emission
+    if isinstance(emission, Discrete):
+        arrays["emissionprob"] = emission.probabilities
+    elif emission.mixtures == 1:
+        arrays |= {"means": emission.means[:, 0], "covars": emission.variances[:, 0]}
+    else:
+        arrays |= {"means": emission.means, "covars": emission.variances, "weights": emission.weights}
+    if model.endprob is not None:
+        arrays["endprob"] = model.endprob
+    return {"name": model.name, "kind": "hmm"} | {field: array.tolist() for field, array in arrays.items()}
+
+
+def models_to_document(models: ModelSet) -> dict[str, Any]:
+    """A model file's content, ready for `json.dumps`."""
+    document: dict[str, Any] = {"format": FORMAT, "version": VERSION, "models": list(map(_entry, models))}
+    if models.priors is not None:
+        document["priors"] = models.priors.tolist()
+    if models.symbol_names is not None:
+        document["symbols"] = list(models.symbol_names)
+    return document

@@ -1,0 +1,69 @@
+"""Bytes, text and NumPy archives from disk, with every failure as an `InputError`."""
+
+from __future__ import annotations
+
+import io
+import math
+import tokenize
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwsim.errors import InputError
+from hwsim.models.rules import check_limit
+
+MAX_FILE_BYTES = 2**31
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}") from None
+
+
+def decode(content: bytes) -> str:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"byte {error.start} is not UTF-8 text; save the file as UTF-8") from None
+    if "\0" in text:
+        raise InputError("it holds zero bytes, so it is not UTF-8 text; save the file as UTF-8")
+    return text
+
+
+def read_arrays(content: bytes) -> dict[str, NDArray[Any]]:
+    """The arrays of an .npz file. Sizes are checked before unpacking, and nothing is unpickled."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            check_limit(sum(item.file_size for item in archive.infolist()), MAX_FILE_BYTES, "unpacked bytes")
+            members = {name: archive.read(name) for name in archive.namelist() if name.endswith(".npy")}
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"it is not a readable .npz archive ({error})") from None
+    return {name[:-4]: read_array(member, name[:-4]) for name, member in members.items()}
+
+
+def read_array(content: bytes, name: str) -> NDArray[Any]:
+    """The array in the bytes of an .npy file."""
+    stream, npy = io.BytesIO(content), np.lib.format
+    try:
+        old = npy.read_magic(stream) == (1, 0)
+        shape, _, dtype = npy.read_array_header_1_0(stream) if old else npy.read_array_header_2_0(stream)
+        if not dtype.hasobject:
+            if math.prod(shape) * max(dtype.itemsize, 1) > len(content):
+                raise ValueError("it is shorter than its header says")
+            stream.seek(0)
+            return npy.read_array(stream, allow_pickle=False)
+    except (ValueError, TypeError, SyntaxError, OverflowError, tokenize.TokenError) as error:
+        raise InputError(f"{name} is not a readable NumPy array ({error})") from None
+    raise InputError(
+        f"{name} holds pickled Python objects, which are never loaded; save plain arrays "
+        "(text with .astype(str); sequences end to end, with lengths)"
+    )

@@ -1,0 +1,112 @@
+"""HMMs from arrays under hmmlearn's names, whether they sit in its objects or in a file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hwsim.errors import InputError
+from hwsim.models import rules
+from hwsim.models.hmm import HMM, Discrete, Gaussian
+from hwsim.models.modelset import ModelSet
+from hwsim.models.rules import Floats
+
+HMM_FIELDS = ("startprob", "transmat", "emissionprob", "means", "covars", "weights", "endprob")
+
+
+def _variances(covars: Any, means: Floats, covariance_type: str | None) -> Floats:
+    """Variances shaped as `means`, from any of hmmlearn's layouts that holds no covariance."""
+    *leading, features = shape = means.shape
+    layouts = {
+        "diag": shape,
+        "full": (*shape, features),
+        "spherical": tuple(leading),
+        "tied": (*leading[:-1], features, features),
+    }
+    try:
+        given = np.shape(covars)
+    except ValueError:
+        given = ()
+    # hmmlearn's GaussianHMM reports full matrices whatever its type, so the type only settles ambiguities.
+    candidates = [kind for kind in (covariance_type, *layouts) if layouts.get(kind or "") == given]
+    kind = candidates[0] if candidates else "diag"
+    if kind == "diag":
+        names = ("states", "mixtures", "features") if len(shape) == 3 else ("states", "features")
+        return rules.finite_array(covars, "covars", dict(zip(names, shape, strict=True)))
+    array = rules.finite_array(covars, "covars", {f"axis {i}": size for i, size in enumerate(given)})
+    if kind == "spherical":
+        return np.broadcast_to(array[..., None], shape)
+    rule = "only diagonal covariances are supported, so train with covariance_type='diag'"
+    rules.check_entries(array, (array == 0) | np.eye(features, dtype=bool), "covars", rule)
+    diagonal = np.diagonal(array, axis1=-2, axis2=-1)
+    return np.broadcast_to(diagonal[..., None, :] if kind == "tied" else diagonal, shape)
+
+
+def _emission(fields: Mapping[str, Any], covariance_type: str | None) -> Discrete | Gaussian:
+    if "emissionprob" in fields:
+        if mixed := sorted({"means", "covars", "weights"} & fields.keys()):
+            raise InputError(f"it has both emissionprob and {mixed[0]}; a model is discrete or Gaussian")
+        return Discrete(fields["emissionprob"])
+    if "means" not in fields or "covars" not in fields:
+        raise InputError("it needs either emissionprob, or means and covars")
+    if "weights" in fields:
+        means = rules.finite_array(
+            fields["means"], "means", dict.fromkeys(["states", "mixtures", "features"])
+        )
+        return Gaussian(means, _variances(fields["covars"], means, covariance_type), fields["weights"])
+    means = rules.finite_array(fields["means"], "means", dict.fromkeys(["states", "features"]))
+    variances = _variances(fields["covars"], means, covariance_type)
+    return Gaussian(means[:, None], variances[:, None], np.ones((len(means), 1)))
+
+
+def hmm_from_fields(name: str, fields: Mapping[str, Any], covariance_type: str | None = None) -> HMM:
+    """An HMM from those of `HMM_FIELDS` that are present and not None."""
+    fields = {key: value for key, value in fields.items() if value is not None}
+    with rules.about(f"model {name!r}"):
+        for required in ("startprob", "transmat"):
+            if required not in fields:
+                raise InputError(f"{required} is missing")
+        emission = _emission(fields, covariance_type)
+    return HMM(name, fields["startprob"], fields["transmat"], emission, fields.get("endprob"))
+
+
+def _from_hmmlearn(model: Any, name: str) -> HMM:
+    classes = {cls.__name__ for cls in type(model).__mro__}
+    one_trial = "MultinomialHMM" in classes and np.all(getattr(model, "n_trials", None) == 1)
+    if not classes & {"CategoricalHMM", "GaussianHMM", "GMMHMM"} and not one_trial:
+        raise InputError(
+            f"model {name!r} is a {type(model).__name__}; "
+            "only hmmlearn's CategoricalHMM, GaussianHMM and GMMHMM can be converted"
+        )
+    if not hasattr(model, "transmat_"):
+        raise InputError(f"model {name!r} has no transmat_; fit it or set its parameters first")
+    covariance_type = getattr(model, "covariance_type", None)
+    fields = {field: getattr(model, f"{field}_", None) for field in HMM_FIELDS if field != "covars"}
+    if "GaussianHMM" in classes:
+        # Its `covars_` fails before the first fit or score, and has the wrong shape for a spherical fit.
+        fields["covars"] = getattr(model, "_covars_", None)
+    else:
+        fields["covars"] = getattr(model, "covars_", None)
+    if covariance_type == "spherical" and np.shape(fields["covars"])[1:] == (1,) and "GMMHMM" not in classes:
+        fields["covars"] = np.ravel(fields["covars"])
+    if covariance_type == "spherical" and np.shape(fields["covars"]) == np.shape(fields["means"]):
+        covariance_type = "diag"
+    return hmm_from_fields(name, fields, covariance_type)
+
+
+def from_hmmlearn(models: Any, names: Sequence[str] | None = None) -> ModelSet:
+    """Convert one hmmlearn model, a list of them, or a dict by name. Default names are "0", "1", ..."""
+    if isinstance(models, Mapping):
+        names, models = names or [str(key) for key in models], list(models.values())
+    models = list(models) if isinstance(models, list | tuple) else [models]
+    if names is None:
+        names = [str(index) for index in range(len(models))]
+    elif isinstance(names, str):
+        names = [names]
+    if len(names) != len(models):
+        raise InputError(f"there are {len(names)} names for {len(models)} models")
+    return ModelSet(
+        tuple(_from_hmmlearn(model, str(name)) for model, name in zip(models, names, strict=True))
+    )

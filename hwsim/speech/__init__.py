@@ -1,0 +1,5 @@
+"""Audio, features and quantisers."""
+
+from hwsim.speech.frontend import Cepstra, Frontend
+
+__all__ = ["Cepstra", "Frontend"]
