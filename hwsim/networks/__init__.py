@@ -1,0 +1,46 @@
+"""From models to netlists: Kehagias's predictor and classifier, and Lippmann's Viterbi net."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from hwsim.errors import InputError
+from hwsim.models import as_model_set
+from hwsim.netlist import Netlist
+from hwsim.networks.chain import left_to_right
+from hwsim.networks.classifier import classifier
+from hwsim.networks.options import Models, one_of
+from hwsim.networks.predictor import predictor
+from hwsim.networks.viterbi import viterbi
+
+__all__ = ["NETWORKS", "build", "classifier", "default_network", "predictor", "viterbi"]
+
+NETWORKS: dict[str, Callable[..., Netlist]] = {
+    "predictor": predictor,
+    "classifier": classifier,
+    "viterbi": viterbi,
+}
+
+
+def default_network(models: Models) -> str:
+    """`predictor` for one model, `viterbi` for several left-to-right ones, and otherwise `classifier`."""
+    models = as_model_set(models)
+    if len(models) == 1:
+        return "predictor"
+    return "viterbi" if all(map(left_to_right, models)) else "classifier"
+
+
+def build(models: Models, network: str | None = None, **options: Any) -> Netlist:
+    """The named network, or the default one for these models."""
+    models = as_model_set(models)
+    network = default_network(models) if network is None else network
+    one_of("network", network, *NETWORKS)
+    known = {name: list(inspect.signature(builder).parameters)[1:] for name, builder in NETWORKS.items()}
+    for option in options:
+        if option not in known[network]:
+            takers = " and ".join(name for name in NETWORKS if option in known[name])
+            hint = f"it is for {takers}" if takers else f"its options are {', '.join(known[network])}"
+            raise InputError(f"the option {option!r} does not apply to the network {network}; {hint}")
+    return NETWORKS[network](models, **options)

@@ -1,0 +1,128 @@
+"""From the data to each state's emission: a table, Gaussians, or a vector quantiser before a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwsim.errors import InputError
+from hwsim.models import HMM, SRN, Discrete, Gaussian, Model, ModelSet
+from hwsim.models.srn import split_joint
+from hwsim.netlist import Builder, Kind, Wire, join
+from hwsim.netlist.wire import Floats, Ints
+from hwsim.networks.chain import Chain
+from hwsim.networks.steps import conditional, joint_value
+from hwsim.networks.trellis import Arithmetic, split
+
+# Hardware holds features up to this many standard deviations beyond any Gaussian's mean.
+REACH = 8.0
+
+
+@dataclass(frozen=True)
+class Observed:
+    """`emission` has an element per state. `common` is a log term that all share, and that is left out
+    of them. `given` is the joint input of SRNs."""
+
+    emission: Wire
+    common: Wire | None = None
+    given: Wire | None = None
+
+
+def is_gaussian(model: Model) -> bool:
+    return isinstance(model, HMM) and isinstance(model.emission, Gaussian)
+
+
+def emission_table(model: Model) -> tuple[Floats, Ints]:
+    """Eq. 10 as [inputs or 1, rows, symbols], and each state's row.
+
+    An SRN's states share a row when they agree on the parents of its outputs.
+    """
+    states = np.arange(model.states)
+    if isinstance(model, SRN):
+        parents, table = conditional(model, model.outputs)
+        return table, joint_value(parents, split_joint(model.hidden, states)) + 0 * states
+    assert isinstance(model.emission, Discrete)
+    return model.emission.probabilities[None], states
+
+
+def input_symbols(models: Sequence[Model]) -> int:
+    """The number of joint inputs that the models read, or 0."""
+    counts = {m.input_symbols: m.name for m in models if isinstance(m, SRN) and m.inputs}
+    if len(counts) > 1:
+        found = ", ".join(f"{name!r} has {count}" for count, name in counts.items())
+        raise InputError(f"the models must read the same inputs U, but of joint inputs {found}")
+    return max(counts, default=0)
+
+
+def observe(arithmetic: Arithmetic, models: ModelSet, chains: Sequence[Chain], quantiser: bool) -> Observed:
+    """Place the inputs, and the units that score them."""
+    b = arithmetic.b
+    if is_gaussian(models[0]):
+        return _gaussians(b, chains)
+    levels = input_symbols(models)
+    given = b.symbols("input", levels, source="U") if levels else None
+    codebook = getattr(models.frontend, "codebook", None) if quantiser else None
+    tables = [emission_table(chain.model) for chain in chains]
+    symbol = b.symbols("symbol", tables[0][0].shape[2]) if codebook is None else _quantise(b, codebook)
+
+    # Only an HMM has a gain, and it has a row per state.
+    blocks = [t * c.gain[: t.shape[1], None] for (t, _), c in zip(tables, chains, strict=True)]
+    stored = np.vstack([block.reshape(-1, symbol.levels) for block in blocks])
+    found = b.lookup("emission", symbol, arithmetic.coded(stored.T), arithmetic.kind)
+    parts = split(found, [len(block) * block.shape[1] for block in blocks])
+    if driven := [n for n, block in enumerate(blocks) if len(block) > 1]:
+        assert given is not None
+        sizes = [blocks[n].shape[1] for n in driven]
+        choices = [split(parts[n], [size] * levels) for n, size in zip(driven, sizes, strict=True)]
+        chosen = b.select("emission_given", given, join([row[u] for u in range(levels) for row in choices]))
+        for n, part in zip(driven, split(chosen, sizes), strict=True):
+            parts[n] = part
+    return Observed(join([part[rows] for part, (_, rows) in zip(parts, tables, strict=True)]), given=given)
+
+
+def _layer(b: Builder, name: str, x: Wire, weights: Floats, bias: Floats, kind: Kind) -> Wire:
+    """A dense Sum that keeps weights of 0, so that its wiring does not depend on their values."""
+    return b.sum_groups(name, x.tile(len(weights)), len(x), weights.ravel(), bias, kind=kind)
+
+
+def _quantise(b: Builder, codebook: Floats) -> Wire:
+    """Lippmann's section 4. The nearest codeword c has the largest c·x − |c|²/2."""
+    centre = codebook.mean(axis=0)
+    # A codebook says nothing of the spread around its codewords, but Euclidean distance treats all
+    # features alike, so each gets the room of the widest.
+    reach = np.abs(codebook - centre).max(axis=0)
+    reach = reach + 2 * (reach.max() or 1.0)
+    x = b.input("features", len(centre), low=centre - reach, high=centre + reach)
+    weights = codebook - centre  # the same for every codeword, so it only narrows the sums
+    nearness = _layer(b, "nearness", x, weights, -(weights * (centre + weights / 2)).sum(axis=1), Kind.REAL)
+    return b.max("symbol", nearness)[1]
+
+
+def _gaussians(b: Builder, chains: Sequence[Chain]) -> Observed:
+    """Each Gaussian's log density, expanded into a weighted sum of the features and their squares."""
+    emissions = [e for chain in chains if isinstance(e := getattr(chain.model, "emission", None), Gaussian)]
+    means = np.vstack([e.means[e.weights > 0] for e in emissions])
+    variances = np.vstack([e.variances[e.weights > 0] for e in emissions])
+    mixtures = np.concatenate([(e.weights > 0).sum(axis=1) for e in emissions])
+    gains = np.concatenate([chain.gain for chain in chains]).repeat(mixtures)
+    shares = np.log(np.concatenate([e.weights[e.weights > 0] for e in emissions])) + np.log(gains)
+
+    reach = REACH * np.sqrt(variances)
+    x = b.input("features", means.shape[1], low=(means - reach).min(axis=0), high=(means + reach).max(axis=0))
+    centre = means.mean(axis=0)
+    spread = 2 ** np.round(np.log2(means.var(axis=0) + variances.mean(axis=0)) / 2)  # a shift, in hardware
+    z = b.sum_groups("standard", x, 1, 1 / spread, -centre / spread)
+    squares = b.activation("squares", z, "square")
+
+    linear, quadratic = (means - centre) * spread / variances, -(spread**2) / (2 * variances)
+    bias = shares - ((means - centre) ** 2 / variances).sum(axis=1) / 2
+    height = -np.log(2 * np.pi * variances).sum(axis=1) / 2
+    name, common = "emission" if mixtures.max() == 1 else "components", None
+    if (variances == variances[0]).all():  # Lippmann's net: one sum unit per state, linear in the input
+        scores = _layer(b, name, z, linear, bias, Kind.LOG)
+        common = _layer(b, "common", squares, quadratic[:1], height[:1], Kind.LOG)
+    else:
+        scores = _layer(b, name, join([z, squares]), np.hstack([linear, quadratic]), bias + height, Kind.LOG)
+    return Observed(scores if mixtures.max() == 1 else b.logsum("emission", scores, mixtures), common)

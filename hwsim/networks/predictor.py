@@ -1,0 +1,107 @@
+"""Kehagias's section 3: prediction, filtering and smoothing for one model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from hwsim.errors import InputError
+from hwsim.models import as_model_set, rules
+from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, join
+from hwsim.networks.chain import Chain
+from hwsim.networks.domain import choose_domain
+from hwsim.networks.emission import Observed, emission_table, is_gaussian, observe
+from hwsim.networks.options import Models, chains_of, finish
+from hwsim.networks.steps import MAX_TERMS, matrix_step
+from hwsim.networks.trellis import Arithmetic, Trellis, running_total
+
+MAX_REACH = 1024  # frames of horizon or lag
+
+
+def predictor(
+    model: Models,
+    *,
+    horizon: int = 1,
+    lag: int = 0,
+    domain: str = "auto",
+    transition: str = "auto",
+    quantiser: bool = True,
+    picker: str = "compare",
+    depth: int | None = None,
+) -> Netlist:
+    """The forward filter of one model.
+
+    Outputs: `state`, P(hidden state) of frame max(0, t − lag); `next`, P(symbol) `horizon` frames on;
+    `prediction`, its arg max; `loglik`, log P(data so far). A Gaussian model has no symbols to predict.
+    """
+    models = as_model_set(model)
+    if len(models) != 1:
+        raise InputError(f"predictor takes one model, not {len(models)}; pick one, or use classifier")
+    horizon, lag = rules.check_count(horizon, "horizon"), rules.check_count(lag, "lag", least=0)
+    (chain,) = chains = chains_of(models, transition)
+    if is_gaussian(chain.model) and horizon != 1:
+        raise InputError(f"horizon does not apply to {chain.model.name!r}: a Gaussian model has no symbols")
+    rules.check_limit(max(horizon, lag), MAX_REACH, "frames of horizon or lag")
+    terms = (lag + horizon * chain.driven) * sum(len(step.sources) for step in chain.steps)
+    rules.check_limit(terms, MAX_TERMS, "products a frame for this horizon and lag")
+
+    b = Builder("predictor")
+    arithmetic = Arithmetic(b, choose_domain(domain, chains))
+    seen = observe(arithmetic, models, chains, quantiser)  # eq. 10
+    trellis = Trellis(arithmetic, chains, seen.given)
+    name = "filtered" if lag else "state"
+    alpha, scale = trellis.update("alpha" if arithmetic.kind is Kind.LOG else name, seen.emission)  # eq. 11
+    trellis.advance(alpha)  # eq. 9
+    filtered, rest = arithmetic.probabilities(name, alpha)
+
+    outputs, decision = {"state": _smooth(arithmetic, chain, seen, alpha, lag) if lag else filtered}, None
+    if not is_gaussian(chain.model):
+        outputs["next"] = _predict(b, chain, seen, filtered, horizon)  # eq. 1
+        outputs["prediction"] = b.max("pick", outputs["next"])[1][0]  # eq. 2
+        decision = Decision("prediction", models.symbol_names or (), ahead=horizon)
+    outputs["loglik"] = running_total(b, "loglik", scale, seen.common, rest)[0]
+    return finish(b.build(outputs, decision), picker, depth)
+
+
+def _predict(b: Builder, chain: Chain, seen: Observed, state: Wire, horizon: int) -> Wire:
+    """state · P^horizon · Q. Nothing feeds back from here, so plain probabilities always do."""
+    linear = Arithmetic(b, Kind.PROB)
+    table, rows = emission_table(chain.model)
+    rules.check_limit(table[:, 0].size * len(rows), MAX_TERMS, "weights from states to the next symbol")
+    readout = table[:, rows]
+
+    def ahead(frames: int) -> Wire | None:
+        return seen.given and b.symbols(f"input_ahead{frames}", seen.given.levels, source="U", ahead=frames)
+
+    if chain.driven:
+        for frames in range(1, horizon + 1):
+            given = ahead(frames)
+            state = linear.carry(f"ahead{frames}", [chain.steps], [state], given)
+    else:  # the whole product is a constant, so a longer horizon costs nothing
+        given = ahead(horizon)
+        for step in [step.transposed() for step in reversed(chain.steps)] * horizon:
+            readout = step.times(readout.swapaxes(1, 2)).swapaxes(1, 2)
+    return linear.apply("next", matrix_step(readout), state, given)
+
+
+def _smooth(arithmetic: Arithmetic, chain: Chain, seen: Observed, alpha: Wire, lag: int) -> Wire:
+    """α of `lag` frames ago times β, from a backward recursion unrolled over the frames since."""
+    b, backward = arithmetic.b, [step.transposed() for step in reversed(chain.steps)]
+    certain = arithmetic.coded(np.ones(len(alpha)))
+    alphas, betas = [alpha], [b.constant("beta0", certain, arithmetic.kind, learned=False)]
+    for k in range(1, lag + 1):
+        evidence = seen.emission if k == 1 else arithmetic.times(f"evidence{k}", seen.emission, betas[-1])
+        earlier = arithmetic.carry(f"backward{k}", [backward], [evidence], seen.given)
+        betas.append(b.normalize(f"beta{k}", earlier, free=arithmetic.kind is Kind.PROB)[0])
+        alphas.append(b.delay(f"alpha{k}", alphas[-1], certain, learned=False))
+        emission = b.delay(f"emission{k}", seen.emission, certain, learned=False)
+        seen = replace(seen, emission=emission, given=seen.given and b.delay(f"input{k}", seen.given))
+
+    age = b.delay("age", b.later("older", 1, Kind.INDEX, levels=lag + 1))  # min(t, lag)
+    b.lookup("older", age, np.minimum(np.arange(lag + 1) + 1, lag), Kind.INDEX, learned=False)
+    both = arithmetic.times(
+        "both", b.select("alpha_then", age, join(alphas)), b.select("beta", age, join(betas))
+    )
+    smoothed = b.normalize("smoothed" if arithmetic.kind is Kind.LOG else "state", both)[0]
+    return arithmetic.probabilities("state", smoothed)[0]
