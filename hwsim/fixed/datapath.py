@@ -1,0 +1,187 @@
+"""A lowered netlist with every number decided: all that the integer model and the RTL share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hwsim.errors import InputError
+from hwsim.fixed.formats import IMPOSSIBLE, MOST_BITS, Format
+from hwsim.fixed.lower import Lowered
+from hwsim.fixed.ranges import Range, index_ranges, reach, read
+from hwsim.fixed.recipes import Recipe, recipe
+from hwsim.netlist import Batch, Delay, Input, Kind, Max, Netlist, Parameter, Sum, Unit, Wire, prune
+from hwsim.netlist.batch import Array
+from hwsim.netlist.wire import Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Datapath:
+    """`formats` has every signal and parameter, `constants` every parameter's codes.
+
+    If `reloadable`, nothing but `constants` depends on the values of the learned parameters.
+    """
+
+    net: Netlist
+    owners: Mapping[str, str]
+    evidence: tuple[str, ...]
+    formats: Mapping[str, Format]
+    constants: Mapping[str, Ints]
+    reloadable: bool = False
+
+    def operand(self, wire: Wire) -> Format:
+        """The one format in which a unit sees all elements of a wire."""
+        return Format.common(self.formats[name] for name in wire.sources)
+
+    def stored(self, parameter: Parameter) -> bool:
+        """Whether a parameter sits in writable memory, so that its values cannot be built in."""
+        return self.reloadable and parameter.learned and parameter.values.size > 0
+
+    @cached_property
+    def recipes(self) -> dict[str, Recipe]:
+        return {
+            unit.name: recipe(
+                unit,
+                [self.operand(wire) for wire in unit.wires.values()],
+                [self.formats[name] for name in unit.parameters],
+                self.formats[unit.name],
+            )
+            for unit in self.net.units
+        }
+
+    @cached_property
+    def signals(self) -> tuple[str, ...]:
+        """The signals that hardware has: all but the indices that nothing reads."""
+        wires = [*self.net.outputs.values(), *(w for unit in self.net.units for w in unit.wires.values())]
+        wanted = {name for wire in wires for name in wire.sources}
+        return tuple(name for name, unit in self.net.drivers.items() if name == unit.name or name in wanted)
+
+    @cached_property
+    def bounds(self) -> tuple[dict[str, Range], dict[str, Range]]:
+        """Proven ranges, in real numbers: of each signal and parameter, and of each signal before it saturates.
+
+        Every signal starts at the whole range of its format, and each pass can only narrow that.
+        """
+        held = {name: self._whole_range(name, signal.size) for name, signal in self.net.signals.items()}
+        for name, parameter in self.net.parameters.items():
+            known = Range.of(self.formats[name].decode(self.constants[name]))
+            held[name] = self._whole_range(name, known.low.shape) if self.stored(parameter) else known
+        wanted: dict[str, Range] = {}
+        for stage in self.net.stages:
+            for unit in stage.units * (3 if stage.loop else 1):
+                form = self.formats[unit.name]
+                wanted[unit.name] = found = self._unsaturated(unit, held)
+                if not form.infinite:
+                    found = Range(
+                        np.where(found.dead, -np.inf, found.low), found.high, np.zeros_like(found.dead)
+                    )
+                held[unit.name] = found.clipped(form.low * form.step, form.high * form.step)
+                held |= index_ranges(unit)
+        return held, wanted
+
+    def _whole_range(self, name: str, shape: int | tuple[int, ...]) -> Range:
+        form = self.formats[name]
+        return Range.between(form.low * form.step, form.high * form.step, shape, form.infinite)
+
+    def _unsaturated(self, unit: Unit, held: Mapping[str, Range]) -> Range:
+        form, how = self.formats[unit.name], self.recipes[unit.name]
+        if isinstance(unit, Input):  # a port can be driven with any code
+            top = (1 << (form.bits - form.signed)) - 1
+            return Range.between(form.low * form.step, top * form.step, len(unit.low), form.infinite)
+        found = reach(unit, held).clipped(-(2.0**200), 2.0**200)
+        size = found.size
+        if isinstance(unit, Sum):
+            terms = read(unit.x, held).size * held[f"{unit.name}.weights"].size
+            size = np.bincount(unit.group_of, terms, len(size)) + held[f"{unit.name}.bias"].size
+        needed = np.log2(size.max() + form.step) + max(how.fraction, form.fraction)
+        if how.curve:  # its result is bounded by its tables, and errs by less than this
+            slack = 4 * form.step + 2.0**-10 * (1 + size) + 2.0**-how.fraction * 4
+        elif needed >= MOST_BITS:
+            fault = f"its arithmetic needs {needed + 1:.0f} bits, and the limit is {MOST_BITS}"
+            raise InputError(f"unit {self.owners[unit.name]!r}: {fault}; narrow its inputs or its weights")
+        else:  # float64 has done the sum exactly, unless it is very wide
+            slack = size * 2.0**-44 * (needed > 51)
+        low = np.floor((found.low - slack) / form.step) * form.step
+        if unit.signals[0].kind in (Kind.PROB, Kind.INDEX):
+            low = np.maximum(low, 0.0)
+        return Range(low, np.ceil((found.high + slack) / form.step) * form.step, found.dead)
+
+    def bias(self, unit: Sum) -> tuple[Ints, int]:
+        """A Sum's bias codes, and the left shift that lines them up with its terms."""
+        name = f"{unit.name}.bias"
+        return self.constants[name], self.recipes[unit.name].fraction - self.formats[name].fraction
+
+    def encode(self, batch: Batch) -> dict[str, Ints]:
+        """The codes that the host sends for each input."""
+        return {
+            unit.name: batch.inputs[unit.name]
+            if unit.kind is Kind.INDEX
+            else self.formats[unit.name].encode(batch.inputs[unit.name])
+            for unit in self.net.inputs
+        }
+
+    def clipped(self, batch: Batch) -> dict[str, Array]:
+        """For each input that is not an index, how many values in each step the host had to saturate."""
+        counts = {}
+        for unit in self.net.inputs:
+            if unit.kind is not Kind.INDEX:
+                form = self.formats[unit.name]
+                steps = form.rounded(batch.inputs[unit.name])
+                counts[unit.name] = ((steps > form.high) | (steps < form.low) & (unit.kind is Kind.REAL)).sum(
+                    axis=1
+                )
+        return counts
+
+    def decode(self, name: str, codes: Ints) -> Array:
+        """A signal's codes on float's scale."""
+        return codes if self.net.signals[name].kind is Kind.INDEX else self.formats[name].decode(codes)
+
+    def pruned(self, outputs: Sequence[str] | None) -> Datapath:
+        """The part that these outputs need, with every number unchanged."""
+        net = prune(self.net, outputs)
+        return replace(self, net=net, evidence=tuple(name for name in self.evidence if name in net.signals))
+
+
+def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = False) -> Datapath:
+    """The datapath with these formats. A few follow from others, whatever was chosen for them."""
+    net, formats = lowered.net, dict(chosen)
+    for name in lowered.evidence:
+        unit = net.drivers[name]
+        assert isinstance(unit, Sum | Max)
+        x = Format.common(formats[source] for source in unit.x.sources)
+        formats[name] = (
+            x if isinstance(unit, Max) else Format.holding(0, x.high * int(unit.groups.max()), x.fraction)
+        )
+    for unit in net.units:
+        if isinstance(unit, Delay):  # the first frame is just another value of the signal
+            formats[f"{unit.name}.initial"] = replace(formats[unit.name], rounding="nearest")
+        elif isinstance(unit, Sum) and len(unit.x):  # a bias has no more precision than the terms beside it
+            most = (
+                max(formats[source].fraction for source in unit.x.sources)
+                + formats[f"{unit.name}.weights"].fraction
+            )
+            bias = formats[f"{unit.name}.bias"]
+            if bias.fraction > most:
+                formats[f"{unit.name}.bias"] = replace(
+                    bias, bits=max(2, bias.bits - bias.fraction + most + 1), fraction=most
+                )
+    path = Datapath(
+        net, lowered.owners, lowered.evidence, formats, encode_parameters(net, formats), reloadable
+    )
+    _ = path.bounds  # refuses arithmetic that is too wide
+    return path
+
+
+def encode_parameters(net: Netlist, formats: Mapping[str, Format]) -> dict[str, Ints]:
+    """Each parameter's codes. A probability never rounds to 0, because impossible is not small."""
+    constants = {}
+    for unit in net.units:
+        for name, parameter in unit.parameters.items():
+            codes = formats[name].encode(parameter.values)
+            if unit.signals[0].kind is Kind.PROB:
+                codes = np.where((parameter.values > 0) & (codes != IMPOSSIBLE), np.maximum(codes, 1), codes)
+            constants[name] = codes
+    return constants

@@ -1,0 +1,223 @@
+"""Default formats, derived from the netlist alone.
+
+Interval analysis gives the bits before the point. The bits after it follow from three precisions,
+each the least at which a stress stimulus stays within a quarter of the budget.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hwsim.budget import Budget, deviation
+from hwsim.errors import InputError
+from hwsim.fixed.datapath import Datapath, quantise
+from hwsim.fixed.formats import MOST_BITS, Format
+from hwsim.fixed.lower import Lowered, lower
+from hwsim.fixed.model import IntegerModel
+from hwsim.fixed.ranges import Range, needed_ranges
+from hwsim.fixed.stimulus import stimulus
+from hwsim.netlist import Activation, Delay, Kind, Lookup, Max, Netlist, Product, Sum, Unit, Wire
+from hwsim.netlist.batch import Array, rows_per_sequence
+from hwsim.reference import Reference
+
+RELOAD_HEADROOM = 4.0  # how much larger another model's weights and signals may be
+
+
+@dataclass(frozen=True)
+class Precision:
+    """Fractional bits of probabilities and of log probabilities, and significant bits of signed reals."""
+
+    probability: int
+    log: int
+    real: int
+
+
+LEAST, MOST = Precision(12, 10, 12), Precision(28, 18, 28)
+
+
+class Trial:
+    """A netlist's answers in float to the stress stimulus, against which datapaths are tried."""
+
+    def __init__(self, net: Netlist) -> None:
+        self.net = net
+        scale = max(1, round(math.sqrt(net.period)))
+        self.batch = stimulus(net, [max(4, frames // scale) for frames in [96] * 24 + [512] * 2])
+        self.wires = watched(net)
+        self.signals = sorted({name for wire in self.wires for name in wire.sources})
+        linear = [name for name, signal in net.signals.items() if signal.kind in (Kind.PROB, Kind.REAL)]
+        delays = [unit.name for unit in net.units if isinstance(unit, Delay)]
+        self.values = Reference(net).trace(self.batch, sorted({*self.signals, *linear, *delays})).values
+
+    @property
+    def seen(self) -> dict[str, float]:
+        """The largest finite magnitude of each signal."""
+        return {
+            name: float(np.abs(x).max(initial=0, where=np.isfinite(x))) for name, x in self.values.items()
+        }
+
+    def passes(self, path: Datapath, budget: Budget) -> Array:
+        """For each sequence, whether the integer model stays within the budget."""
+        lengths = self.batch.lengths
+        found = IntegerModel(path).trace(self.batch, self.signals).values
+        failed = np.zeros(len(lengths), bool)
+        for wire in self.wires:
+            rows = rows_per_sequence(lengths, wire.period)
+            over = deviation(self.net, wire, self.values, found, lengths, budget).over
+            failed |= np.logical_or.reduceat(over, np.cumsum(rows) - rows)
+        return ~failed
+
+
+def watched(net: Netlist) -> list[Wire]:
+    """What must stay close to float: the outputs, and the candidates that an index among them picks from."""
+    pickers = [picker.x for name in net.outputs if (picker := net.picker(name))]
+    return [wire for wire in net.outputs.values() if wire.kind is not Kind.INDEX] + pickers
+
+
+def default_formats(
+    net: Netlist, budget: Budget, longest: int, reloadable: bool = False
+) -> dict[str, Format]:
+    """A format for every signal and parameter of the lowered netlist."""
+    lowered, trial = lower(net), Trial(net)
+    ranges = needed_ranges(lowered.net, longest, trial.seen)
+
+    def passes(precision: Precision) -> Array:
+        path = quantise(lowered, formats_at(precision, lowered, ranges, reloadable), reloadable)
+        return trial.passes(path, budget.scaled(0.25))
+
+    best = MOST
+    while True:
+        try:
+            # Some of the stimulus is past helping, as when it drives every score below the floor.
+            possible = passes(best)
+            break
+        except InputError:
+            if best == LEAST:
+                raise
+            best = Precision(*(max(getattr(LEAST, k), getattr(best, k) - 2) for k in vars(best)))
+    kinds = {signal.kind for signal in net.signals.values()}
+    # A soft max of running scores turns a drift of 0.04 nat into a whole budget, on however long an input.
+    least = (
+        replace(LEAST, log=16)
+        if any(isinstance(u, Activation) and u.function == "exp" for u in net.units)
+        else LEAST
+    )
+    for knob, kind in [("probability", Kind.PROB), ("log", Kind.LOG), ("real", Kind.REAL)]:
+        if not (possible.any() and trial.wires):
+            break
+        low, high = min(getattr(least, knob), getattr(best, knob)), getattr(best, knob)
+        while low < high and (kind in kinds or kind is Kind.REAL):
+            middle = (low + high) // 2
+            if passes(replace(best, **{knob: middle}))[possible].all():
+                high = middle
+            else:
+                low = middle + 1
+        best = replace(best, **{knob: high})
+    return formats_at(best, lowered, ranges, reloadable)
+
+
+def formats_at(
+    precision: Precision, lowered: Lowered, ranges: Mapping[str, Range], reloadable: bool = False
+) -> dict[str, Format]:
+    """Formats of this precision that hold these ranges."""
+    net = lowered.net
+    fractions = _fractions(precision, lowered, ranges)
+    formats = {}
+    for name, signal in net.signals.items():
+        if signal.kind is Kind.INDEX:
+            formats[name] = Format.index(signal.levels)
+        else:
+            # Rounding on the way may carry a value a little past its exact bound.
+            roomy = replace(ranges[name], high=ranges[name].high * (1 + 2.0**-8))
+            formats[name] = _holding(roomy, fractions[name], signal.kind, reloadable)
+    for unit in net.units:
+        for name, parameter in unit.parameters.items():
+            kind, fraction = unit.signals[0].kind, fractions.get(unit.name, 0)
+            if name == f"{unit.name}.weights" and kind is not Kind.PROB:
+                kind, fraction = Kind.REAL, _significant(precision.real, ranges[name])
+            elif name == f"{unit.name}.weights":
+                fraction = precision.probability
+            stored = reloadable and parameter.learned
+            if kind is Kind.INDEX:
+                formats[name] = formats[unit.name]
+            else:
+                formats[name] = _holding(
+                    ranges[name], fraction if stored else _exact(ranges[name], fraction), kind, stored
+                )
+    return formats
+
+
+def _fractions(precision: Precision, lowered: Lowered, ranges: Mapping[str, Range]) -> dict[str, int]:
+    """The fractional bits of each signal. A unit that only moves or adds values keeps those of its inputs."""
+    net = lowered.net
+    normalised = {source for name in lowered.evidence for source in net.drivers[name].wires["x"].sources}
+
+    def own(unit: Unit) -> int:
+        kind = unit.signals[0].kind
+        if kind is Kind.PROB:  # what is about to be normalised may be tiny, and must still be precise
+            return (
+                precision.probability
+                * (3 if unit.name in normalised and isinstance(unit, Product) else 2)
+                // 2
+            )
+        return precision.log if kind.is_log else _significant(precision.real, ranges[unit.name])
+
+    fractions: dict[str, int] = {}
+    for stage in net.stages:
+        waiting = [unit for unit in stage.units if unit.signals[0].kind is not Kind.INDEX]
+        while waiting:
+            # Units with a precision of their own go first, so that it spreads round the loop.
+            ready = [u for u in waiting if not _followed(u)]
+            ready = ready or [u for u in waiting if all(s in fractions for s in _followed(u))]
+            ready = (
+                ready or [u for u in waiting if any(s in fractions for s in _followed(u))][:1] or waiting[:1]
+            )
+            for unit in ready:
+                fractions[unit.name] = max(
+                    (fractions[s] for s in _followed(unit) if s in fractions), default=own(unit)
+                )
+                waiting.remove(unit)
+    return fractions
+
+
+def _followed(unit: Unit) -> tuple[str, ...]:
+    """The signals whose precision a unit keeps."""
+    match unit:
+        case Max() | Delay() | Activation(function="ramp"):
+            return unit.x.sources
+        case Lookup(table=Wire() as rows):
+            return rows.sources
+        case Sum() if not unit.weights.learned and not unit.bias.values.any() and not unit.bias.learned:
+            same_kind = unit.x.kind is unit.kind or unit.x.kind.is_log
+            return unit.x.sources if same_kind and np.isin(unit.weights.values, (-1, 1)).all() else ()
+    return ()
+
+
+def _significant(bits: int, found: Range) -> int:
+    return bits - math.frexp(found.size.max(initial=0))[1]
+
+
+def _exact(found: Range, fraction: int) -> int:
+    """The fewest fractional bits, up to `fraction`, that hold these constants exactly."""
+    steps = np.ldexp(found.low, fraction)
+    if not np.array_equal(steps, np.rint(steps)) or np.abs(steps).max(initial=0) >= 2.0**MOST_BITS:
+        return fraction
+    bits = int(np.bitwise_or.reduce(steps.astype(np.int64), axis=None))
+    return fraction - ((bits & -bits).bit_length() - 1) if bits else 0
+
+
+def _holding(found: Range, fraction: int, kind: Kind, reloadable: bool) -> Format:
+    low, high = float(found.low.min(initial=0)), float(found.high.max(initial=0))
+    if reloadable and kind is Kind.PROB:
+        high = max(high, 1.0) * (1 + (high > 1))
+    elif reloadable:
+        high = RELOAD_HEADROOM * max(high, -low)
+        low = -high
+    fraction = min(fraction, MOST_BITS - 4 - math.frexp(max(high, -low))[1])
+    infinite = kind.is_log and (reloadable or bool(found.dead.any()))
+    return Format.holding(
+        math.floor(math.ldexp(low, fraction)), math.ceil(math.ldexp(high, fraction)), fraction, infinite
+    )

@@ -1,0 +1,82 @@
+"""A design: a netlist, and the choices that make it digital hardware."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from hwsim.budget import FIXED_POINT, Budget
+from hwsim.errors import InputError
+from hwsim.fixed.datapath import Datapath, quantise
+from hwsim.fixed.defaults import default_formats
+from hwsim.fixed.formats import Format
+from hwsim.fixed.lower import lower
+from hwsim.netlist import Kind, Netlist
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Whatever is not chosen has a default that is derived from the netlist.
+
+    `formats` pins the format of any signal or parameter, by name. `fold` is False for a frame per
+    clock, True for the least hardware, or about how many clock cycles each unit may take. `longest` is
+    the longest sequence, in steps, for which running totals are sized.
+    """
+
+    net: Netlist
+    formats: Mapping[str, Format] = field(default_factory=dict)
+    outputs: Sequence[str] | None = None
+    fold: bool | int = False
+    reloadable: bool = False
+    longest: int = 2**20
+    budget: Budget = FIXED_POINT
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.fold, int) or self.fold < 0:
+            raise InputError(f"fold must be True, False or a number of clock cycles, not {self.fold!r}")
+        if self.longest < 1:
+            raise InputError(f"the longest sequence must have at least one step, not {self.longest}")
+
+    @cached_property
+    def datapath(self) -> Datapath:
+        """The whole netlist in fixed point. Asking for fewer outputs prunes it, and changes no number."""
+        lowered = lower(self.net)
+        names = {*lowered.net.signals, *lowered.net.parameters}
+        for name in self.formats:
+            if name not in names:
+                raise InputError(
+                    f"no signal or parameter is named {name!r}; there are {', '.join(sorted(names))}"
+                )
+        complete = names <= set(self.formats)
+        formats = {} if complete else default_formats(self.net, self.budget, self.longest, self.reloadable)
+        for name, pinned in self.formats.items():
+            signal = lowered.net.signals.get(name)
+            if signal and signal.kind is Kind.INDEX and pinned != Format.index(signal.levels):
+                raise InputError(
+                    f"{name!r} is an index, so its format follows from its {signal.levels} levels"
+                )
+            if signal and signal.kind is Kind.PROB and pinned.signed:
+                raise InputError(f"{name!r} is a probability, so its format must be unsigned")
+            if signal and pinned.infinite and not signal.kind.is_log:
+                raise InputError(f"{name!r} is a {signal.kind.value}, so its format has no code for −∞")
+            formats[name] = pinned
+        return quantise(lowered, formats, self.reloadable)
+
+    @property
+    def exported(self) -> tuple[str, ...]:
+        """The outputs that exported hardware carries: those asked for, by default the decision."""
+        decision = self.net.decision
+        if self.outputs is not None or decision is None:
+            return tuple(self.outputs or self.net.output_names)
+        path = (self.net.traceback.output,) if self.net.traceback else ()
+        return (decision.output, *decision.exported, *path)
+
+
+def as_design(source: Netlist | Design, **choices: object) -> Design:
+    """A design from a netlist or another design, with any choices that are not None."""
+    given = {name: value for name, value in choices.items() if value is not None}
+    if not isinstance(source, Netlist | Design):
+        raise InputError(f"expected a netlist or a design, not {type(source).__name__}; see hwsim.networks")
+    design = source if isinstance(source, Design) else Design(source)
+    return replace(design, **given) if given else design  # type: ignore[arg-type]

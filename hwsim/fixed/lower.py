@@ -1,0 +1,106 @@
+"""Lowering: the units that digital hardware does not build whole, as ones that it does.
+
+Afterwards there is no Normalize and no Total, and a LogSum's groups are pairs. Every signal keeps
+its name, and a new one is named `unit/role`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hwsim.netlist import (
+    Builder,
+    Kind,
+    LogSum,
+    Max,
+    Netlist,
+    Normalize,
+    Parameter,
+    Signal,
+    Sum,
+    Total,
+    Unit,
+    Wire,
+)
+from hwsim.netlist.wire import frozen, interleave
+
+
+@dataclass(frozen=True, eq=False)
+class Ratio(Unit):
+    """Each element of `x` over its group's sum, in `whole`; 0 where that is 0."""
+
+    x: Wire
+    whole: Wire
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        return (Signal(self.name, len(self.x), Kind.PROB, self.x.period),)
+
+    def check(self) -> None:
+        self.takes(self.x, Kind.PROB)
+
+
+class Relative(Sum):
+    """Each score less its group's best, and so never above 0."""
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """`owners` gives the user's unit behind each unit of `net`.
+
+    `evidence` names each Normalize's sums or maxima. They follow their input's format exactly, and
+    when all elements of one are 0 or −∞ the frame is impossible.
+    """
+
+    net: Netlist
+    owners: Mapping[str, str]
+    evidence: tuple[str, ...]
+
+
+def lower(net: Netlist) -> Lowered:
+    b = Builder(net.name)
+    owners: dict[str, str] = {}
+    evidence = []
+
+    def part(unit: Unit, role: str) -> str:
+        name = f"{unit.name}/{role}"
+        while name in net.signals:
+            name += "'"
+        return name
+
+    for unit in net.units:
+        first = len(b.units)
+        match unit:
+            case Normalize() if unit.x.kind is Kind.PROB:
+                whole = b.sum_groups(part(unit, "sum"), unit.x, unit.groups)
+                b.place(Ratio(unit.name, unit.x, whole[unit.group_of]))
+                b.activation(unit.signals[1].name, whole, "log")
+                evidence.append(whole.sources[0])
+            case Normalize():
+                best = b.place(Max(unit.signals[1].name, unit.x, unit.groups))
+                size = len(unit.x)
+                signs, zeros = Parameter(frozen([1, -1] * size), False), Parameter(frozen([0] * size), False)
+                pairs = interleave([unit.x, best[unit.group_of]]), frozen([2] * size, np.int64)
+                b.place(Relative(unit.name, *pairs, signs, zeros, Kind.LOG))
+                evidence.append(best.sources[0])
+            case LogSum():
+                x, groups, level = unit.x, unit.groups, 1
+                while groups.max() > 2:
+                    sizes = [size for n in groups.tolist() for size in [2] * (n // 2) + [1] * (n % 2)]
+                    x, groups, level = (
+                        b.logsum(part(unit, f"level{level}"), x, sizes),
+                        -(-groups // 2),
+                        level + 1,
+                    )
+                b.logsum(unit.name, x, groups)
+            case Total():
+                earlier = b.delay(part(unit, "earlier"), unit.signals[0].wire)
+                b.add(unit.name, earlier, unit.x)
+            case _:
+                b.place(unit)
+        owners |= {made.name: unit.name for made in b.units[first:]}
+    return Lowered(b.build(net.outputs, net.decision, net.traceback), owners, tuple(evidence))

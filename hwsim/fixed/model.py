@@ -1,0 +1,204 @@
+"""The integer model: what the RTL must compute, bit for bit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hwsim.fixed.datapath import Datapath
+from hwsim.fixed.formats import IMPOSSIBLE, ROUNDINGS
+from hwsim.fixed.lower import Ratio
+from hwsim.netlist import (
+    Activation,
+    Batch,
+    Delay,
+    Input,
+    Kind,
+    LogSum,
+    Lookup,
+    Max,
+    Product,
+    Sum,
+    Trace,
+    Unit,
+    Wire,
+)
+from hwsim.netlist.batch import frame_numbers, kept_rows, rows_per_sequence
+from hwsim.netlist.units import Grouped
+from hwsim.netlist.wire import Ints
+
+
+@dataclass(frozen=True)
+class Saturations:
+    """How many of a unit's values overflowed, and how many scores stopped at the floor, which is routine."""
+
+    overflows: int = 0
+    floored: int = 0
+
+    def __add__(self, other: Saturations) -> Saturations:
+        return Saturations(self.overflows + other.overflows, self.floored + other.floored)
+
+
+@dataclass(frozen=True)
+class Codes:
+    """A digital run: each signal's codes [rows, size], and the sticky flags in each row of the outputs."""
+
+    values: Mapping[str, Ints]
+    overflow: NDArray[np.bool_]
+    impossible: NDArray[np.bool_]
+    saturations: Mapping[str, Saturations] = field(default_factory=dict)
+
+    def trace(self, path: Datapath, batch: Batch) -> Trace:
+        """The run on float's scale. An input that the host had to clip also counts as an overflow."""
+        overflow = self.overflow
+        clipped = sum(path.clipped(batch).values())
+        if np.any(clipped):
+            steps = np.arange(batch.lengths.sum())
+            since = steps - np.maximum.accumulate(np.where(clipped, steps, -1)) <= frame_numbers(
+                batch.lengths
+            )
+            overflow = overflow | since[kept_rows(batch.lengths, 1, path.net.period)]
+        return Trace(
+            {name: path.decode(name, codes) for name, codes in self.values.items()}, self.impossible, overflow
+        )
+
+
+class IntegerModel:
+    """Runs a datapath in exact integer arithmetic."""
+
+    def __init__(self, path: Datapath) -> None:
+        from hwsim.fixed import kernel
+
+        self.path = path
+        sizes = [signal.size for signal in path.net.signals.values()]
+        self._places = dict(zip(path.net.signals, np.cumsum([0, *sizes]).tolist(), strict=False))
+        self._size = sum(sizes)
+        self._pool: list[Ints] = [np.zeros(1, np.int64)]
+        self._filled = 1
+        self._units = np.zeros(len(path.net.units), kernel.UNIT)
+        for record, unit in zip(self._units, path.net.units, strict=True):
+            record["operation"] = kernel.OPERATIONS.index(_operation(unit))
+            for name, value in self._describe(unit).items():
+                record[name] = value
+        self._pool = [np.concatenate(self._pool)]
+
+    def trace(self, batch: Batch, signals: Sequence[str]) -> Trace:
+        """The named signals, on float's scale."""
+        return self.codes(batch, signals).trace(self.path, batch)
+
+    def codes(self, batch: Batch, signals: Sequence[str]) -> Codes:
+        """The named signals, as codes. Sequences are shared out among the cores."""
+        from hwsim.fixed import kernel
+
+        net, lengths = self.path.net, batch.lengths
+        ends = np.cumsum(lengths)
+        inputs = np.hstack([np.empty((ends[-1], 0), np.int64), *self.path.encode(batch).values()])
+        wanted = [net.signals[name] for name in signals]
+        counts = [rows_per_sequence(lengths, signal.period) * signal.size for signal in wanted]
+        spots = np.cumsum([0, *(count.sum() for count in counts)])
+        records, flags = np.empty(spots[-1], np.int64), np.empty(ends[-1], np.uint8)
+
+        def share(sequences: Ints) -> Ints:
+            first = sequences[0]
+            recorded = np.array(
+                [
+                    (signal.period, self._places[signal.name], signal.size, spot + count[:first].sum())
+                    for signal, spot, count in zip(wanted, spots, counts, strict=False)
+                ],
+                np.int64,
+            ).reshape(-1, 4)
+            counted = np.zeros((len(net.units), 2), np.int64)
+            start = ends[first] - lengths[first]
+            kernel.run(
+                self._units,
+                self._pool[0],
+                inputs,
+                ends[sequences],
+                start,
+                self._size,
+                recorded,
+                records,
+                flags,
+                counted,
+            )
+            return counted
+
+        workers = min(len(lengths), os.cpu_count() or 1)
+        with ThreadPoolExecutor(workers) as pool:
+            counted = np.sum(list(pool.map(share, np.array_split(np.arange(len(lengths)), workers))), axis=0)
+        saturations = {
+            name: Saturations(int(count.sum())) for name, count in self.path.clipped(batch).items()
+        }
+        for unit, count in zip(net.units, counted.tolist(), strict=True):
+            owner = self.path.owners[unit.name]
+            saturations[owner] = saturations.get(owner, Saturations()) + Saturations(*count)
+        values = {s.name: records[spots[i] : spots[i + 1]].reshape(-1, s.size) for i, s in enumerate(wanted)}
+        flags = flags[kept_rows(lengths, 1, net.period)]
+        return Codes(values, flags & kernel.IS_OVERFLOW > 0, flags & kernel.IS_IMPOSSIBLE > 0, saturations)
+
+    def _store(self, *arrays: ArrayLike) -> int:
+        at = self._filled
+        for array in arrays:
+            self._pool.append(np.asarray(array, np.int64).reshape(-1))
+            self._filled += len(self._pool[-1])
+        return at
+
+    def _wire(self, wire: Wire) -> int:
+        fraction = self.path.operand(wire).fraction
+        places = np.array([self._places[name] for name in wire.sources], np.int64)
+        shifts = np.array([fraction - self.path.formats[name].fraction for name in wire.sources], np.int64)
+        return self._store(places[wire.which] + wire.element, shifts[wire.which])
+
+    def _describe(self, unit: Unit) -> dict[str, int]:
+        """A unit's record, apart from its operation."""
+        path, signal = self.path, unit.signals[0]
+        form, how = path.formats[unit.name], path.recipes[unit.name]
+        record = {
+            "period": signal.period,
+            "size": signal.size,
+            "place": self._places[unit.name],
+            "index_place": self._places[unit.signals[-1].name],
+            "shift": min(how.fraction - form.fraction, 63),
+            "rounding": ROUNDINGS.index(form.rounding),
+            "low": form.low,
+            "high": form.high,
+            "infinite": form.infinite,
+            "floor_is_routine": signal.kind is Kind.LOG,
+            "evidence": unit.name in path.evidence,
+        }
+        for operand, wire in zip("ab", unit.wires.values(), strict=False):
+            record |= {f"{operand}_at": self._wire(wire), f"{operand}_size": len(wire)}
+        constants = [path.constants[name] for name in unit.parameters]
+        if isinstance(unit, Input):
+            record["a_at"] = sum(len(other.low) for other in path.net.inputs[: path.net.inputs.index(unit)])
+        if isinstance(unit, Grouped):
+            record["starts_at"] = self._store(unit.starts)
+        if constants:
+            record["bias_at" if isinstance(unit, Delay) else "weights_at"] = self._store(constants[0])
+        if isinstance(unit, Sum):
+            bias, shift = path.bias(unit)
+            record["bias_at"] = self._store(np.where(bias == IMPOSSIBLE, bias, bias << shift))
+        if curve := how.curve:
+            record |= {"start": curve.start, "stop": curve.stop, "segment": curve.shift}
+            record |= {"base_at": self._store(curve.base), "slope_at": self._store(curve.slope)}
+            record |= {name: getattr(how, name) for name in ("mantissa", "factor", "drop", "top", "lift")}
+            record |= {
+                "x_low": how.low,
+                "x_high": how.high,
+                "x_fraction": path.operand(unit.wires["x"]).fraction,
+            }
+        return record
+
+
+def _operation(unit: Unit) -> str:
+    if isinstance(unit, Lookup):
+        return "select" if isinstance(unit.table, Wire) else "table"
+    if isinstance(unit, Activation):
+        return "curve" if unit.function in ("sigmoid", "tanh") else unit.function
+    kinds = Input, Sum, Product, Max, LogSum, Ratio, Delay
+    return next(kind.__name__.lower() for kind in kinds if isinstance(unit, kind))
