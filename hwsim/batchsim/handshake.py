@@ -1,0 +1,135 @@
+"""How a design is fed and tapped, and the rules that hold for a run on either engine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Value
+
+from hwsim.batchsim.graph import span
+from hwsim.errors import InputError, ToolError
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    """An input handshake. `values` are input ports or slices; `hold` ties other inputs to constants."""
+
+    valid: Any
+    ready: Any
+    values: Sequence[Any]
+    hold: Sequence[tuple[Any, int]] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Tap:
+    """Values anywhere in the design, recorded in each cycle in which the strobe is high."""
+
+    strobe: Any
+    values: Sequence[Any]
+
+
+def _value(value: Any, what: str, widest: int) -> Any:
+    try:
+        value = Value.cast(value)
+    except TypeError:
+        raise InputError(f"{what} must be an Amaranth value, not {value!r}") from None
+    if len(value) > widest:
+        raise InputError(f"{what} is {len(value)} bits wide; the limit is {widest}")
+    return value
+
+
+def checked_feed(feed: Feed) -> Feed:
+    """The same feed, with plain Amaranth values of the allowed widths."""
+    hold = [(_value(port, "a held port", 1 << 16), number) for port, number in feed.hold]
+    for port, number in hold:
+        least, most = span(len(port), port.shape().signed)
+        if not isinstance(number, int | np.integer) or not least <= number <= most:
+            raise InputError(f"cannot hold {port!r} at {number!r}: it takes {least} to {most}")
+    return Feed(
+        _value(feed.valid, "the feed's valid", 1),
+        _value(feed.ready, "the feed's ready", 1),
+        [_value(value, f"value {index} of the feed", 64) for index, value in enumerate(feed.values)],
+        [(port, int(number)) for port, number in hold],
+    )
+
+
+def checked_taps(taps: Mapping[str, Tap]) -> dict[str, Tap]:
+    return {
+        name: Tap(
+            _value(tap.strobe, f"the strobe of tap {name!r}", 1),
+            [_value(value, f"value {index} of tap {name!r}", 64) for index, value in enumerate(tap.values)],
+        )
+        for name, tap in taps.items()
+    }
+
+
+def _integers(values: Any, what: str, dimensions: int) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{what} is ragged") from None
+    if array.ndim != dimensions or (array.size and array.dtype.kind not in "biu"):
+        raise InputError(
+            f"{what} must be a {dimensions}-D array of integers, not {array.dtype} {array.shape}"
+        )
+    return np.ascontiguousarray(array, np.int64)
+
+
+def _starts(counts: Any, what: str) -> np.ndarray:
+    counts = _integers(counts, what, 1)
+    if counts.min(initial=0) < 0 or counts.max(initial=0) >= 1 << 40:
+        raise InputError(f"{what} must be from 0 to 2**40, but goes from {counts.min()} to {counts.max()}")
+    starts = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def checked_run(
+    feed: Feed, taps: Mapping[str, Tap], rows: Any, counts: Any, expect: Mapping[str, Any]
+) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+    """The rows, where each stream's begin, and for each wanted tap where each stream's records begin."""
+    rows, starts = _integers(rows, "rows", 2), _starts(counts, "counts")
+    if rows.shape != (starts[-1], len(feed.values)):
+        raise InputError(
+            f"rows has shape {rows.shape}, but counts and the feed call for "
+            f"{(int(starts[-1]), len(feed.values))}"
+        )
+    for name in expect:
+        if name not in taps:
+            raise InputError(f"there is no tap {name!r}; the taps are {', '.join(map(repr, taps))}")
+    records = {name: _starts(expect[name], f"expect[{name!r}]") for name in taps if name in expect}
+    for name, places in records.items():
+        if len(places) != len(starts):
+            raise InputError(
+                f"expect[{name!r}] has {len(places) - 1} streams, but counts has {len(starts) - 1}"
+            )
+    return rows, starts, records
+
+
+def accepted(value: Any) -> tuple[int, int]:
+    """The range of a fed value. A slice has no sign, so an unsigned value also takes two's complement."""
+    width = len(value)
+    return span(width, True)[0], span(width, value.shape().signed or width == 64)[1]
+
+
+def check_rows(feed: Feed, rows: np.ndarray) -> None:
+    for column, value in enumerate(feed.values):
+        least, most = accepted(value)
+        for row in np.flatnonzero((rows[:, column] < least) | (rows[:, column] > most))[:1]:
+            raise InputError(f"rows[{row}, {column}] is {rows[row, column]}, which does not fit {value!r}")
+
+
+def surplus(tap: str, stream: int, expected: int) -> ToolError:
+    return ToolError(f"tap {tap!r} of stream {stream} fired more often than the expected {expected} times")
+
+
+def stalled(
+    stream: int, cycles: int, rows: tuple[int, int], records: Mapping[str, tuple[int, int]]
+) -> ToolError:
+    """Each pair is how many there were, and how many there should have been."""
+    short = [f"tap {name!r} gave {got} of {due} records" for name, (got, due) in records.items() if got < due]
+    taken = "the design took {} of {} rows".format(*rows)
+    return ToolError(f"stream {stream} is not done after {cycles} cycles: {', '.join([*short[:5], taken])}")

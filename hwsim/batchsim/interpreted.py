@@ -1,0 +1,116 @@
+"""The same streams on Amaranth's own simulator: far slower, and sharing no logic with the compiled one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Fragment
+from amaranth.sim import Simulator
+
+from hwsim import progress
+from hwsim.batchsim import handshake
+from hwsim.batchsim.design import Design
+from hwsim.batchsim.graph import cut
+from hwsim.batchsim.handshake import Feed, Tap
+from hwsim.batchsim.kernel import State, check_state, thread_count, whole_number
+
+
+class AmaranthSimulator:
+    """Runs as `StreamSimulator` does, one stream after another on one thread."""
+
+    def __init__(self, component: Any, feed: Feed, taps: Mapping[str, Tap]) -> None:
+        self.feed, self.taps = handshake.checked_feed(feed), handshake.checked_taps(taps)
+        design = Design(component)
+        driven = self.feed.valid, *self.feed.values, *(port for port, _ in self.feed.hold)
+        design.connect((port, None) for port in driven)
+        self._clock = design.clock
+        top = Fragment()
+        top.add_subfragment(design.fragment, "design")
+        if self._clock is not None and self._clock.name not in design.declared:
+            top.add_domains(self._clock)
+        self._simulator = Simulator(top)
+        self._job: tuple[Any, ...] = ()
+
+    def start(self, streams: int) -> State:
+        """Streams just out of reset. Each `run` that is given this state carries on from the last."""
+        return State(self, whole_number(streams, "streams", 0))
+
+    def run(
+        self,
+        rows: Any,
+        counts: Any,
+        expect: Mapping[str, Any],
+        *,
+        max_cycles: int,
+        threads: int | None = None,
+        state: State | None = None,
+    ) -> dict[str, np.ndarray]:
+        """See `StreamSimulator.run`."""
+        rows, starts, records = handshake.checked_run(self.feed, self.taps, rows, counts, expect)
+        max_cycles, streams = whole_number(max_cycles, "max_cycles", 0), len(starts) - 1
+        thread_count(threads)
+        check_state(state, self, streams)
+        handshake.check_rows(self.feed, rows)
+        out = {
+            name: np.empty((at[-1], len(self.taps[name].values)), np.int64) for name, at in records.items()
+        }
+        saved = []
+        with progress.task("Simulating in Amaranth", streams) as advance:
+            for stream in range(streams):
+                if self._job:
+                    self._simulator.reset()
+                else:
+                    self._simulator.add_testbench(self._bench)
+                if state is not None and state.saved is not None:
+                    self._restore(state.saved[stream])
+                due = {name: out[name][at[stream] : at[stream + 1]] for name, at in records.items()}
+                self._job = stream, rows[starts[stream] : starts[stream + 1]].tolist(), due, max_cycles
+                self._simulator.run()
+                if state is not None:
+                    saved.append(
+                        [list(slot.data) if hasattr(slot, "data") else slot.curr for slot in self._slots]
+                    )
+                advance(1)
+        if state is not None:
+            state.saved = saved
+        return out
+
+    @property
+    def _slots(self) -> list[Any]:
+        """Every signal and memory. Amaranth has no public way to save them all."""
+        return self._simulator._engine._state.slots
+
+    def _restore(self, saved: list[Any]) -> None:
+        for slot, content in zip(self._slots, saved, strict=False):
+            if isinstance(content, list):
+                slot.data = list(content)
+            else:
+                slot.curr = slot.next = content
+
+    async def _bench(self, ctx: Any) -> None:
+        stream, rows, due, max_cycles = self._job
+        feed, taken, cycle = self.feed, 0, 0
+        made = dict.fromkeys(due, 0)
+        for port, number in (*feed.hold, *((port, 0) for port in feed.values)):
+            ctx.set(port, number)
+        while taken < len(rows) or any(made[name] < len(due[name]) for name in due):
+            if cycle == max_cycles:
+                tally = {name: (made[name], len(due[name])) for name in due}
+                raise handshake.stalled(stream, max_cycles, (taken, len(rows)), tally)
+            cycle += 1
+            ctx.set(feed.valid, taken < len(rows))
+            if taken < len(rows):
+                for port, number in zip(feed.values, rows[taken], strict=True):
+                    ctx.set(port, number)
+                taken += bool(ctx.get(feed.ready))
+            for name, records in due.items():
+                if ctx.get(self.taps[name].strobe):
+                    if made[name] == len(records):
+                        raise handshake.surplus(name, stream, len(records))
+                    records[made[name]] = cut(map(ctx.get, self.taps[name].values), 0, 64, True)
+                    made[name] += 1
+            if self._clock is not None:
+                ctx.set(self._clock.clk, 1)
+                ctx.set(self._clock.clk, 0)

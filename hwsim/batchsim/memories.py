@@ -1,0 +1,179 @@
+"""The IR of tables and memories, where each lane may have an address of its own.
+
+A small table is held in vector registers and permuted. Anything else first asks whether all active
+lanes have the same address, as in a folded design they nearly always do, and else goes lane by lane.
+A memory keeps each word as a vector, so that one address is one load.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from hwsim.batchsim.graph import Node
+from hwsim.batchsim.ir import Function
+from hwsim.batchsim.plan import Plan, stored_width
+
+PERMUTED_LANES = 32
+# For each instruction set: the bits of an entry and the count of entries that one permute handles.
+_PERMUTES = {"avx512": (16, 64), "avx2": (8, 16)}
+_MOST_PERMUTES = 32  # beyond this many, going lane by lane is quicker
+_FEW_PERMUTES = 8  # up to this many, asking whether the lanes agree is not worth its time
+
+
+class Tables:
+    """The constants of a design. They stay out of the IR, so that LLVM need not read them."""
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+        self._offsets: dict[bytes, int] = {}
+
+    def place(self, values: np.ndarray) -> int:
+        content = values.tobytes()
+        if content not in self._offsets:
+            self._offsets[content] = len(self.data)
+            self.data += content + bytes(-len(content) % 64)
+        return self._offsets[content]
+
+
+class Memories:
+    """Emits the accesses of one function. `get` gives a node's value at a width."""
+
+    def __init__(
+        self, f: Function, plan: Plan, tables: Tables, isa: str, get: Callable[[Node, int], str]
+    ) -> None:
+        self.f, self.plan, self.tables, self.isa, self.get = f, plan, tables, isa, get
+        self._agreed: dict[Node, tuple[str, str]] = {}
+        self._buffers: list[str] = []
+
+    def lookup(self, node: Node) -> str:
+        f, address, width = self.f, node.args[0], stored_width(node)
+        table = np.array(node.param, "i8" if node.lo < 0 else "u8").astype(f"u{width // 8}")
+        permutes = _MOST_PERMUTES + 1
+        if self.isa in _PERMUTES and f.lanes == PERMUTED_LANES:
+            bits, entries = _PERMUTES[self.isa]
+            permutes = -(-node.bits // bits) * -(-len(table) // entries)
+        if permutes <= _FEW_PERMUTES:
+            return self._permute(node, table, self.get(address, _PERMUTES[self.isa][0]))
+        base = f.at("%tables", self.tables.place(table))
+        same, index = self._agreement(address)
+        entry = f.broadcast(f.load(f"i{width}", f.at(base, index, width // 8)), width)
+        if f.lanes == 1:
+            return entry
+        own = self.get(address, stored_width(address))
+        result = f.variable(f.type(width), entry)
+        with f.either(same) as otherwise:
+            f.do(otherwise)
+            if permutes <= _MOST_PERMUTES:
+                low = f.resize(own, stored_width(address), _PERMUTES[self.isa][0], False)
+                value = self._permute(node, table, low)
+            else:
+                value = self._gather(base, address, width, 0)
+            f.store(f.type(width), value, result)
+        return f.load(f.type(width), result)
+
+    def read(self, node: Node) -> str:
+        f, address, width = self.f, node.args[0], stored_width(node)
+        base = f.slot(self.plan.home[node.param])
+        same, index = self._agreement(address)
+        word = f.load(f.type(width), f.at(base, index, width // 8 * f.lanes))
+        if f.lanes == 1 or address.op == "const":
+            return word
+        result = f.variable(f.type(width), word)
+        with f.either(same) as otherwise:
+            f.do(otherwise)
+            f.store(f.type(width), self._gather(base, address, width, 1), result)
+        return f.load(f.type(width), result)
+
+    def write(self, node: Node) -> None:
+        f, address, width = self.f, node.args[0], stored_width(node)
+        kind, data, enable = f.type(width), self.get(node.args[1], width), self.get(node.args[2], 1)
+        base = f.slot(self.plan.home[node.param])
+        same, index = self._agreement(address)
+        with f.either(same) as otherwise:
+            word = f.at(base, index, width // 8 * f.lanes)
+            f.store(kind, f.select(enable, width, data, f.load(kind, word)), word)
+            f.do(otherwise)
+            if f.lanes > 1:
+                addresses, values = self._spill(address)
+                f.store(kind, data, values)
+                with f.each_lane(f(f"and i64 {f.lane_set(enable)}, %active")) as lane:
+                    word = f.at(base, _index(f, addresses, stored_width(address), lane), width // 8 * f.lanes)
+                    value = f.load(f"i{width}", f.at(values, lane, width // 8))
+                    f.store(f"i{width}", value, f.at(word, lane, width // 8))
+
+    def _agreement(self, address: Node) -> tuple[str, str]:
+        """Whether all active lanes have the same address, and the first one's."""
+        f, width = self.f, stored_width(address)
+        if address.op == "const":
+            return "true", str(address.lo)
+        if f.lanes == 1:
+            return "true", f.resize(self.get(address, width), width, 64, False)
+        if address not in self._agreed:
+            addresses, _ = self._spill(address)
+            first = f.load(f"i{width}", f.at(addresses, f.first_lane("%active"), width // 8))
+            others = f(f"icmp ne {f.type(width)} {self.get(address, width)}, {f.broadcast(first, width)}")
+            same = f(f"icmp eq i64 {f(f'and i64 {f.lane_set(others)}, %active')}, 0")
+            self._agreed[address] = same, f(f"zext i{width} {first} to i64")
+        return self._agreed[address]
+
+    def _spill(self, address: Node) -> list[str]:
+        """Two buffers through which single lanes can be reached, the first filled with the addresses."""
+        f, width = self.f, stored_width(address)
+        if not self._buffers:
+            self._buffers = [f.buffer(8 * f.lanes), f.buffer(8 * f.lanes)]
+        f.store(f.type(width), self.get(address, width), self._buffers[0])
+        return self._buffers
+
+    def _gather(self, base: str, address: Node, width: int, own_column: int) -> str:
+        """Each lane's entry of a table, or with `own_column` its word of a memory."""
+        f, size, address_width = self.f, width // 8, stored_width(address)
+        name = f"gather{address_width}.{width}.{own_column}"
+        if name not in f.module.functions:
+            g = f.module.function(name, "ptr noalias %base, ptr noalias %addresses, ptr noalias %values")
+            for lane in range(f.lanes):
+                row = g.at("%base", _index(g, "%addresses", address_width, lane), size * f.lanes**own_column)
+                value = g.load(f"i{width}", g.at(row, lane * own_column, size))
+                g.store(f"i{width}", value, g.at("%values", lane, size))
+            g.do("ret void")
+        addresses, values = self._spill(address)
+        f.do(f"call void @{name}(ptr {base}, ptr {addresses}, ptr {values})")
+        return f.load(f.type(width), values)
+
+    def _permute(self, node: Node, table: np.ndarray, low: str) -> str:
+        """Look up each slice of bits in blocks of entries, and let the address's high bits pick the block."""
+        f, address, width = self.f, node.args[0], stored_width(node)
+        bits, entries = _PERMUTES[self.isa]
+        table = np.pad(table.astype("u8"), (0, -len(table) % entries))
+        if self.isa == "avx2":
+            low = f(f"and {f.type(8)} {low}, {f.constant(15, 8)}")
+        own = stored_width(address)
+        high = []
+        for bit in range(entries.bit_length() - 1, address.bits):
+            masked = f(f"and {f.type(own)} {self.get(address, own)}, {f.constant(1 << bit, own)}")
+            high.append(f(f"icmp ne {f.type(own)} {masked}, {f.constant(0, own)}"))
+        result, kind = f.constant(0, width), f.type(width)
+        for shift in range(0, node.bits, bits):
+            blocks = (table >> np.uint64(shift)).astype(f"u{bits // 8}").reshape(-1, entries)
+            found: Sequence[str] = [self._permute_block(block, low) for block in blocks]
+            for odd in high:
+                pairs = [found[at : at + 2] for at in range(0, len(found), 2)]
+                found = [f.select(odd, bits, pair[-1], pair[0]) for pair in pairs]
+            part = f.resize(found[0], bits, width, node.lo < 0 and shift + bits >= node.bits)
+            result = f(f"or {kind} {result}, {f(f'shl {kind} {part}, {f.constant(shift, width)}')}")
+        return result
+
+    def _permute_block(self, block: np.ndarray, index: str) -> str:
+        f = self.f
+        if self.isa == "avx2":  # each half of the vector has its own copy of the block
+            kind = f.type(8)
+            entries = f.load(kind, f.at("%tables", self.tables.place(np.tile(block, 2))))
+            return f.intrinsic("x86.avx2.pshuf.b", kind, (kind, entries), (kind, index))
+        kind, offset = f.type(16), self.tables.place(block)
+        first, second = (f.load(kind, f.at("%tables", offset + half)) for half in (0, 64))
+        return f.intrinsic("x86.avx512.vpermi2var.hi.512", kind, (kind, first), (kind, index), (kind, second))
+
+
+def _index(f: Function, addresses: str, width: int, lane: int | str) -> str:
+    return f(f"zext i{width} {f.load(f'i{width}', f.at(addresses, lane, width // 8))} to i64")

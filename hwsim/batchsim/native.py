@@ -1,0 +1,83 @@
+"""From LLVM IR to machine code that Python can call, by way of a cache on disk."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import hashlib
+from contextlib import suppress
+
+import llvmlite.binding as llvm
+
+from hwsim import files, progress
+from hwsim.errors import InputError
+
+ISAS = ("avx512", "avx2", "portable", "scalar")
+
+_LEVEL_3 = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
+_X86 = {
+    "avx512": ("x86-64-v4", (*_LEVEL_3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")),
+    "avx2": ("x86-64-v3", _LEVEL_3),
+}
+
+
+@functools.cache
+def available_isas() -> tuple[str, ...]:
+    """The paths that this processor can run, best first."""
+    features = llvm.get_host_cpu_features() if llvm.get_process_triple().startswith("x86_64") else {}
+    return tuple(isa for isa in ISAS if isa not in _X86 or all(features.get(name) for name in _X86[isa][1]))
+
+
+def pick_isa(isa: str | None) -> str:
+    if isa is None:
+        return available_isas()[0]
+    if isa not in available_isas():
+        problem = "this processor lacks" if isa in ISAS else "there is no instruction set"
+        raise InputError(f"{problem} {isa!r}; choose from {', '.join(available_isas())}")
+    return isa
+
+
+def target_machine(triple: str, cpu: str) -> llvm.TargetMachine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(cpu=cpu, opt=2, reloc="pic", codemodel="small", jit=True)
+
+
+def object_code(ir: str, machine: llvm.TargetMachine) -> bytes:
+    """Compile with only the passes that pay: the graph has been simplified already."""
+    module = llvm.parse_assembly(ir, llvm.create_context())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return machine.emit_object(module)
+
+
+class Code:
+    """Loaded machine code. `run(work, job)` releases the GIL while it works."""
+
+    def __init__(self, ir: str, isa: str) -> None:
+        if isa == "scalar" and "avx2" in available_isas():
+            isa = "avx2"  # for its shifts and bit counts
+        triple, cpu = llvm.get_process_triple(), _X86[isa][0] if isa in _X86 else ""
+        machine = target_machine(triple, cpu)
+        key = hashlib.sha256(f"{llvm.llvm_version_info} {triple} {cpu}\n{ir}".encode()).digest()
+        path = files.cache_folder("batchsim") / f"{key.hex()}.bin"
+        try:
+            entry = path.read_bytes()
+        except OSError:
+            entry = b""
+        seal, code = entry[:32], entry[32:]
+        if seal != hashlib.sha256(key + code).digest():
+            with progress.task("Compiling the design"):
+                code = object_code(ir, machine)
+            with suppress(InputError):  # a cache that cannot be written costs only time
+                files.write_whole(path, hashlib.sha256(key + code).digest() + code)
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine, use_lmm=True)
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+        signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
+        self.run = signature(self._engine.get_function_address("run"))

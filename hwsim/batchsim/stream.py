@@ -1,0 +1,109 @@
+"""Streams of unequal length through a design's handshake, compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hwsim.batchsim import handshake, stream_driver
+from hwsim.batchsim.design import Design
+from hwsim.batchsim.handshake import Feed, Tap
+from hwsim.batchsim.kernel import SCALAR_BREAK_EVEN, Kernel, State, check_state, thread_count, whole_number
+from hwsim.batchsim.lower import Lowering
+from hwsim.batchsim.native import pick_isa
+from hwsim.batchsim.plan import make_plan
+from hwsim.batchsim.stream_driver import Channel, Ledger
+
+
+class StreamSimulator:
+    """Feeds rows to a design through a valid/ready handshake, and records its taps on their strobes.
+
+    Machine code is made at the first run that needs it, and holds only the logic of the wanted taps.
+    """
+
+    def __init__(
+        self, component: Any, feed: Feed, taps: Mapping[str, Tap], *, isa: str | None = None
+    ) -> None:
+        self.isa, self._may_go_scalar = pick_isa(isa), isa is None
+        self.feed, self.taps = handshake.checked_feed(feed), handshake.checked_taps(taps)
+        design = Design(component)
+        lowering = Lowering(design)
+        self._graph = graph = lowering.graph
+        ports = [self.feed.valid, *self.feed.values]
+        self._inputs = [graph.input(len(port), port.shape().signed) for port in ports]
+        held = [(port, graph.const(number)) for port, number in self.feed.hold]
+        design.connect([*zip(ports, self._inputs, strict=True), *held])
+        self._feed = Channel(lowering.node(self.feed.ready), self._inputs[1:])
+        self._taps = {
+            name: Channel(lowering.node(tap.strobe), [lowering.node(value) for value in tap.values])
+            for name, tap in self.taps.items()
+        }
+        self._kernels: dict[tuple[tuple[str, ...], bool, str], Kernel] = {}
+
+    def start(self, streams: int) -> State:
+        """Streams just out of reset. Each `run` that is given this state carries on from the last."""
+        return State(self, whole_number(streams, "streams", 0))
+
+    def run(
+        self,
+        rows: Any,
+        counts: Any,
+        expect: Mapping[str, Any],
+        *,
+        max_cycles: int,
+        threads: int | None = None,
+        state: State | None = None,
+    ) -> dict[str, np.ndarray]:
+        """Offer each stream its `counts` rows, until it has taken them and given the records in `expect`.
+
+        Rows and records are int64, with the streams end to end. A run that fails leaves `state` as it was.
+        """
+        rows, starts, records = handshake.checked_run(self.feed, self.taps, rows, counts, expect)
+        max_cycles, threads = whole_number(max_cycles, "max_cycles", 0), thread_count(threads)
+        lengths = np.diff(starts)
+        check_state(state, self, len(lengths))
+        longest = int(lengths.max(initial=0))
+        scalar = self._may_go_scalar and len(rows) <= SCALAR_BREAK_EVEN * longest
+        kernel = self._kernel(tuple(records), state is not None, "scalar" if scalar else self.isa)
+        # Streams of like length share a group, and the longest go first so that the threads end together.
+        order = np.argsort((longest - lengths).astype(np.min_scalar_type(longest)), kind="stable")
+        out = {
+            name: np.empty((at[-1], len(self.taps[name].values)), np.int64) for name, at in records.items()
+        }
+        arrays = [order, rows, starts, *(array for name in records for array in (out[name], records[name]))]
+        old = None if state is None else kernel.saved(state)
+        new, faults = kernel.launch(len(order), max_cycles, old, [a.ctypes.data for a in arrays], threads)
+        if faults:
+            handshake.check_rows(self.feed, rows)
+            code, memory = faults[0]
+            culprit, stream, reached = Ledger(kernel.plan, kernel.lanes).read(code, memory, 1 + len(records))
+            tally = [
+                (int(row - at[stream]), int(at[stream + 1] - at[stream]))
+                for row, at in zip(reached, [starts, *records.values()], strict=True)
+            ]
+            if culprit is None:
+                raise handshake.stalled(
+                    stream, max_cycles, tally[0], dict(zip(records, tally[1:], strict=True))
+                )
+            raise handshake.surplus(list(records)[culprit - 1], stream, tally[culprit][1])
+        if state is not None:
+            state.saved = new
+        return out
+
+    def _kernel(self, names: tuple[str, ...], stateful: bool, isa: str) -> Kernel:
+        key = names, stateful, isa
+        if key not in self._kernels:
+            taps = [self._taps[name] for name in names]
+            outputs = [self._feed.strobe, *(node for tap in taps for node in (tap.strobe, *tap.values))]
+            plan = make_plan(self._graph, self._inputs, outputs, stateful)
+            ranges = [handshake.accepted(value) for value in self.feed.values]
+            self._kernels[key] = Kernel(
+                plan,
+                isa,
+                lambda module: stream_driver.emit(
+                    module, plan, self._inputs[0], self._feed, ranges, taps, stateful
+                ),
+            )
+        return self._kernels[key]

@@ -1,0 +1,233 @@
+"""The IR that feeds and taps a group of lanes, straight from and into the caller's arrays.
+
+The feed is channel 0 and the taps follow. The job lists the order of the streams, then for each
+channel its array and the row at which each stream begins. A lane whose stream is done computes on,
+unheeded, so that the others keep in step.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hwsim.batchsim import kernel
+from hwsim.batchsim.graph import Node
+from hwsim.batchsim.ir import Function, Module
+from hwsim.batchsim.kernel import CYCLES, NEW_STATE, OLD_STATE, OWN, STREAMS, TABLES, entry
+from hwsim.batchsim.plan import Plan, stored_width
+
+_PARAMETERS = "ptr noalias %work, ptr noalias %job, i64 %lanes"
+_VALUES_PER_LOOP = 64  # so many vectors stay in the first-level cache while each lane is visited
+
+
+@dataclass(frozen=True)
+class Channel:
+    strobe: Node
+    values: Sequence[Node]
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """The driver's part of the working memory, as byte offsets of int64.
+
+    A fault is 1 + lane + 64·(1 + channel), where channel -1 stands for running out of cycles.
+    """
+
+    plan: Plan
+    lanes: int
+
+    @property
+    def fault(self) -> int:
+        return -(-self.plan.size * self.lanes // 64) * 64
+
+    @property
+    def streams(self) -> int:
+        return self.fault + 64
+
+    @property
+    def stride(self) -> int:
+        return 16 * self.lanes + 8
+
+    def row(self, channel: int) -> int:
+        """Each lane's next row."""
+        return self.streams + 8 * self.lanes + channel * self.stride
+
+    def end(self, channel: int) -> int:
+        return self.row(channel) + 8 * self.lanes
+
+    def open(self, channel: int) -> int:
+        """The set of lanes that have not reached their end."""
+        return self.row(channel) + 16 * self.lanes
+
+    def read(self, fault: int, memory: np.ndarray, channels: int) -> tuple[int | None, int, list[int]]:
+        """A fault's channel and stream, and the row that the stream reached in each channel."""
+        channel, lane = divmod(fault - 1, 64)
+        cells = memory.view(np.int64)
+        rows = [int(cells[self.row(index) // 8 + lane]) for index in range(channels)]
+        return channel - 1 if channel else None, int(cells[self.streams // 8 + lane]), rows
+
+
+def emit(
+    module: Module,
+    plan: Plan,
+    valid: Node,
+    feed: Channel,
+    ranges: Sequence[tuple[int, int]],
+    taps: Sequence[Channel],
+    stateful: bool,
+) -> int:
+    """Add `run`, and give the size of its working memory."""
+    ledger = Ledger(plan, module.lanes)
+    _emit_offer(module, ledger, feed, ranges)
+    for index, tap in enumerate(taps, 1):
+        _emit_record(module, ledger, index, tap)
+    f = module.function("run", "ptr noalias %work, ptr %job", "i64")
+    with kernel.each_group(f, plan) as first:
+        active = f.variable("i64", _begin(f, ledger, first, 1 + len(taps), stateful))
+        cycle = f.variable("i64", 0)
+        for node in feed.values:
+            f.store(f.type(stored_width(node)), "zeroinitializer", f.slot(plan.home[node]))
+        f.do(f"call void @offer(ptr %work, ptr %job, i64 {_cell(f, ledger.open(0))})")
+        with f.until_zero(active) as lanes:
+            f.return_if(kernel.stopped(f), "i64 0")
+            count = f.load("i64", cycle)
+            late = f(f"add i64 {f.first_lane(lanes)}, 1")
+            f.return_if(f(f"icmp sge i64 {count}, {entry(f, CYCLES)}"), f"i64 {late}")
+            f.store("i64", f(f"add i64 {count}, 1"), cycle)
+            left = _cycle(f, ledger, valid, feed, taps, lanes)
+            fault = _cell(f, ledger.fault)
+            f.return_if(f(f"icmp ne i64 {fault}, 0"), f"i64 {fault}")
+            if stateful:
+                with f.each_lane(f(f"xor i64 {lanes}, {left}")) as lane:
+                    stream = f.load("i64", _of_lane(f, ledger.streams, lane))
+                    kernel.move_state(f, plan, NEW_STATE, stream, lane)
+            f.store("i64", left, active)
+    return ledger.row(1 + len(taps))
+
+
+def _cell(f: Function, offset: int) -> str:
+    return f.load("i64", f.at("%work", offset))
+
+
+def _of_lane(f: Function, offset: int, lane: str) -> str:
+    return f.at(f.at("%work", offset), lane, 8)
+
+
+def _begin(f: Function, ledger: Ledger, first: str, channels: int, stateful: bool) -> str:
+    """Give each lane its stream. Returns the lanes that have anything to do."""
+    left = f(f"sub i64 {entry(f, STREAMS)}, {first}")
+    present = f.intrinsic("umin.i64", "i64", ("i64", left), ("i64", str(f.lanes)))
+    with f.repeat(present) as lane:
+        stream = f.load("i64", f.at(f.at(entry(f, OWN, "ptr"), first, 8), lane, 8))
+        f.store("i64", stream, _of_lane(f, ledger.streams, lane))
+        if stateful:
+            kernel.move_state(f, ledger.plan, OLD_STATE, stream, lane)
+    active = f.variable("i64", 0)
+    with f.repeat(channels) as channel:
+        starts = f.load("ptr", f.at(f.at("%job", OWN + 2, 8), channel, 16))
+        cells = f.at("%work", channel, ledger.stride)
+        f.store(f.type(64), "zeroinitializer", f.at(cells, ledger.row(0)))
+        f.store(f.type(64), "zeroinitializer", f.at(cells, ledger.end(0)))
+        with f.repeat(present) as lane:
+            start = f.at(starts, f.load("i64", _of_lane(f, ledger.streams, lane)), 8)
+            f.store("i64", f.load("i64", start), f.at(f.at(cells, ledger.row(0)), lane, 8))
+            f.store("i64", f.load("i64", f.at(start, 8)), f.at(f.at(cells, ledger.end(0)), lane, 8))
+        unfinished = _note_open(f, ledger, cells, 0, f.load(f.type(64), f.at(cells, ledger.row(0))))
+        f.store("i64", f(f"or i64 {f.load('i64', active)}, {unfinished}"), active)
+    return f.load("i64", active)
+
+
+def _note_open(f: Function, ledger: Ledger, base: str, channel: int, rows: str) -> str:
+    ends = f.load(f.type(64), f.at(base, ledger.end(channel)))
+    lanes = f.lane_set(f(f"icmp ne {f.type(64)} {rows}, {ends}"))
+    f.store("i64", lanes, f.at(base, ledger.open(channel)))
+    return lanes
+
+
+def _advance(f: Function, ledger: Ledger, channel: int, lanes: str) -> str:
+    """Move some lanes on by a row. Returns the lanes that are still open."""
+    place = f.at("%work", ledger.row(channel))
+    steps = f.resize(f.flags(lanes), 1, 64, False)
+    rows = f(f"add {f.type(64)} {f.load(f.type(64), place)}, {steps}")
+    f.store(f.type(64), rows, place)
+    return _note_open(f, ledger, "%work", channel, rows)
+
+
+def _strobing(f: Function, plan: Plan, strobe: Node, among: str) -> str:
+    if strobe.op == "const":
+        return among if strobe.lo else "0"
+    values = f.load(f.type(8), f.slot(plan.outputs[strobe]))
+    return f(f"and i64 {among}, {f.lane_set(f(f'icmp ne {f.type(8)} {values}, zeroinitializer'))}")
+
+
+def _cycle(
+    f: Function, ledger: Ledger, valid: Node, feed: Channel, taps: Sequence[Channel], lanes: str
+) -> str:
+    """One clock cycle of the active lanes. Returns those that are not done after it."""
+    plan = ledger.plan
+    hungry = _cell(f, ledger.open(0))
+    f.store(f.type(8), f.resize(f.flags(hungry), 1, 8, valid.lo < 0), f.slot(plan.home[valid]))
+    f.do(f"call void @step(ptr %work, ptr {entry(f, TABLES, 'ptr')}, i64 {lanes})")
+    taken = _strobing(f, plan, feed.strobe, hungry)
+    with f.when(f(f"icmp ne i64 {taken}, 0")):
+        again = f(f"and i64 {taken}, {_advance(f, ledger, 0, taken)}")
+        f.do(f"call void @offer(ptr %work, ptr %job, i64 {again})")
+    left = _cell(f, ledger.open(0))
+    for index, tap in enumerate(taps, 1):
+        fired = _strobing(f, plan, tap.strobe, lanes)
+        with f.when(f(f"icmp ne i64 {fired}, 0")):
+            f.do(f"call void @record{index}(ptr %work, ptr %job, i64 {fired})")
+        left = f(f"or i64 {left}, {_cell(f, ledger.open(index))}")
+    return left
+
+
+def _row_address(f: Function, ledger: Ledger, channel: int, array: str, columns: int, lane: str) -> str:
+    return f.at(array, f.load("i64", _of_lane(f, ledger.row(channel), lane)), 8 * columns)
+
+
+def _emit_offer(module: Module, ledger: Ledger, feed: Channel, ranges: Sequence[tuple[int, int]]) -> None:
+    """`offer` puts the next row of some lanes on the inputs. A number that does not fit is a fault."""
+    f = module.function("offer", _PARAMETERS)
+    array = entry(f, OWN + 1, "ptr")
+    for first in range(0, len(feed.values), _VALUES_PER_LOOP):
+        with f.each_lane("%lanes") as lane:
+            row, misfit = _row_address(f, ledger, 0, array, len(feed.values), lane), "false"
+            for column, node in enumerate(feed.values[first : first + _VALUES_PER_LOOP], first):
+                (least, most), width = ranges[column], stored_width(node)
+                number = f.load("i64", f.at(row, column, 8))
+                beyond = f(f"icmp ugt i64 {f(f'sub i64 {number}, {least}')}, {most - least}")
+                misfit = f(f"or i1 {misfit}, {beyond}")
+                # Even a misfit is brought into the input's range, on which every address relies.
+                wrapped = f(f"and i64 {f(f'sub i64 {number}, {node.lo}')}, {node.hi - node.lo}")
+                place = f.at(f.slot(ledger.plan.home[node]), lane, width // 8)
+                number = f(f"add i64 {wrapped}, {node.lo}")
+                f.store(f"i{width}", number if width == 64 else f(f"trunc i64 {number} to i{width}"), place)
+            with f.when(misfit):
+                f.store("i64", 65, f.at("%work", ledger.fault))
+    f.do("ret void")
+
+
+def _emit_record(module: Module, ledger: Ledger, channel: int, tap: Channel) -> None:
+    """`record<channel>` appends a tap's values for some lanes. A lane that owes no more is a fault."""
+    f = module.function(f"record{channel}", _PARAMETERS)
+    extra = f(f"and i64 %lanes, {f(f'xor i64 {_cell(f, ledger.open(channel))}, -1')}")
+    with f.when(f(f"icmp ne i64 {extra}, 0"), "ret void"):
+        f.store("i64", f(f"add i64 {f.first_lane(extra)}, {65 + 64 * channel}"), f.at("%work", ledger.fault))
+    for first in range(0, len(tap.values), _VALUES_PER_LOOP):
+        g = module.function(f"record{channel}.{first}", _PARAMETERS)
+        array = entry(g, OWN + 1 + 2 * channel, "ptr")
+        with g.each_lane("%lanes") as lane:
+            row = _row_address(g, ledger, channel, array, len(tap.values), lane)
+            for column, node in enumerate(tap.values[first : first + _VALUES_PER_LOOP], first):
+                number, width = str(node.lo), stored_width(node)
+                if node.op != "const":
+                    number = g.load(f"i{width}", g.at(g.slot(ledger.plan.outputs[node]), lane, width // 8))
+                    if width < 64:
+                        number = g(f"{'sext' if node.lo < 0 else 'zext'} i{width} {number} to i64")
+                g.store("i64", number, g.at(row, column, 8))
+        g.do("ret void")
+        f.do(f"call void @record{channel}.{first}(ptr %work, ptr %job, i64 %lanes)")
+    _advance(f, ledger, channel, "%lanes")
+    f.do("ret void")
