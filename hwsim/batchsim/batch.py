@@ -70,6 +70,8 @@ class BatchSimulator:
 
         Inputs left out keep their initial value; if all are, `shape` gives the cycles and streams.
         """
+        if not isinstance(inputs, Mapping):
+            raise InputError(f"inputs must map port names to arrays, not be {type(inputs).__name__}")
         arrays = {name: self._checked(name, values) for name, values in inputs.items()}
         cycles, streams = _common_shape(arrays, shape)
         threads = kernel.thread_count(threads)

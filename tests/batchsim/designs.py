@@ -1,5 +1,7 @@
+# amaranth: UnusedElaboratable=no
 """Seeded random designs, and Amaranth's own simulator as the judge of any component."""
 
+import operator
 import random
 
 import numpy as np
@@ -9,6 +11,19 @@ from amaranth.sim import Simulator
 
 NARROW = [1, 1, 2, 3, 5, 7, 8, 8, 9, 12, 15, 16, 17, 24, 31, 32]
 WIDE = [*NARROW, 33, 50, 63, 64, 65, 100, 128, 150]
+
+
+class Built(wiring.Component):
+    """A component with the given ports, whose logic is `build(module, component)`."""
+
+    def __init__(self, build, **members):
+        self.build = build
+        super().__init__(members)
+
+    def elaborate(self, platform):
+        m = Module()
+        self.build(m, self)
+        return m
 
 
 def amount(d):
@@ -35,29 +50,17 @@ def table(d):
     return Array(Const(d.number(shape), shape) for _ in range(size))[amount(d)]
 
 
+BINARY = ["add", "sub", "mul", "floordiv", "mod", "and_", "or_", "xor", "eq", "ne", "lt", "le", "gt", "ge"]
 EXPRESSIONS = {
-    "+": lambda d: d.pick() + d.operand(),
-    "-": lambda d: d.operand() - d.operand(),
-    "*": lambda d: d.pick() * d.operand(),
-    "//": lambda d: d.operand() // d.operand(),
-    "%": lambda d: d.operand() % d.operand(),
-    "&": lambda d: d.operand() & d.pick(),
-    "|": lambda d: d.operand() | d.pick(),
-    "^": lambda d: d.operand() ^ d.pick(),
+    **{name: lambda d, name=name: getattr(operator, name)(*d.pair()) for name in BINARY},
     "<<": lambda d: d.operand() << amount(d)[: 7 if d.widths is WIDE else 5],
     ">>": lambda d: d.operand() >> amount(d),
-    "==": lambda d: d.pick() == d.operand(),
-    "!=": lambda d: d.pick() != d.operand(),
-    "<": lambda d: d.pick() < d.operand(),
-    "<=": lambda d: d.pick() <= d.operand(),
-    ">": lambda d: d.pick() > d.operand(),
-    ">=": lambda d: d.pick() >= d.operand(),
     "negate": lambda d: -d.pick(),
     "invert": lambda d: ~d.pick(),
     "bool": lambda d: d.pick().bool(),
     "any": lambda d: d.pick().any(),
     "all": lambda d: d.pick().all(),
-    "xor": lambda d: d.pick().xor(),
+    "parity": lambda d: d.pick().xor(),
     "signed": lambda d: d.pick().as_signed(),
     "unsigned": lambda d: d.pick().as_unsigned(),
     "abs": lambda d: abs(d.pick()),
@@ -83,7 +86,7 @@ class RandomDesign(wiring.Component):
     """Every expression once, and every kind of statement and memory port, wired at random."""
 
     def __init__(self, seed, widths):
-        self.rng, self.widths = random.Random(seed), widths
+        self.seed, self.rng, self.widths = seed, random.Random(seed), widths
         self.m = m = Module()
         inputs = [Signal(self.shape(), name=f"i{n}") for n in range(6)]
         registers = [self.signal(reset_less=n == 0) for n in range(6)]
@@ -131,6 +134,11 @@ class RandomDesign(wiring.Component):
     def operand(self):
         shape = self.shape()
         return self.pick() if self.rng.random() < 0.75 else Const(self.number(shape), shape)
+
+    def pair(self):
+        """Two operands. Any four seeds in a row give every pairing of signed and unsigned."""
+        a, b = self.rng.sample([self.pick(), self.operand()], 2)
+        return [x.as_signed() if self.seed & bit else x.as_unsigned() for x, bit in ((a, 1), (b, 2))]
 
     def pattern(self, width):
         return "".join(self.rng.choices("01-", [1, 1, width], k=width))

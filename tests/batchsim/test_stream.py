@@ -170,7 +170,7 @@ def test_bad_input_is_refused(sim, change, message):
     [
         (lambda d: Feed(d.rows.valid, d.rows.ready, [d.rows.payload]), "100 bits wide; the limit is 64"),
         (lambda d: Feed(d.rows.valid, d.rows.ready, [d.bin, d.bin[1:]]), "bit 1 of 'rows__payload' has two"),
-        (lambda d: Feed(d.rows.valid, d.rows.ready, [d.total]), "'total' has two drivers"),
+        (lambda d: Feed(d.rows.valid, d.rows.ready, [d.total]), "two drivers: top and an input"),
         (lambda d: Feed(d.rows.valid, d.rows.ready, [d.bin + 1]), "must be a signal or a slice"),
         (lambda d: Feed(d.rows.valid, d.rows.ready, [], [(d.scale, 16)]), "it takes 0 to 15"),
         (lambda d: Feed(d.rows.valid, Cat(d.rows.ready, 1), []), "ready is 2 bits wide"),
