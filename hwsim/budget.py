@@ -102,7 +102,9 @@ def deviation(
     # A total that all elements share cancels between them, so only separate totals drift apart.
     separate = any(isinstance(unit, Total) and len(unit.x) > 1 for unit in net.upstream(wire.sources))
     apart = compare(wire.kind, _below_best(expected), _below_best(found), allowed, drift * separate)
-    best = compare(wire.kind, *(x.max(axis=1, keepdims=True) for x in (expected, found)), allowed, drift)
+    best = compare(
+        wire.kind, expected.max(axis=1, keepdims=True), found.max(axis=1, keepdims=True), allowed, drift
+    )
     worse = best.share > apart.share
     return Deviation(np.where(worse, best.error, apart.error), np.where(worse, best.allowed, apart.allowed))
 

@@ -4,17 +4,24 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data")).resolve()
 
 
 @pytest.fixture(scope="session")
 def data():
-    """The folder of outside data. Tests that need it skip without it, except in CI."""
-    folder = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data")).resolve()
-    if not folder.is_dir():
-        if os.environ.get("HWSIM_REQUIRE_DATA"):
-            pytest.fail(f"no data in {folder}")
+    """The folder of outside data. Tests that need it skip without it."""
+    if not DATA.is_dir():
         pytest.skip("needs the outside data; set HWSIM_DATA")
-    return folder
+    return DATA
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Missing data is the one reason to skip, so with the data a skip is a failure."""
+    report = yield
+    if report.skipped and DATA.is_dir():
+        report.outcome = "failed"
+    return report
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.fixed.formats import IMPOSSIBLE, MOST_BITS, Format
-from hwsim.fixed.lower import Lowered
+from hwsim.fixed.lower import Lowered, Relative
 from hwsim.fixed.ranges import Range, index_ranges, reach, read
 from hwsim.fixed.recipes import Recipe, recipe
 from hwsim.netlist import Batch, Delay, Input, Kind, Max, Netlist, Parameter, Sum, Unit, Wire, prune
@@ -109,6 +109,22 @@ class Datapath:
             low = np.maximum(low, 0.0)
         return Range(low, np.ceil((found.high + slack) / form.step) * form.step, found.dead)
 
+    def code_range(self, name: str, elements: slice, saturated: bool = True) -> tuple[int, int]:
+        """The proven range of some of a signal's codes, after it saturates or before."""
+        found, form = self.bounds[not saturated][name], self.formats[name]
+        low, high = int(found.low[elements].min() / form.step), int(found.high[elements].max() / form.step)
+        # A format's own limits may be too wide for float64 to hold exactly.
+        return (max(low, form.low), min(high, form.high)) if saturated else (low, high)
+
+    def operand_ranges(self, wire: Wire) -> list[tuple[int, int, bool]]:
+        """For each element of a wire, the range of its codes in the wire's format, and whether it can be −∞."""
+        fraction, spans = self.operand(wire).fraction, []
+        for name, element in wire.taps():
+            low, high = self.code_range(name, slice(element, element + 1))
+            shift = fraction - self.formats[name].fraction
+            spans.append((low << shift, high << shift, bool(self.bounds[0][name].dead[element])))
+        return spans
+
     def bias(self, unit: Sum) -> tuple[Ints, int]:
         """A Sum's bias codes, and the left shift that lines them up with its terms."""
         name = f"{unit.name}.bias"
@@ -156,7 +172,9 @@ def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = 
             x if isinstance(unit, Max) else Format.holding(0, x.high * int(unit.groups.max()), x.fraction)
         )
     for unit in net.units:
-        if isinstance(unit, Delay):  # the first frame is just another value of the signal
+        if isinstance(unit, Sum) and (isinstance(unit, Relative) or unit.name in lowered.evidence):
+            formats |= {f"{unit.name}.weights": Format(2, signed=True), f"{unit.name}.bias": Format(1)}
+        elif isinstance(unit, Delay):  # the first frame is just another value of the signal
             formats[f"{unit.name}.initial"] = replace(formats[unit.name], rounding="nearest")
         elif isinstance(unit, Sum) and len(unit.x):  # a bias has no more precision than the terms beside it
             most = (

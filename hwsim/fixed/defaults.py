@@ -46,7 +46,9 @@ class Trial:
         self.net = net
         scale = max(1, round(math.sqrt(net.period)))
         self.batch = stimulus(net, [max(4, frames // scale) for frames in [96] * 24 + [512] * 2])
-        self.wires = watched(net)
+        # What must stay close to float: the outputs, and the candidates that an index among them picks from.
+        self.wires = [wire for wire in net.outputs.values() if wire.kind is not Kind.INDEX]
+        self.wires += [picker.x for name in net.outputs if (picker := net.picker(name))]
         self.signals = sorted({name for wire in self.wires for name in wire.sources})
         linear = [name for name, signal in net.signals.items() if signal.kind in (Kind.PROB, Kind.REAL)]
         delays = [unit.name for unit in net.units if isinstance(unit, Delay)]
@@ -69,12 +71,6 @@ class Trial:
             over = deviation(self.net, wire, self.values, found, lengths, budget).over
             failed |= np.logical_or.reduceat(over, np.cumsum(rows) - rows)
         return ~failed
-
-
-def watched(net: Netlist) -> list[Wire]:
-    """What must stay close to float: the outputs, and the candidates that an index among them picks from."""
-    pickers = [picker.x for name in net.outputs if (picker := net.picker(name))]
-    return [wire for wire in net.outputs.values() if wire.kind is not Kind.INDEX] + pickers
 
 
 def default_formats(

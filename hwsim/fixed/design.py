@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from hwsim.budget import FIXED_POINT, Budget
 from hwsim.errors import InputError
@@ -12,7 +13,17 @@ from hwsim.fixed.datapath import Datapath, quantise
 from hwsim.fixed.defaults import default_formats
 from hwsim.fixed.formats import Format
 from hwsim.fixed.lower import lower
+from hwsim.models import ModelSet
 from hwsim.netlist import Kind, Netlist
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a netlist was built. The models also say how users' files become its input."""
+
+    models: ModelSet
+    network: str
+    options: Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +42,7 @@ class Design:
     reloadable: bool = False
     longest: int = 2**20
     budget: Budget = FIXED_POINT
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.fold, int) or self.fold < 0:

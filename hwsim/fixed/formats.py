@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,6 +74,19 @@ class Format:
         return math.ldexp(1.0, -self.fraction)
 
     @classmethod
+    def parse(cls, text: str) -> Format:
+        """A format as `str` writes it, such as `u1.9`, or `s8.2 -inf floor`."""
+        found = re.fullmatch(r"([us])(-?\d+)\.(-?\d+)([ ,]*-inf)?(?:[ ,]+(\w+))?", text.strip().lower())
+        if not found:
+            raise InputError(
+                f"{text!r} is not a format; write u or s, the bits before and after the point, "
+                "and any -inf or rounding: 's8.2 -inf floor'"
+            )
+        sign, whole, fraction, infinite, rounding = found.groups()
+        mode = cast(Rounding, rounding or "nearest")
+        return cls(int(whole) + int(fraction), int(fraction), sign == "s", bool(infinite), mode)
+
+    @classmethod
     def index(cls, levels: int) -> Format:
         return cls(max(1, (levels - 1).bit_length()), levels=levels)
 
@@ -108,11 +122,11 @@ class Format:
         """The codes of real numbers. Without a code for it, −∞ becomes the lowest value."""
         whole = np.clip(self.rounded(values), -(2.0**MOST_BITS), 2.0**MOST_BITS).astype(np.int64)
         codes = np.clip(whole, self.low, self.high)
-        return np.where(np.isneginf(values), IMPOSSIBLE, codes) if self.infinite else codes
+        return np.where(np.asarray(values) == -np.inf, IMPOSSIBLE, codes) if self.infinite else codes
 
     def decode(self, codes: Ints) -> Floats:
         """The real numbers that codes stand for."""
-        values = codes * self.step
+        values = np.multiply(codes, self.step, dtype=np.float64)
         return np.where(codes == IMPOSSIBLE, -np.inf, values) if self.infinite else values
 
     def to_port(self, codes: Ints) -> Ints:

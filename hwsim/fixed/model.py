@@ -28,7 +28,7 @@ from hwsim.netlist import (
     Unit,
     Wire,
 )
-from hwsim.netlist.batch import frame_numbers, kept_rows, rows_per_sequence
+from hwsim.netlist.batch import gather, kept_rows, rows_per_sequence, sticky
 from hwsim.netlist.units import Grouped
 from hwsim.netlist.wire import Ints
 
@@ -53,16 +53,20 @@ class Codes:
     impossible: NDArray[np.bool_]
     saturations: Mapping[str, Saturations] = field(default_factory=dict)
 
+    def outputs(self, path: Datapath, lengths: Ints) -> dict[str, Ints]:
+        """Each output's codes, in the one format that it has at the port."""
+        found = {}
+        for name, wire in path.net.outputs.items():
+            shifts = [path.operand(wire).fraction - path.formats[source].fraction for source in wire.sources]
+            codes = gather(path.net, wire, self.values, lengths)
+            found[name] = np.where(codes == IMPOSSIBLE, codes, codes << np.array(shifts)[wire.which])
+        return found
+
     def trace(self, path: Datapath, batch: Batch) -> Trace:
         """The run on float's scale. An input that the host had to clip also counts as an overflow."""
         overflow = self.overflow
-        clipped = sum(path.clipped(batch).values())
-        if np.any(clipped):
-            steps = np.arange(batch.lengths.sum())
-            since = steps - np.maximum.accumulate(np.where(clipped, steps, -1)) <= frame_numbers(
-                batch.lengths
-            )
-            overflow = overflow | since[kept_rows(batch.lengths, 1, path.net.period)]
+        for clipped in path.clipped(batch).values():
+            overflow = overflow | sticky(clipped, batch.lengths)[kept_rows(batch.lengths, 1, path.net.period)]
         return Trace(
             {name: path.decode(name, codes) for name, codes in self.values.items()}, self.impossible, overflow
         )

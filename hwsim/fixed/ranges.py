@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hwsim.fixed.lower import Ratio, Relative
 from hwsim.netlist import (
@@ -25,7 +24,7 @@ from hwsim.netlist import (
     Unit,
     Wire,
 )
-from hwsim.netlist.wire import Floats
+from hwsim.netlist.batch import Array
 from hwsim.reference.spec import FUNCTIONS
 
 DEPTH_NATS = 2.0**15  # by default, how far below the best a score in a loop is followed
@@ -36,24 +35,24 @@ _ROUNDS = 48  # of a loop's intervals, before their growth is extrapolated
 class Range:
     """Per element, the bounds of its finite values, and whether it can also be −∞."""
 
-    low: Floats
-    high: Floats
-    dead: NDArray[np.bool_]
+    low: Array
+    high: Array
+    dead: Array
 
     @classmethod
-    def of(cls, values: Floats) -> Range:
+    def of(cls, values: Array) -> Range:
         dead = np.isneginf(values)
         finite = np.where(dead, 0.0, values)
         return cls(finite, finite, dead)
 
     @classmethod
     def between(
-        cls, low: Floats | float, high: Floats | float, shape: int | tuple[int, ...], dead: bool = False
+        cls, low: Array | float, high: Array | float, shape: int | tuple[int, ...], dead: bool = False
     ) -> Range:
         return cls(np.full(shape, low, np.float64), np.full(shape, high, np.float64), np.full(shape, dead))
 
     @property
-    def size(self) -> Floats:
+    def size(self) -> Array:
         """The largest magnitude of each element."""
         return np.maximum(-self.low, self.high)
 
@@ -91,7 +90,7 @@ def reach(unit: Unit, ranges: Mapping[str, Range]) -> Range:
         case Lookup():
             table = (operands + constants)[1]
             low, high, dead = (x.reshape(unit.rows, -1) for x in (table.low, table.high, table.dead))
-            return Range(low.min(axis=0), high.max(axis=0), dead.any(axis=0))
+            return Range(low.min(axis=0), high.max(axis=0), np.logical_or.reduce(dead))
         case Sum():
             terms, bias = operands[0].times(constants[0]), constants[1]
             low, high, dead = (
@@ -170,7 +169,7 @@ def _settle(stage: Stage, ranges: dict[str, Range], frames: int, seen: Mapping[s
                 ranges[unit.name] = found
 
     ranges |= {delay.name: ranges[f"{delay.name}.initial"] for delay in delays}
-    sizes: list[Floats] = []
+    sizes: list[Array] = []
     rounds = _ROUNDS + 2 * len(delays)
     for _ in range(rounds):
         spread()

@@ -41,13 +41,13 @@ class Curve:
 class Recipe:
     """`fraction` is that of the unit's exact result, before it is rounded to its signal's format.
 
-    | Unit | Exact result |
-    | --- | --- |
-    | sigmoid, tanh | curve(x) |
-    | LogSum | (max << GUARD_BITS) + curve(max − min) |
-    | log | curve(m) + (p − x's fraction) · `factor`, where x's leading one is bit p, and m its next `mantissa` bits |
-    | Ratio | curve(m of whole) · (x · 2^(`mantissa` − p), truncated) |
-    | exp | (curve(f) << `lift`) >> (`top` − n), where clamp(x, `low`, `high`) · `factor` >> `drop` has whole part n, and `mantissa` bits f |
+    Below, p is the place of a number's leading one, and m its next `mantissa` bits. The exact result of
+    - sigmoid and tanh is curve(x);
+    - LogSum is (max << GUARD_BITS) + curve(max − min);
+    - log is curve(m) + (p − x's fraction) · `factor`;
+    - Ratio is curve(m) · floor(x · 2^(`mantissa` − p)), with p and m from the whole;
+    - exp is (curve(f) << `lift`) >> (`top` − n), where clamp(x, `low`, `high`) · `factor` >> `drop`
+      has the whole part n and the `mantissa` bits f.
     """
 
     fraction: int

@@ -27,6 +27,12 @@ def frame_numbers(lengths: Ints) -> Ints:
     return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
+def sticky(events: Array, lengths: Ints) -> NDArray[np.bool_]:
+    """For each row, whether its sequence has had an event by then."""
+    rows = np.arange(len(events))
+    return rows - np.maximum.accumulate(np.where(events, rows, -1)) <= frame_numbers(lengths)
+
+
 def locate(lengths: Ints, row: int) -> tuple[int, int]:
     """The sequence that holds a row, and the row's number within it."""
     ends = np.cumsum(lengths)
@@ -37,6 +43,8 @@ def locate(lengths: Ints, row: int) -> tuple[int, int]:
 def kept_rows(lengths: Ints, period: int, slower: int) -> Ints:
     """The rows of a signal that a reader of a longer period sees."""
     rows, k = rows_per_sequence(lengths, period), slower // period
+    if k == 1:
+        return np.arange(rows.sum())
     kept = (frame_numbers(rows) + 1) % k == 0
     kept[np.cumsum(rows) - 1] = True
     return np.flatnonzero(kept)
@@ -48,6 +56,12 @@ class Batch:
 
     inputs: Mapping[str, Array]
     lengths: Ints
+
+    def sequence(self, number: int) -> Batch:
+        """One sequence on its own."""
+        start = self.lengths[:number].sum()
+        rows = slice(start, start + self.lengths[number])
+        return Batch({name: x[rows] for name, x in self.inputs.items()}, self.lengths[number : number + 1])
 
     def pieces(self, steps: int) -> Iterator[Batch]:
         """Runs of whole sequences, of about this many steps each."""

@@ -148,12 +148,14 @@ class Netlist:
         return unit if isinstance(unit, Max) and wire.kind is Kind.INDEX and whole else None
 
     def _check_wire(self, reader: str, wire: Wire) -> None:
+        if set(np.unique(wire.which)) != set(range(len(wire.sources))) or (wire.element < 0).any():
+            raise InputError(f"{reader}: one of its wires selects an element that does not exist")
         for i, name in enumerate(wire.sources):
             if name not in self.drivers:
                 raise InputError(f"{reader}: it reads {name!r}, which no unit drives")
             signal, fault = self.signals[name], ""
             if signal.kind is not wire.kind and (signal.kind, wire.kind) != (Kind.LOG, Kind.TOTAL):
-                fault = f"as a {wire.kind.value}, but that is a {signal.kind.value}"
+                fault = f"as {wire.kind.one}, but that is {signal.kind.one}"
             elif (size := wire.element[wire.which == i].max() + 1) > signal.size:
                 fault = f"as {size} elements, but that has {signal.size}"
             elif wire.period % signal.period:

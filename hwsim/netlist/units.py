@@ -69,8 +69,8 @@ class Unit:
             raise InputError(f"{self}: {fault}")
 
     def takes(self, wire: Wire, *kinds: Kind) -> None:
-        wanted = " or ".join(kind.value for kind in kinds)
-        self.require(wire.kind in kinds, f"it takes a {wanted}, but {wire} hold a {wire.kind.value}")
+        wanted = " or ".join(kind.one for kind in kinds)
+        self.require(wire.kind in kinds, f"it takes {wanted}, but {wire} hold {wire.kind.one}")
 
     def holds(self, what: str, values: Floats, kind: Kind) -> None:
         """Check that constants suit a kind of signal."""

@@ -26,6 +26,11 @@ class Kind(Enum):
     INDEX = "index"
 
     @property
+    def one(self) -> str:
+        """The kind's name with its article, for messages."""
+        return f"{'an' if self is Kind.INDEX else 'a'} {self.value}"
+
+    @property
     def is_log(self) -> bool:
         """Whether the signal can hold −∞, which stands for impossible."""
         return self in (Kind.LOG, Kind.TOTAL)

@@ -1,0 +1,1 @@
+"""Amaranth RTL: the units, the stream interface, both architectures, and Verilog export."""

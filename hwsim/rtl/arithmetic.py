@@ -1,0 +1,177 @@
+"""What each kind of unit does to one element, as logic. Both architectures are built from these."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from amaranth.hdl import Cat, Const, Mux, Value
+
+from hwsim.fixed.datapath import Datapath
+from hwsim.fixed.formats import Format
+from hwsim.fixed.lower import Ratio
+from hwsim.fixed.recipes import GUARD_BITS, Curve
+from hwsim.netlist import Activation, Kind, Product, Unit
+from hwsim.rtl.logic import Logic, Number, constant, number
+
+
+class Arithmetic:
+    """The arithmetic of one unit, built into one module."""
+
+    def __init__(self, logic: Logic, path: Datapath, unit: Unit) -> None:
+        self.logic, self.path, self.unit = logic, path, unit
+        self.recipe, self.format = path.recipes[unit.name], path.formats[unit.name]
+        self._inverse = cache(self._invert)  # the elements of a group share one
+
+    def elementwise(self, operands: Sequence[Number]) -> Number:
+        """The exact result of a Product, a Ratio or an Activation."""
+        if isinstance(self.unit, Product):
+            return self.logic.multiply(*operands)
+        if isinstance(self.unit, Ratio):
+            return self._ratio(*operands)
+        assert isinstance(self.unit, Activation)
+        return self._activation(self.unit.function, *operands)
+
+    def beats(self, challenger: Number, holder: Number) -> Value:
+        """Whether the later of two values is the larger: a tie stays with the earlier."""
+        larger = challenger.value > holder.value
+        larger = larger if holder.dead is None else larger | holder.dead
+        return self.logic.net(larger if challenger.dead is None else larger & ~challenger.dead)
+
+    def larger(self, wins: Value, challenger: Number, holder: Number) -> Number:
+        """The value that `beats` picked."""
+        picked = self.logic.mux(wins, replace(challenger, dead=None), replace(holder, dead=None))
+        certain = [x.low for x in (challenger, holder) if x.dead is None]
+        if certain:
+            return picked.within(max(certain), picked.high)
+        return replace(picked, dead=self.logic.net(challenger.dead & holder.dead))  # type: ignore[operator]
+
+    def logsum(self, a: Number, b: Number) -> Number:
+        """The exact result of a LogSum of two."""
+        logic, wins = self.logic, self.beats(b, a)
+        gap = logic.subtract(b, a)
+        distance = logic.wire(abs(gap.value), 0, max(gap.high, -gap.low))
+        correction = self._curve(distance)
+        if gap.dead is not None:
+            correction = logic.mux(gap.dead, constant(0), correction)
+        return logic.add(self.larger(wins, b, a).shifted(GUARD_BITS), correction)
+
+    def alone(self, x: Number) -> Number:
+        """The exact result of a LogSum of one."""
+        return x.shifted(GUARD_BITS)
+
+    def delayed(
+        self, held: Number, initial: Number, first: Value, elements: slice
+    ) -> tuple[Number, Value | None]:
+        """A Delay's result, from the last frame's input, and whether it overflowed."""
+        result, overflow = self.finish(held, elements)
+        return self.logic.mux(first, initial, result), None if overflow is None else overflow & ~first
+
+    def exact_range(self, elements: slice) -> tuple[int, int]:
+        """The proven range of these elements' exact results, in the recipe's own steps."""
+        low, high = self.path.code_range(self.unit.name, elements, saturated=False)
+        shift = self.recipe.fraction - self.format.fraction
+        return (low << shift, high << shift) if shift >= 0 else (low >> -shift, high >> -shift)
+
+    def finish(self, exact: Number, elements: slice) -> tuple[Number, Value | None]:
+        """An exact result rounded and saturated to the unit's format, and whether it overflowed."""
+        logic, form = self.logic, self.format
+        rounded = self._round(exact).within(*self.path.code_range(self.unit.name, elements, saturated=False))
+        if not self.path.bounds[1][self.unit.name].dead[elements].any():
+            rounded = replace(rounded, dead=None)
+        result, below, above = logic.clamp(rounded, form.low, form.high)
+        below, above = (x if x is None or result.dead is None else x & ~result.dead for x in (below, above))
+        if result.dead is not None and not form.infinite:
+            below = logic.any([below, result.dead])
+            result = logic.mux(result.dead, constant(form.low), replace(result, dead=None))
+        floor_is_routine = self.unit.signals[0].kind is Kind.LOG
+        return result, above if floor_is_routine else logic.any([below, above])
+
+    def is_something(self, x: Number) -> Value:
+        """Whether a sum or a maximum leaves any state possible."""
+        return x.alive if self.unit.signals[0].kind.is_log else x.value.bool()
+
+    def _round(self, x: Number) -> Number:
+        drop = self.recipe.fraction - self.format.fraction
+        if drop <= 0 or self.format.rounding == "floor":
+            return x.shifted(-drop)
+        halves = x.shifted(1 - drop)
+        up = halves.value[0]
+        if self.format.rounding == "even":  # an exact half goes up only from an odd number
+            up = up & (x.shifted(-drop).value[0] | x.value[: drop - 1].any())
+        return self.logic.add(x.shifted(-drop), Number(up, 0, 1))
+
+    def _activation(self, function: str, x: Number) -> Number:
+        logic = self.logic
+        if function == "square":
+            return logic.multiply(x, x).within(0, max(x.high, -x.low) ** 2)
+        if function in ("step", "ramp"):
+            positive = x.value > 0 if function == "step" else x.value >= 0
+            positive = positive if x.dead is None else positive & ~x.dead
+            if function == "step":
+                return logic.wire(positive, 0, 1)
+            return logic.wire(Mux(positive, x.value, 0), 0, max(x.high, 0))
+        if function == "log":
+            return self._log(x)
+        return self._exp(x) if function == "exp" else self._curve(x)
+
+    def _curve(self, x: Number) -> Number:
+        logic, curve = self.logic, self.recipe.curve
+        assert isinstance(curve, Curve)
+        offset = logic.subtract(logic.clamp(x, curve.start, curve.stop)[0], constant(curve.start))
+        segment = offset.shifted(-curve.shift)
+        base = logic.rom(curve.base.tolist(), segment)
+        if not curve.shift:
+            return base
+        rise = logic.multiply(logic.rom(curve.slope.tolist(), segment), offset.low_bits(curve.shift))
+        knots = [*curve.base.tolist(), int(curve.base[-1] + curve.slope[-1])]
+        return logic.add(base, rise.shifted(-curve.shift)).within(min(knots), max(knots))
+
+    def _justify(self, x: Number) -> tuple[Number, Number]:
+        """How many zeros lead `x`, and the recipe's number of mantissa bits after its leading one."""
+        width, value, zeros = x.shape.width, self.logic.net(x.value, shape=x.shape), []
+        for bit in reversed(range((width - 1).bit_length())):
+            zeros.append(self.logic.net(value[-(1 << bit) :] == 0))
+            value = self.logic.net(Mux(zeros[-1], value.shift_left(1 << bit), value), shape=x.shape)
+        count = Number(self.logic.net(Cat(*reversed(zeros), 0)), 0, (1 << len(zeros)) - 1)
+        after = number(value[:-1], 0, (1 << (width - 1)) - 1)
+        return count, after.shifted(self.recipe.mantissa - width + 1)
+
+    def _log(self, x: Number) -> Number:
+        logic = self.logic
+        zeros, mantissa = self._justify(x)
+        top = x.shape.width - 1 - self.path.operand(self.unit.wires["x"]).fraction
+        octaves = logic.multiply(logic.subtract(constant(top), zeros), constant(self.recipe.factor))
+        return replace(logic.add(self._curve(mantissa), octaves), dead=logic.net(x.value == 0))
+
+    def _invert(self, whole: Number) -> tuple[Number, Number]:
+        zeros, mantissa = self._justify(whole)
+        return zeros, self._curve(mantissa)
+
+    def _ratio(self, x: Number, whole: Number) -> Number:
+        zeros, inverse = self._inverse(whole)
+        width = whole.shape.width  # a part is no larger than its whole, so no bit of it is shifted out
+        scaled = self.logic.wire(x.value << zeros.value[: (width - 1).bit_length()], 0, (1 << width) - 1)
+        return self.logic.multiply(scaled.shifted(self.recipe.mantissa - width + 1), inverse)
+
+    def _exp(self, x: Number) -> Number:
+        logic, how = self.logic, self.recipe
+        held = logic.clamp(replace(x, dead=None), how.low, how.high)[0]
+        power = logic.multiply(held, constant(how.factor)).shifted(-how.drop)
+        whole = power.shifted(-how.mantissa)
+        part = logic.subtract(power, whole.shifted(how.mantissa)).within(0, (1 << how.mantissa) - 1)
+        y, down = self._curve(part).shifted(how.lift), logic.subtract(constant(how.top), whole)
+        shifted = y.value >> down.value
+        return logic.wire(shifted if x.dead is None else Mux(x.dead, 0, shifted), 0, y.high >> down.low)
+
+
+def from_code(logic: Logic, bits: Value, form: Format) -> Number:
+    """The number that a port or a stored word holds."""
+    value = bits[: form.bits].as_signed() if form.signed else bits[: form.bits]
+    dead = logic.net(value == form.bottom) if form.infinite else None
+    return Number(value, form.low, (1 << (form.bits - form.signed)) - 1, dead)
+
+
+def to_code(x: Number, form: Format) -> Value:
+    return x.value if x.dead is None else Mux(x.dead, Const(form.bottom), x.value)

@@ -1,0 +1,228 @@
+"""Integer logic that knows its own range, so that every adder is exactly as wide as it must be."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
+from amaranth.lib.memory import Memory
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    """An integer from `low` to `high`. If it can be −∞, `dead` says when, and `value` is then arbitrary.
+
+    A separate bit for −∞ costs an OR gate per adder, where a reserved code would cost two comparators
+    and a multiplexer. Only ports and stored tables use the code.
+    """
+
+    value: Value
+    low: int
+    high: int
+    dead: Value | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return shape_of(self.low, self.high)
+
+    @property
+    def alive(self) -> Value:
+        return Const(1) if self.dead is None else ~self.dead
+
+    def within(self, low: int, high: int) -> Number:
+        """The same number, known to lie in this range, and so without the bits that it cannot use."""
+        low, high = (min(max(x, self.low), self.high) for x in (low, high))
+        return number(self.value, low, high, self.dead)
+
+    def shifted(self, left: int) -> Number:
+        """Times 2^`left`, rounded down."""
+        if left >= 0:
+            return number(
+                self.value.shift_left(left) if left else self.value,
+                self.low << left,
+                self.high << left,
+                self.dead,
+            )
+        return number(self.value.shift_right(-left), self.low >> -left, self.high >> -left, self.dead)
+
+    def low_bits(self, count: int) -> Number:
+        """The remainder modulo 2^`count`, of a number that is not negative."""
+        return number(self.value[:count], 0, min(self.high, (1 << count) - 1))
+
+
+def shape_of(low: int, high: int) -> Shape:
+    signed = low < 0
+    return Shape(max(max(high, 0).bit_length(), (~low).bit_length() if signed else 0) + signed or 1, signed)
+
+
+def number(value: Value, low: int, high: int, dead: Value | None = None) -> Number:
+    """A value whose bits, as many as the range needs, are a number in that range."""
+    shape = shape_of(low, high)
+    if low == high:
+        return Number(Const(low, shape), low, high, dead)
+    if len(value) >= shape.width and value.shape() != shape:
+        value = value[: shape.width].as_signed() if shape.signed else value[: shape.width]
+    return Number(value, low, high, dead)
+
+
+def constant(code: int) -> Number:
+    return number(Const(code), code, code)
+
+
+def hull(numbers: Iterable[Number]) -> tuple[int, int, bool]:
+    """The range that holds them all, and whether any can be −∞."""
+    found = list(numbers)
+    return min(x.low for x in found), max(x.high for x in found), any(x.dead is not None for x in found)
+
+
+def variable(name: str, low: int, high: int, mortal: bool, start: Number | None = None) -> Number:
+    """A number that is yet to be driven, and powers up as the constant `start`. It has no reset."""
+    starts_dead = start is not None and start.dead is not None
+    dead = Signal(name=name and f"{name}_dead", init=starts_dead, reset_less=True) if mortal else None
+    if low == high:
+        return replace(constant(low), dead=dead)
+    return Number(
+        Signal(shape_of(low, high), name=name, init=start.low if start else 0, reset_less=True),
+        low,
+        high,
+        dead,
+    )
+
+
+def tree(combine: Callable[[T, T], T], items: Sequence[T]) -> T:
+    """Neighbours combined in pairs until one is left, so that earlier items stay on the left."""
+    level = list(items)
+    while len(level) > 1:
+        level = [combine(a, b) for a, b in zip(level[::2], level[1::2], strict=False)] + level[
+            len(level) & ~1 :
+        ]
+    return level[0]
+
+
+class Logic:
+    """Adds logic to one module. Each result gets a signal of its own, which keeps expressions shallow."""
+
+    def __init__(self, module: Module | None = None) -> None:
+        self.m = module or Module()
+
+    def child(self, name: str) -> Logic:
+        self.m.submodules[name] = module = Module()
+        return Logic(module)
+
+    def net(self, value: Value, name: str = "", shape: Shape | None = None) -> Signal:
+        signal = Signal(shape or value.shape(), name=name)
+        self.m.d.comb += signal.eq(value)
+        return signal
+
+    def wire(self, value: Value, low: int, high: int, dead: Value | None = None) -> Number:
+        if low == high:
+            return number(value, low, high, dead)
+        return Number(self.net(value, shape=shape_of(low, high)), low, high, dead)
+
+    def flop(self, value: Value, name: str = "", enable: Value | None = None) -> Signal:
+        """A control bit, one clock later. Reset clears it."""
+        signal = Signal(name=name)
+        self.m.d.sync += signal.eq(value if enable is None else Mux(enable, value, signal))
+        return signal
+
+    def drive(self, target: Number, x: Number, enable: Value | None = None, domain: str = "sync") -> Number:
+        """Drive a `variable`."""
+        for signal, value in [(target.value, x.value), (target.dead, Const(0) if x.dead is None else x.dead)]:
+            if isinstance(signal, Signal):
+                self.m.d[domain] += signal.eq(value if enable is None else Mux(enable, value, signal))
+        return target
+
+    def register(self, x: Number, name: str = "", enable: Value | None = None) -> Number:
+        return self.drive(variable(name, *hull([x])), x, enable)
+
+    def named(self, x: Number, name: str) -> Number:
+        return self.drive(variable(name, *hull([x])), x, domain="comb")
+
+    def any(self, bits: Iterable[Value | None]) -> Value | None:
+        """The OR of those that exist, if any do."""
+        found = list({id(bit): bit for bit in bits if bit is not None}.values())
+        if len(found) < 2:
+            return found[0] if found else None
+        return self.net(found[0] | found[1] if len(found) == 2 else Cat(found).any())
+
+    def add(self, a: Number, b: Number) -> Number:
+        dead = self.any([a.dead, b.dead])
+        if a.low == a.high == 0 or b.low == b.high == 0:
+            return replace(b if a.low == a.high == 0 else a, dead=dead)
+        return self.wire(a.value + b.value, a.low + b.low, a.high + b.high, dead)
+
+    def subtract(self, a: Number, b: Number) -> Number:
+        dead = self.any([a.dead, b.dead])
+        if b.low == b.high == 0:
+            return replace(a, dead=dead)
+        return self.wire(a.value - b.value, a.low - b.high, a.high - b.low, dead)
+
+    def multiply(self, a: Number, b: Number) -> Number:
+        corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
+        dead = self.any([a.dead, b.dead])
+        if b.low == b.high > 0 and b.low.bit_count() == 1:
+            return replace(a.shifted(b.low.bit_length() - 1), dead=dead)
+        return self.wire(a.value * b.value, min(corners), max(corners), dead)
+
+    def mux(self, select: Value, a: Number, b: Number) -> Number:
+        """`a` if `select`, else `b`."""
+        low, high, mortal = hull([a, b])
+        dead = (
+            self.net(Mux(select, *(Const(0) if x.dead is None else x.dead for x in (a, b))))
+            if mortal
+            else None
+        )
+        return self.wire(Mux(select, a.value, b.value), low, high, dead)
+
+    def choose(self, index: Number, options: Sequence[Number]) -> Number:
+        """`options[index]`, as a tree of multiplexers."""
+        level = list(options[: index.high + 1])
+        for bit in index.value:
+            pairs = zip(level[::2], level[1::2], strict=False)
+            level = [self.mux(bit, odd, even) for even, odd in pairs] + level[len(level) & ~1 :]
+        return level[0]
+
+    def clamp(self, x: Number, low: int, high: int) -> tuple[Number, Value | None, Value | None]:
+        """`x` held within a range, and whether it was below it, or above; None where it cannot be."""
+        below = self.net(x.value < low) if x.low < low else None
+        above = self.net(x.value > high) if x.high > high else None
+        if below is None and above is None:
+            return x, None, None
+        value = x.value if below is None else Mux(below, low, x.value)
+        value = value if above is None else Mux(above, high, value)
+        least, most = (min(max(end, low), high) for end in (x.low, x.high))
+        return self.wire(value, least, most, x.dead), below, above
+
+    def memory(self, shape: Shape, contents: Sequence[int]) -> Memory:
+        # No design uses a word in the cycle that writes it, so synthesis need not add a bypass.
+        padded = [*contents, *contents[:1]] if len(contents) == 1 else contents
+        memory = Memory(shape=shape, depth=len(padded), init=padded, attrs={"no_rw_check": 1})
+        self.m.submodules += memory
+        return memory
+
+    def read(self, memory: Memory, address: Value, registered: bool = False) -> Value:
+        port = memory.read_port(domain="sync" if registered else "comb")
+        self.m.d.comb += port.addr.eq(address)
+        return port.data
+
+    def write(self, memory: Memory, address: Value, data: Value, enable: Value) -> None:
+        port = memory.write_port()
+        self.m.d.comb += [port.addr.eq(address), port.data.eq(data), port.en.eq(enable)]
+
+    def rom(self, contents: Sequence[int], index: Number, registered: bool = False) -> Number:
+        """`contents[index]`; one clock later if `registered`."""
+        contents = contents[: index.high + 1]
+        low, high = min(contents[index.low :]), max(contents[index.low :])
+        if low == high:
+            return constant(low)
+        contents = [low] * index.low + list(contents[index.low :])
+        if len(contents) <= 4:
+            found = self.choose(index, [constant(code) for code in contents])
+            return self.register(found) if registered else found
+        return Number(
+            self.read(self.memory(shape_of(low, high), contents), index.value, registered), low, high
+        )

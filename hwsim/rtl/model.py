@@ -1,0 +1,125 @@
+"""The RTL back end: drives the exported component through its ports, and reads any signal inside it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Value
+
+from hwsim import batchsim, progress
+from hwsim.errors import InputError
+from hwsim.fixed import Codes, Datapath
+from hwsim.fixed.formats import IMPOSSIBLE
+from hwsim.netlist import Batch
+from hwsim.netlist.batch import kept_rows, rows_per_sequence
+from hwsim.netlist.wire import Ints
+from hwsim.rtl.stream import Probe
+from hwsim.rtl.top import Top
+
+ENGINES = {"batchsim": "StreamSimulator", "amaranth": "AmaranthSimulator"}
+
+
+@dataclass(frozen=True)
+class RtlRun:
+    """`outputs` and `last` are what left the output port; `inside` has the probed signals and the flags."""
+
+    outputs: Mapping[str, Ints]
+    last: Ints
+    inside: Codes
+
+
+class RtlModel:
+    """A datapath as RTL, compiled once with probes on `signals`."""
+
+    def __init__(
+        self, path: Datapath, fold: bool | int = False, signals: Sequence[str] = (), engine: str = "batchsim"
+    ) -> None:
+        if engine not in ENGINES:
+            raise InputError(f"there is no RTL engine {engine!r}; there are {', '.join(ENGINES)}")
+        self.path, self.signals = path, tuple(signals)
+        with progress.task("Compiling the RTL"):
+            self.top = top = Top(path, fold)
+            self._probes = {
+                f"{probe.signal} ({i})": probe
+                for i, probe in enumerate(top.probes)
+                if probe.signal in signals
+            }
+            fields = [bits for field in top.layout.inputs for bits in field.slices(top.s_axis_tdata)]
+            feed = batchsim.Feed(
+                top.s_axis_tvalid, top.s_axis_tready, [*fields, top.s_axis_tlast], [(top.m_axis_tready, 1)]
+            )
+            taps = {name: batchsim.Tap(probe.strobe, _watched(probe)) for name, probe in self._probes.items()}
+            for i, field in enumerate([*top.layout.outputs, top.layout.flags]):
+                taps[f"m_axis_tdata field {i}"] = batchsim.Tap(
+                    top.m_axis_tvalid, field.slices(top.m_axis_tdata)
+                )
+            if signals:
+                taps["m_axis_tlast"] = batchsim.Tap(top.m_axis_tvalid, [top.m_axis_tlast])
+            self._simulator: Any = getattr(batchsim, ENGINES[engine])(top, feed, taps)
+            self._port_taps = [name for name in taps if name not in self._probes]
+
+    def run(self, batch: Batch, threads: int | None = None) -> RtlRun:
+        """Each sequence from reset, in a lane of its own."""
+        path, layout, lengths = self.path, self.top.layout, batch.lengths
+        codes = path.encode(batch)
+        rows = np.zeros((lengths.sum(), sum(field.count for field in layout.inputs) + 1), np.int64)
+        column = 0
+        for field in layout.inputs:
+            rows[:, column : column + field.count] = field.format.to_port(codes[field.name])
+            column += field.count
+        rows[np.cumsum(lengths) - 1, -1] = 1
+        expect = dict.fromkeys(self._port_taps, rows_per_sequence(lengths, path.net.period))
+        for name, probe in self._probes.items():
+            expect[name] = rows_per_sequence(lengths, path.net.signals[probe.signal].period) * len(
+                probe.elements
+            )
+        timing = self.top.timing
+        limit = int(lengths.max()) * max(timing.interval.values()) + timing.latency + 8
+        found = self._simulator.run(rows, lengths, expect, max_cycles=limit, threads=threads)
+
+        ports = [found[name] for name in self._port_taps]
+        outputs = {
+            field.name: field.format.from_port(x) for field, x in zip(layout.outputs, ports, strict=False)
+        }
+        flags = ports[len(outputs)][:, 0]
+        values = {}
+        for name in self.signals:
+            signal = path.net.signals[name]
+            values[name] = np.empty((rows_per_sequence(lengths, signal.period).sum(), signal.size), np.int64)
+        for name, probe in self._probes.items():
+            _store(probe, found[name], values[probe.signal])
+        last = ports[-1][:, 0] if self.signals else np.zeros(0, np.int64)
+        return RtlRun(outputs, last, Codes(values, flags & 1 > 0, flags & 2 > 0))
+
+    def accepted(self, length: int) -> Ints:
+        """The clock cycle in which each step of a sequence enters, counted from its first, without stalls."""
+        cycles = np.ones(length, np.int64)
+        for period, interval in self.top.timing.interval.items():
+            due = kept_rows(np.array([length]), 1, period)
+            cycles[due] = np.maximum(cycles[due], interval)
+        return np.cumsum(cycles) - cycles
+
+    def cycles(self, name: str, length: int) -> Ints:
+        """The clock cycle in which each element [rows, size] of a signal is valid, counted likewise."""
+        signal = self.path.net.signals[name]
+        after = np.zeros(signal.size, np.int64)
+        for probe in self.top.probes:
+            if probe.signal == name:
+                after[probe.elements] = probe.cycles[:, None]
+        return self.accepted(length)[kept_rows(np.array([length]), 1, signal.period), None] + after
+
+
+def _watched(probe: Probe) -> list[Value]:
+    return [x.value for x in probe.numbers] + [x.dead for x in probe.numbers if x.dead is not None]
+
+
+def _store(probe: Probe, records: Ints, into: Ints) -> None:
+    """Put a probe's records where they belong in its signal's array. A probe's elements are consecutive."""
+    count = len(probe.numbers)
+    values, mortal = records[:, :count], [i for i, x in enumerate(probe.numbers) if x.dead is not None]
+    values[:, mortal] = np.where(records[:, count:], IMPOSSIBLE, values[:, mortal])
+    first = int(probe.elements[0, 0])
+    into[:, first : first + probe.elements.size] = values.reshape(len(into), -1)

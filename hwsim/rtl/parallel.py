@@ -1,0 +1,208 @@
+"""A frame per clock: every element has its own logic, in a pipeline with one stage for each whole loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from amaranth.hdl import Cat, Const, Mux, ResetSignal, Signal, Value
+
+from hwsim.fixed.datapath import Datapath
+from hwsim.netlist import Delay, Input, LogSum, Lookup, Max, Stage, Sum, Unit, Wire
+from hwsim.rtl.arithmetic import Arithmetic
+from hwsim.rtl.logic import Logic, Number, constant, hull, tree, variable
+from hwsim.rtl.stream import Beat, Probe, Timing, identifiers, incoming
+from hwsim.rtl.sums import weighted_sums
+from hwsim.rtl.weights import Weights
+
+if TYPE_CHECKING:
+    from hwsim.rtl.top import Top
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The control bits of one level of the pipeline."""
+
+    valid: Value
+    beat: Beat
+
+
+class Parallel:
+    """Builds the logic into `top`. The whole pipeline moves at once, unless the output's spare register is full."""
+
+    def __init__(self, top: Top, logic: Logic, path: Datapath, weights: Weights) -> None:
+        self.top, self.logic, self.path, self.weights = top, logic, path, weights
+        self.names = identifiers(path.net.signals)
+        self.level: dict[str, int] = {}
+        self.elements: dict[tuple[str, int, int], Number] = {}  # by signal, element and level
+        self.modules: dict[str, Logic] = {}
+        self.probes: list[Probe] = []
+        self.aligned = cache(Number.shifted)  # the same object each time, so that units can share work on it
+
+        self.blocked = Signal(name="blocked")
+        self.advance = logic.net(~self.blocked, "advance")
+        logic.m.d.comb += top.s_axis_tready.eq(self.advance)
+        self.data = Signal.like(top.s_axis_tdata, name="frame", reset_less=True)
+        logic.m.d.sync += self.data.eq(Mux(self.advance, top.s_axis_tdata, self.data))
+        accepted = logic.net(top.s_axis_tvalid & self.advance, "accepted")
+        self.slots = [self._next(Slot(top.s_axis_tvalid, incoming(logic, path, top.s_axis_tlast, accepted)))]
+        self.events: list[tuple[list[Value | None], list[Value | None]]] = [([], [])]
+
+        for stage in path.net.stages:
+            self._stage(stage)
+        self._output()
+        self.timing = Timing(len(self.slots) + 1, {1: 1})
+
+    def _next(self, slot: Slot) -> Slot:
+        return Slot(
+            self.logic.flop(slot.valid, enable=self.advance), slot.beat.held(self.logic, self.advance)
+        )
+
+    def _reach(self, level: int) -> Slot:
+        while len(self.slots) <= level:
+            self.slots.append(self._next(self.slots[-1]))
+            self.events.append(([], []))
+        return self.slots[level]
+
+    def _read(self, wire: Wire, level: int) -> list[Number]:
+        """A wire's elements in one format, carried through registers to this level."""
+        fraction, found = self.path.operand(wire).fraction, []
+        for name, element in wire.taps():
+            for at in range(self.level[name], level):
+                if (name, element, at + 1) not in self.elements:
+                    label = f"{self.names[name]}_{element}_q{at + 1}"
+                    held = self.modules[name].register(self.elements[name, element, at], label, self.advance)
+                    self.elements[name, element, at + 1] = held
+            found.append(
+                self.aligned(self.elements[name, element, level], fraction - self.path.formats[name].fraction)
+            )
+        return found
+
+    def _stage(self, stage: Stage) -> None:
+        sources = {name for unit in stage.units for wire in unit.wires.values() for name in wire.sources}
+        level = 1 + max((self.level[name] for name in sources if name in self.level), default=-1)
+        slot = self._reach(level)
+        due = slot.beat.due[stage.period]
+        fires = self.logic.net(slot.valid & self.advance & due)
+        closers = []
+        for unit in stage.units:
+            logic = self.logic.child(f"u_{self.names[unit.name]}")
+            math = Arithmetic(logic, self.path, unit)
+            if isinstance(unit, Delay):
+                results, close = self._delay(math, unit, level, fires)
+                closers.append(close)
+                signals = [[x for x, _ in results]]
+            else:
+                exact, *indices = self._exact(math, unit, level)
+                results = [math.finish(x, slice(j, j + 1)) for j, x in enumerate(exact)]
+                signals = [[x for x, _ in results], *indices]
+            overflow = logic.any(event for _, event in results)
+            self.events[level][0].append(None if overflow is None else overflow & due)
+            if unit.name in self.path.evidence:
+                self.events[level][1].append(due & ~Cat(math.is_something(x) for x in signals[0]).any())
+            for signal, numbers in zip(unit.signals, signals, strict=False):
+                named = [logic.named(x, f"{self.names[signal.name]}_{j}") for j, x in enumerate(numbers)]
+                self.level[signal.name], self.modules[signal.name] = level, logic
+                self.elements |= {(signal.name, j, level): x for j, x in enumerate(named)}
+                self.probes.append(
+                    Probe(signal.name, fires, named, np.arange(len(named))[None], np.array([level + 1]))
+                )
+        for close in closers:
+            close()
+
+    def _exact(self, math: Arithmetic, unit: Unit, level: int) -> list[list[Number]]:
+        """The exact results of a unit with no memory, then a Max's indices if they are read."""
+        logic, size = math.logic, unit.signals[0].size
+        operands = [self._read(wire, level) for wire in unit.wires.values()]
+        if isinstance(unit, Input):
+            return [self.top.layout.unpack(logic, self.data, unit.name)]
+        if isinstance(unit, Lookup):
+            indices = operands[0] * (size // len(operands[0]))
+            if isinstance(unit.table, Wire):
+                return [[logic.choose(index, operands[1][j::size]) for j, index in enumerate(indices)]]
+            spans = [slice(j * unit.rows, (j + 1) * unit.rows) for j in range(size)]
+            return [
+                [
+                    self.weights.read(logic, f"{unit.name}.table", *pair)
+                    for pair in zip(spans, indices, strict=True)
+                ]
+            ]
+        if isinstance(unit, Sum):
+            return [weighted_sums(logic, self.path, self.weights, unit, operands[0])]
+        if not isinstance(unit, Max | LogSum):
+            return [[math.elementwise(pair) for pair in zip(*operands, strict=True)]]
+        groups = [operands[0][a:b] for a, b in zip(unit.starts, unit.starts[1:], strict=False)]
+        if isinstance(unit, LogSum):
+            return [[math.logsum(*group) if len(group) == 2 else math.alone(*group) for group in groups]]
+        indexed = unit.signals[1].name in self.path.signals
+
+        def contest(a: tuple[Number, Number], b: tuple[Number, Number]) -> tuple[Number, Number]:
+            wins = math.beats(b[0], a[0])
+            return math.larger(wins, b[0], a[0]), logic.mux(wins, b[1], a[1]) if indexed else a[1]
+
+        winners = [tree(contest, [(x, constant(i)) for i, x in enumerate(group)]) for group in groups]
+        return [[pair[part] for pair in winners] for part in range(1 + indexed)]
+
+    def _delay(
+        self, math: Arithmetic, unit: Delay, level: int, fires: Value
+    ) -> tuple[list[tuple[Number, Value | None]], Callable[[], None]]:
+        """A delay's outputs, and a function that connects its inputs once the rest of its loop exists."""
+        logic, beat = math.logic, self.slots[level].beat
+        initial = [self.weights.one(logic, f"{unit.name}.initial", j) for j in range(len(unit.x))]
+        spans = self.path.operand_ranges(unit.x)
+        form, label = math.format, self.names[unit.name]
+        fits = all(
+            form.low <= low and high <= form.high and form.infinite >= mortal for low, high, mortal in spans
+        )
+        if fits and math.recipe.fraction == form.fraction and not self.path.stored(unit.initial):
+            # The register itself can start as the initial value, which keeps a multiplexer out of the loop.
+            restart = logic.net(ResetSignal() | fires & beat.last, "restart")
+            held = [
+                variable(f"{label}_{j}_held", *hull([variable("", *span), start]), start)
+                for j, (span, start) in enumerate(zip(spans, initial, strict=True))
+            ]
+
+            def close() -> None:
+                for register, x, start in zip(held, self._read(unit.x, level), initial, strict=True):
+                    logic.drive(register, logic.mux(restart, start, logic.mux(fires, x, register)))
+
+            return [(register, None) for register in held], close
+
+        held = [variable(f"{label}_{j}_held", *span) for j, span in enumerate(spans)]
+
+        def connect() -> None:
+            for register, x in zip(held, self._read(unit.x, level), strict=True):
+                logic.drive(register, x, fires)
+
+        first = beat.first[unit.x.period]
+        return [math.delayed(x, initial[j], first, slice(j, j + 1)) for j, x in enumerate(held)], connect
+
+    def _output(self) -> None:
+        top, logic, net = self.top, self.logic, self.path.net
+        level = len(self.slots)
+        slot = self._reach(level)
+        flags = []
+        for kind, name in enumerate(["overflow", "impossible"]):
+            raised: Value | None = None
+            for events in self.events[:level]:
+                now = logic.any([raised, *events[kind]])
+                raised = None if now is None else logic.flop(now, enable=self.advance)
+            earlier = Signal(name=f"{name}_so_far")
+            flags.append(Const(0) if raised is None else logic.net(earlier | raised, name))
+            logic.m.d.sync += earlier.eq(Mux(slot.valid & self.advance, flags[-1] & ~slot.beat.last, earlier))
+        outputs = {name: self._read(wire, level) for name, wire in net.outputs.items()}
+        result = logic.net(Cat(top.layout.pack(logic, outputs, *flags), slot.beat.last), "result")
+        ready = logic.net(slot.valid & slot.beat.due[net.period], "result_valid")
+        # `tready` comes from a register, so one more result arrives after a stall; it waits in `spare`.
+        spare, out = (Signal.like(result, name=name, reset_less=True) for name in ("spare", "out"))
+        free = logic.net(~top.m_axis_tvalid | top.m_axis_tready, "out_free")
+        logic.m.d.sync += [
+            spare.eq(Mux(self.blocked, spare, result)),
+            out.eq(Mux(free, Mux(self.blocked, spare, result), out)),
+            top.m_axis_tvalid.eq(~free | self.blocked | ready),
+            self.blocked.eq(~free & (self.blocked | ready)),
+        ]
+        logic.m.d.comb += Cat(top.m_axis_tdata, top.m_axis_tlast).eq(out)

@@ -1,0 +1,60 @@
+"""The exported component: a datapath between two AXI4-Stream ports."""
+
+from __future__ import annotations
+
+from amaranth.hdl import Fragment, Signal
+from amaranth.lib.wiring import Component, In, Out
+
+from hwsim.fixed.datapath import Datapath
+from hwsim.rtl.folded import Folded
+from hwsim.rtl.logic import Logic
+from hwsim.rtl.parallel import Parallel
+from hwsim.rtl.stream import Layout
+from hwsim.rtl.weights import Weights, WritePort, register_map
+
+
+class Top(Component):
+    """One beat is one frame, `tlast` ends a sequence, and the next may follow at once.
+
+    `fold` is as in `Design`. A reloadable design also has `cfg_write`, `cfg_address` and `cfg_data`.
+    `layout` says where the fields of `tdata` lie, `timing` how many clocks they take, and `probes`
+    where each signal can be watched.
+    """
+
+    def __init__(self, path: Datapath, fold: bool | int = False) -> None:
+        self.path, self.fold, self.layout = path, fold, Layout.of(path)
+        self.regions = register_map(path)
+        members = {
+            "s_axis_tdata": In(self.layout.input_bits),
+            "s_axis_tvalid": In(1),
+            "s_axis_tready": Out(1),
+            "s_axis_tlast": In(1),
+            "m_axis_tdata": Out(self.layout.output_bits),
+            "m_axis_tvalid": Out(1),
+            "m_axis_tready": In(1),
+            "m_axis_tlast": Out(1),
+        }
+        if regions := self.regions.values():
+            members["cfg_write"] = In(1)
+            members["cfg_address"] = In(range(max(2, *(region.base + region.words for region in regions))))
+            members["cfg_data"] = In(max(region.format.bits for region in regions))
+        super().__init__(members)
+
+        logic, port = Logic(), None
+        if regions:
+            ports = self.cfg_write, self.cfg_address, self.cfg_data
+            held = [Signal.like(signal, name=f"{signal.name}_q") for signal in ports]
+            logic.m.d.sync += [register.eq(signal) for register, signal in zip(held, ports, strict=True)]
+            port = WritePort(*held)
+        weights = Weights(path, port)
+        core = (
+            Folded(self, logic, path, weights, None if fold is True else fold)
+            if fold
+            else Parallel(self, logic, path, weights)
+        )
+        self.probes, self.timing = core.probes, core.timing
+        self._fragment = Fragment.get(logic.m, None)
+        self._MustUse__silence = True  # asking only for the layout or the timing is a use
+
+    def elaborate(self, platform: object) -> Fragment:
+        return self._fragment

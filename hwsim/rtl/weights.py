@@ -1,0 +1,100 @@
+"""Parameters in hardware: built in, or in a reloadable design stored behind one write port."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from amaranth.hdl import Const, Mux, Shape, Signal, Value
+
+from hwsim.fixed.datapath import Datapath
+from hwsim.fixed.formats import IMPOSSIBLE, Format
+from hwsim.netlist.wire import Ints
+from hwsim.rtl.arithmetic import from_code
+from hwsim.rtl.logic import Logic, Number, constant
+
+
+@dataclass(frozen=True)
+class Region:
+    """One parameter's words in the register map. A table goes column by column."""
+
+    name: str
+    base: int
+    words: int
+    format: Format
+
+
+def register_map(path: Datapath) -> dict[str, Region]:
+    """Where each stored parameter lies. Regions start at a power of two, largest first, to decode cheaply."""
+    stored = {name: p.values.size for name, p in path.net.parameters.items() if path.stored(p)}
+    regions, base = {}, 0
+    for name in sorted(stored, key=lambda name: -stored[name]):
+        regions[name] = Region(name, base, stored[name], path.formats[name])
+        base += 1 << (stored[name] - 1).bit_length()
+    return regions
+
+
+def words(path: Datapath, name: str) -> Ints:
+    """A parameter's codes in the order of its region."""
+    return path.constants[name].T.reshape(-1)
+
+
+def memory_image(path: Datapath) -> list[tuple[int, int]]:
+    """The address and the bits of every write that loads this datapath's parameters."""
+    return [
+        (region.base + i, code & ((1 << region.format.bits) - 1))
+        for region in register_map(path).values()
+        for i, code in enumerate(region.format.to_port(words(path, region.name)).tolist())
+    ]
+
+
+@dataclass(frozen=True)
+class WritePort:
+    enable: Value
+    address: Value
+    data: Value
+
+
+class Weights:
+    """Gives units their parameters. Stored ones start as the design's own, and a reset leaves them alone."""
+
+    def __init__(self, path: Datapath, port: WritePort | None) -> None:
+        self.path, self.port, self.regions = path, port, register_map(path)
+        self._words = {name: words(path, name) for name in path.net.parameters}
+
+    def one(self, logic: Logic, name: str, word: int) -> Number:
+        """One word of a parameter."""
+        return self.read(logic, name, slice(word, word + 1), constant(0))
+
+    def read(self, logic: Logic, name: str, span: slice, index: Number, registered: bool = False) -> Number:
+        """The word `index` of a span of a parameter; one clock later if `registered`."""
+        codes = self._words[name][span]
+        if name in self.regions:
+            return self._stored(logic, self.regions[name], span, codes, index, registered)
+        dead = codes == IMPOSSIBLE
+        finite = np.where(dead, 0 if dead.all() else codes[~dead][0], codes)
+        found = logic.rom(finite.tolist(), index, registered)
+        return (
+            replace(found, dead=logic.rom(dead.astype(int).tolist(), index, registered).value)
+            if dead.any()
+            else found
+        )
+
+    def _stored(
+        self, logic: Logic, region: Region, span: slice, codes: Ints, index: Number, registered: bool
+    ) -> Number:
+        assert self.port
+        form, first = region.format, region.base + span.start
+        shape, contents = Shape(form.bits, form.signed), form.to_port(codes).tolist()
+        if len(contents) == 1:
+            word = Signal(shape, init=contents[0], name="", reset_less=True)
+            logic.m.d.sync += word.eq(
+                Mux(self.port.enable & (self.port.address == first), self.port.data, word)
+            )
+        else:
+            memory, offset = logic.memory(shape, contents), logic.net(self.port.address - Const(first))
+            logic.write(
+                memory, offset, self.port.data, self.port.enable & (offset.as_unsigned() < len(contents))
+            )
+            word = logic.read(memory, index.value, registered)
+        return from_code(logic, word, form)
