@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from hwsim.errors import InputError
@@ -32,6 +32,14 @@ def write_whole(path: str | os.PathLike[str], content: str | bytes) -> Path:
     with replacing(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
     return Path(path)
+
+
+def write_all(folder: str | os.PathLike[str], files: Mapping[str, str]) -> list[Path]:
+    """Write a set of text files that belong together: none replaces an earlier one until all are on disk."""
+    with ExitStack() as stack:
+        for name, text in files.items():
+            stack.enter_context(replacing(Path(folder) / name)).write_bytes(text.encode())
+    return [Path(folder) / name for name in files]
 
 
 def cache_folder(topic: str) -> Path:

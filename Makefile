@@ -1,0 +1,40 @@
+# Each target makes the environment, and installs what is missing, before it runs.
+PYTHON ?= python3
+VENV := .venv
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: demo test lint generated
+
+demo: $(VENV)/installed
+	@scripts/install-tools.sh ngspice || echo "Going on without transistors."
+	$(VENV)/bin/hwsim demo
+
+test: $(VENV)/installed-test
+	@scripts/install-tools.sh ngspice iverilog verilator c++
+	$(VENV)/bin/pytest -n auto
+
+lint: $(VENV)/installed-test
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+# rtl/, spice/ and reports/
+generated: $(VENV)/installed
+	@scripts/install-tools.sh ngspice
+	$(VENV)/bin/python scripts/regenerate.py
+
+$(VENV)/bin/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hwsim needs Python 3.11 or later; try make PYTHON=python3.11")'
+	@echo "Creating the Python environment in $(VENV)."
+	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 1; }
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(VENV)/bin/python
+	@echo "Installing hwsim and its libraries into $(VENV)."
+	$(VENV)/bin/python -m pip install --quiet -c constraints.txt -e .
+	@touch $@
+
+$(VENV)/installed-test: pyproject.toml constraints.txt | $(VENV)/bin/python
+	@echo "Installing hwsim, its libraries and its test tools into $(VENV)."
+	$(VENV)/bin/python -m pip install --quiet -c constraints.txt -e '.[test]'
+	@touch $@ $(VENV)/installed

@@ -1,0 +1,39 @@
+"""The command line: argument parsing and printing only. Heavy modules are imported by the command that runs."""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from hwsim.cli import designs, setup
+from hwsim.cli.options import expanded
+from hwsim.errors import HwsimError
+
+app = typer.Typer(
+    help="Probabilistic sequence models as fixed-point RTL and as transistors, cross-checked against float.",
+    epilog="Exit status: 0 success, 1 a check failed, 2 bad input or a missing tool.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    setup.demo,
+    designs.run,
+    designs.check,
+    designs.export,
+    designs.reload,
+    designs.draw,
+    designs.formats,
+    setup.doctor,
+):
+    app.command()(expanded(command))
+
+
+def main() -> None:
+    try:
+        app(prog_name="hwsim")
+    except HwsimError as error:
+        print(f"hwsim: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,157 @@
+"""The commands that take a model or a design."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from hwsim import progress
+from hwsim.cli.options import Analog, Data, Engine, OptionalData, Source
+from hwsim.errors import InputError
+
+Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
+
+
+def run(
+    source: Source,
+    data: Data,
+    analog: Analog,
+    backend: Annotated[str, Option(help="float, fixed, rtl, spice or behavioral.")] = "float",
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="OUT.npz", help="Save every output.")
+    ] = None,
+    vcd: Annotated[Path | None, Option(metavar="FILE", help="rtl: save a waveform of every signal.")] = None,
+    engine: Engine = "batchsim",
+) -> None:
+    """Run one back end, and print the decisions."""
+    from hwsim.cli.printing import print_run
+    from hwsim.io.results import save_outputs
+    from hwsim.netlist import bind
+    from hwsim.simulate import simulator
+    from hwsim.sources import data_for
+
+    if vcd and backend != "rtl":
+        raise InputError("--vcd needs --backend rtl")
+    design = source.design()
+    given = data_for(design, data)
+    wanted = design.outputs or (None if output else design.exported)
+    found = simulator(design, backend, engine=engine, **analog.given()).run(
+        given.X, given.lengths, wanted, U=given.U
+    )
+    if output:
+        save_outputs(found, found.lengths, output)
+    if vcd:
+        from hwsim.rtl.waveform import write_vcd
+
+        path = design.datapath.pruned(design.outputs)
+        write_vcd(path, design.fold, bind(path.net, given.X, given.lengths, given.U), vcd, engine)
+    print_run(design.net, given, found, backend)
+
+
+def check(
+    source: Source,
+    data: Data,
+    analog: Analog,
+    backend: Annotated[
+        list[str] | None, Option(help="rtl (the default), fixed, spice or behavioral; repeat it.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where the plots go.")] = Path(
+        "hwsim-check"
+    ),
+    plot: Annotated[bool, Option(help="Plot each back end over float.")] = True,
+    plant: Annotated[
+        list[str] | None, Option(metavar="UNIT", help="Plant a fault, to see the check fail.")
+    ] = None,
+    engine: Engine = "batchsim",
+) -> None:
+    """Cross-check hardware against float. Exit with 1 if any verdict fails."""
+    from hwsim import crosscheck
+    from hwsim.sources import data_for
+
+    design = source.design()
+    given = data_for(design, data)
+    result = crosscheck.check(
+        design,
+        given.X,
+        given.lengths,
+        backend or ["rtl"],
+        U=given.U,
+        labels=given.labels,
+        engine=engine,
+        faults=plant or (),
+        **analog.given(),
+    )
+    print(json.dumps(result.to_json(), indent=1) if as_json else result, flush=True)
+    if plot:
+        from hwsim.report.traces import plot_check
+
+        for path in plot_check(result, output):
+            progress.note(f"Plotted {path}")
+    raise Exit(0 if result.passed else 1)
+
+
+def export(
+    source: Source,
+    output: Folder,
+    analog: Analog,
+    data: OptionalData = None,
+    to: Annotated[str, Option(help="verilog or spice.")] = "verilog",
+) -> None:
+    """Write Verilog with a self-checking bench, or a SPICE deck."""
+    from hwsim import bundle
+    from hwsim.sources import data_for
+
+    design = source.design()
+    given = data_for(design, data) if data else None
+    X, lengths, U = (given.X, given.lengths, given.U) if given else (None, None, None)
+    choices = {"fold": source.fold_factor or source.fold or None, "reloadable": source.reloadable or None}
+    print(*bundle.export(design, output, X, lengths, U=U, to=to, **choices, **analog.given()), sep="\n")  # type: ignore[arg-type]
+
+
+def reload(
+    design: Annotated[
+        Path, Argument(metavar="DESIGN", help="A reloadable export's folder, or its design.json.")
+    ],
+    model: Annotated[Path, Argument(metavar="MODEL", help="The model file to load into it.")],
+    output: Folder,
+    data: OptionalData = None,
+) -> None:
+    """Write another model's memory image for a reloadable design, or refuse one that does not fit."""
+    from hwsim.bundle import export_weights
+    from hwsim.io import load_models
+    from hwsim.io.designfile import load_design
+    from hwsim.sources import data_for, with_models
+
+    loaded = with_models(
+        load_design(design / "design.json" if design.is_dir() else design), load_models(model)
+    )
+    given = data_for(loaded, data) if data else None
+    X, lengths, U = (given.X, given.lengths, given.U) if given else (None, None, None)
+    print(*export_weights(loaded, output, X, lengths, U=U), sep="\n")
+
+
+def draw(
+    source: Source,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="By default, standard output.")
+    ] = None,
+    show_formats: Annotated[bool, Option("--formats", help="Show each unit's fixed-point format.")] = False,
+) -> None:
+    """Draw the netlist as SVG."""
+    from hwsim.files import write_whole
+    from hwsim.netlist import prune
+    from hwsim.report import drawing
+
+    design = source.design()
+    svg = drawing.draw(prune(design.net, design.outputs), design.datapath.formats if show_formats else None)
+    print(write_whole(output, svg) if output else svg)
+
+
+def formats(source: Source) -> None:
+    """Show the fixed-point format and the proven range of every signal and parameter."""
+    from hwsim.cli.printing import print_formats
+
+    design = source.design()
+    print_formats(design.datapath.pruned(design.outputs))

@@ -1,0 +1,121 @@
+"""The arguments that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from hwsim import progress
+from hwsim.errors import InputError
+
+if TYPE_CHECKING:
+    from hwsim.fixed import Design
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A data file, or a folder of recordings.")]
+OptionalData = Annotated[
+    Path | None, Argument(metavar="[DATA]", help="The stimulus; by default it is made up.")
+]
+Engine = Annotated[str, Option(help="What runs the RTL: batchsim, or amaranth for Amaranth's own simulator.")]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model or design file, and the choices that make a design of it."""
+
+    source: Annotated[Path, Argument(metavar="SOURCE", help="A model file or a design file.")]
+    network: Annotated[
+        str | None, Option(help="predictor, classifier or viterbi; by default, whichever suits.")
+    ] = None
+    outputs: Annotated[str | None, Option(metavar="A,B", help="Only these outputs.")] = None
+    forgetting: Annotated[
+        float | None, Option(metavar="EPS", help="classifier: add this to every state.")
+    ] = None
+    horizon: Annotated[int | None, Option(help="predictor: predict this many frames ahead.")] = None
+    lag: Annotated[int | None, Option(help="predictor: smooth the state with this lag.")] = None
+    path: Annotated[bool, Option("--path", help="viterbi: also give the winner's states.")] = False
+    force_end: Annotated[bool, Option("--force-end", help="viterbi: a path must end in the last state.")] = (
+        False
+    )
+    picker: Annotated[str | None, Option(help="How maxima are built: compare, threshold or inhibition.")] = (
+        None
+    )
+    depth: Annotated[int | None, Option(help="Rounds of lateral inhibition.")] = None
+    domain: Annotated[str | None, Option(help="linear or log; by default, whichever is safe.")] = None
+    fold: Annotated[bool, Option("--fold", help="Share the arithmetic, and keep the data in RAM.")] = False
+    fold_factor: Annotated[
+        int | None, Option(min=1, help="Fold so that a unit takes about this many clocks.")
+    ] = None
+    reloadable: Annotated[bool, Option("--reloadable", help="Write the weights through a port.")] = False
+    longest: Annotated[int | None, Option(min=1, help="Size running totals for this many frames.")] = None
+    format: Annotated[
+        list[str] | None, Option(metavar="NAME=FORMAT", help="Pin a format, as in state=u1.9.")
+    ] = None
+
+    def design(self) -> "Design":
+        from hwsim.fixed import Format, as_design
+        from hwsim.sources import design_for, load
+
+        options = _given(self, "forgetting", "horizon", "lag", "picker", "depth", "domain")
+        outputs = None if self.outputs is None else [name.strip() for name in self.outputs.split(",")]
+        options |= {"path": True} if self.path or "path" in (outputs or ()) else {}
+        options |= {"force_end": True} if self.force_end else {}
+        design = design_for(load(self.source), self.network, **options)
+        pins = {}
+        for pin in self.format or ():
+            name, equals, text = pin.rpartition("=")
+            if not equals:
+                raise InputError(f"--format {pin}: write NAME=FORMAT, as in state=u1.9")
+            pins[name] = Format.parse(text)
+        return as_design(
+            design,
+            outputs=outputs and list(dict.fromkeys([*outputs, *["path"] * self.path])),
+            fold=self.fold_factor or self.fold or None,
+            reloadable=self.reloadable or None,
+            longest=self.longest,
+            formats={**design.formats, **pins},
+        )
+
+
+@dataclass(frozen=True)
+class Analog:
+    """The process and conditions of an analog back end."""
+
+    pdk: Annotated[
+        Path | None, Option(metavar="DIR", help="Analog: device models; by default a generic card.")
+    ] = None
+    corner: Annotated[str | None, Option(help="Analog: the process corner.")] = None
+
+    def given(self) -> dict[str, Any]:
+        return _given(self, *vars(self))
+
+
+def _given(group: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(group, name) for name in names if getattr(group, name) is not None}
+
+
+def expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with each dataclass among its parameters spread into its fields, and with progress shown."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: inspect.signature(own[name].annotation) for name, p in own.items() if is_dataclass(p.annotation)
+    }
+
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = own[name].annotation(**{field: given.pop(field) for field in group.parameters})
+        with progress.shown():
+            command(**given)
+
+    spread = [
+        q for name, p in own.items() for q in (groups[name].parameters.values() if name in groups else [p])
+    ]
+    # A command's own options come before the shared ones in its help; arguments keep their order.
+    spread.sort(key=lambda p: p.name not in own and p.default is not p.empty)
+    wrapper.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in spread])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {p.name: p.annotation for p in spread}
+    return wrapper

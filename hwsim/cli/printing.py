@@ -1,0 +1,89 @@
+"""Results as text on standard output."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hwsim import progress
+from hwsim.crosscheck.decisions import truth
+from hwsim.crosscheck.summary import counted, fact_lines
+from hwsim.fixed import Datapath
+from hwsim.io import Dataset
+from hwsim.netlist import Netlist, bind
+from hwsim.netlist.batch import locate
+from hwsim.simulate import Outputs
+
+
+def print_run(net: Netlist, data: Dataset, found: Outputs, backend: str) -> None:
+    """A line per sequence: its decision, or each frame's; without a decision, its last frame's outputs."""
+    decision = net.decision if net.decision and net.decision.output in found else None
+    names, ends = [printable(name) for name in data.names], np.cumsum(found.lengths)
+    labels = [printable(label) for label in decision.labels] if decision else []
+    for name, end, length in zip(names, ends, found.lengths, strict=True):
+        rows = slice(end - length, end)
+        if decision is None:
+            text = "; ".join(
+                f"{printable(output)} {_numbers(values[end - 1])}" for output, values in found.items()
+            )
+        else:
+            answers = found[decision.output][rows].tolist()[-1 if decision.at_end else 0 :]
+            text = " ".join(labels[i] if labels else str(i) for i in answers)
+        if net.traceback and net.traceback.output in found:
+            text += f" (path {_numbers(found[net.traceback.output][rows])})"
+        if found.impossible[end - 1]:
+            text += f" (impossible from frame {found.impossible[rows].argmax()}: no state explains it)"
+        print(f"{name}: {text}")
+    if decision and (right := truth(net, bind(net, data.X, data.lengths, data.U), data.labels)):
+        share, baseline = right.share_right(found[decision.output]), right.baseline_share
+        total = len(right.rows)
+        text = f"accuracy ({backend}, simulated): {share:.1%}, {round(share * total):,} of {total:,}"
+        print(text if baseline is None else f"{text}; repeating the last symbol: {baseline:.1%}")
+    for line in fact_lines(found.facts):
+        progress.note(line)
+    if found.overflow.any():
+        sequence, frame = locate(found.lengths, int(found.overflow.argmax()))
+        count = counted(int(found.overflow[ends - 1].sum()), "sequence")
+        progress.note(
+            f"A value overflowed its format in {count}, first in {names[sequence]}, frame {frame}; "
+            "`hwsim check` names the unit."
+        )
+
+
+def print_formats(path: Datapath) -> None:
+    rows = [("name", "values", "bits", "format", "lowest", "highest")]
+    for unit in path.net.units:
+        for name in [
+            *(signal.name for signal in unit.signals if signal.name in path.signals),
+            *unit.parameters,
+        ]:
+            form, held = path.formats[name], path.bounds[0][name]
+            if held.low.size and (name not in unit.parameters or unit.parameters[name].learned):
+                rows.append(
+                    (
+                        printable(name),
+                        str(held.low.size),
+                        str(form.bits),
+                        str(form),
+                        f"{held.low.min():.5g}",
+                        f"{held.high.max():.5g}",
+                    )
+                )
+    print_table(rows)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def printable(text: str) -> str:
+    """A user's name, with nothing in it that a terminal would obey."""
+    return text if text.isprintable() else repr(text)
+
+
+def _numbers(values: ArrayLike) -> str:
+    return " ".join(f"{value:.6g}" for value in np.atleast_1d(values))

@@ -1,0 +1,46 @@
+"""The commands that a new user runs first."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+
+def demo(
+    name: Annotated[str, Argument(metavar="[NAME]", help="vowel, kehagias or digits.")] = "vowel",
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="Recordings; by default, synthetic data.")
+    ] = None,
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")] = Path(
+        "hwsim-demo"
+    ),
+) -> None:
+    """The main job, from start to end: train, cross-check, plot and export."""
+    from hwsim.demos import run_demo
+
+    raise Exit(0 if run_demo(name, data, output) else 1)
+
+
+def doctor() -> None:
+    """Show which outside tools were found, and how to install the others."""
+    import platform
+    from importlib.metadata import version
+
+    from hwsim.batchsim import available_isas
+    from hwsim.cli.printing import print_table
+    from hwsim.files import cache_folder
+    from hwsim.tools import TOOLS
+
+    rows = [("hwsim", version("hwsim"), f"on Python {platform.python_version()}")]
+    rows.append(("batchsim", ", ".join(available_isas()), "the RTL engine's paths on this processor"))
+    rows.append(("cache", "", str(cache_folder(""))))
+    for tool in TOOLS:
+        found = tool.version()
+        rows.append(
+            (
+                tool.program,
+                found or "not found",
+                f"for {tool.purpose}" + ("" if found else f"; use {tool.advice}"),
+            )
+        )
+    print_table(rows)

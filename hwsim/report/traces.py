@@ -1,0 +1,81 @@
+"""The picture of a cross-check: a back end over float, with the error below it."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+
+from hwsim.budget import WINDOW_NATS
+from hwsim.crosscheck.result import Closeness, Result, Verdicts
+from hwsim.netlist import Kind
+from hwsim.report.figures import COLOURS, NAMES, figure
+
+MOST_FRAMES, MOST_LINES, MOST_OUTPUTS = 200, 10, 4
+_UNITS = {Kind.PROB.value: "probability", Kind.REAL.value: "value", "path": "state"}
+
+
+def plot_check(result: Result, folder: str | os.PathLike[str], caption: str = "") -> list[Path]:
+    """One PNG for each back end, named after it. Each output is shown around its worst error."""
+    paths = []
+    for backend, verdicts in result.backends.items():
+        if verdicts.within_budget.outputs:
+            paths.append(Path(folder) / f"{backend}.png")
+            _plot(result, verdicts, paths[-1], caption)
+    return paths
+
+
+def _plot(result: Result, verdicts: Verdicts, path: Path, caption: str) -> None:
+    outputs = sorted(verdicts.within_budget.outputs, key=lambda output: not output.rows_over)[:MOST_OUTPUTS]
+    colour, name = COLOURS[verdicts.backend], NAMES.get(verdicts.backend, verdicts.backend)
+    with figure(path, max(8, 4.2 * len(outputs)), 5) as made:
+        axes = made.subplots(2, len(outputs), sharex="col", squeeze=False, height_ratios=(2, 1))
+        for output, top, bottom in zip(outputs, *axes, strict=True):
+            _column(output, top, bottom, colour)
+        outcome = "passed" if verdicts.passed else "FAILED"
+        made.suptitle(
+            f"{result.network}: {name} over float, simulated; {outcome}" + (f"\n{caption}" if caption else "")
+        )
+        handles = [
+            Line2D([], [], label="float", color=COLOURS["float"], linewidth=3),
+            Line2D([], [], label=name, color=colour, linewidth=1),
+            Line2D([], [], label="budget", color="black", linewidth=1, linestyle="--"),
+        ]
+        made.legend(handles=handles, loc="outside lower center", ncols=3)
+
+
+def _column(output: Closeness, top: Axes, bottom: Axes, colour: str) -> None:
+    length = output.lengths[output.sequence]
+    first = int(np.clip(output.frame - MOST_FRAMES // 2, 0, max(0, length - MOST_FRAMES)))
+    frames = np.arange(first, min(length, first + MOST_FRAMES))
+    rows = frames + output.lengths[: output.sequence].sum()
+    expected, found, unit = output.expected[rows], output.found[rows], _UNITS.get(output.kind, "nats")
+    relative = unit == "nats" and expected.shape[1] > 1
+    if relative:
+        with np.errstate(invalid="ignore"):
+            expected, found = (x - x.max(axis=1, keepdims=True) for x in (expected, found))
+    shown = np.argsort(
+        -np.nan_to_num(expected, nan=-np.inf).clip(-2 * WINDOW_NATS).mean(axis=0), kind="stable"
+    )[:MOST_LINES]
+    marker = "o" if len(frames) == 1 else None
+    top.plot(frames, expected[:, shown], color=COLOURS["float"], linewidth=3, marker=marker, markersize=8)
+    top.plot(frames, found[:, shown], color=colour, linewidth=0.8, marker=marker, markersize=3)
+    if relative:
+        top.set_ylim(-2 * WINDOW_NATS, 2)
+    some = f", largest {len(shown)} of {expected.shape[1]}" if len(shown) < expected.shape[1] else ""
+    top.set(title=f"{output.output}{some}", ylabel="nats from the frame's best" if relative else unit)
+
+    error, allowed = output.deviation.error[rows], output.deviation.allowed[rows]
+    reach = max(allowed.max(), error[np.isfinite(error)].max(initial=0)) or 1.0
+    least = min(reach / 100, error[error > 0].max(initial=reach / 1e6) / 30)
+    bottom.plot(frames, error.clip(least, 2 * reach), color=colour, linewidth=0.8, marker=marker)
+    bottom.plot(frames, allowed, "k--", linewidth=1, marker=marker and "_")
+    bottom.set(yscale="log", ylim=(least, 3 * reach), xlabel=f"frame of sequence {output.sequence}")
+    bottom.set_ylabel(f"error, {'nats lost' if output.kind == 'path' else unit}")
+    bottom.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    bottom.yaxis.set_minor_formatter(NullFormatter())
+    bottom.xaxis.set_major_locator(MaxNLocator(integer=True))

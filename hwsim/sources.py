@@ -1,0 +1,62 @@
+"""From a user's files to a design, and to data that suits it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hwsim import networks
+from hwsim.errors import InputError
+from hwsim.fixed.design import Design, Origin
+from hwsim.fixed.reload import reloaded
+from hwsim.io import Dataset, load_data, load_models
+from hwsim.io.designfile import is_design_file, load_design
+from hwsim.models import SRN, ModelSet, as_model_set
+
+PathLike = str | os.PathLike[str]
+
+
+def load(path: PathLike | Iterable[PathLike], **options: Any) -> ModelSet | Design:
+    """The models in a model file (hwsim's own, `.npz` or HTK text), or the design in a design file."""
+    if isinstance(path, str | os.PathLike) and is_design_file(Path(path)):
+        return load_design(path)
+    return load_models(path, **options)
+
+
+def design_for(source: ModelSet | Design, network: str | None = None, **options: Any) -> Design:
+    """A default design for one of the built-in networks. It remembers its models, so it can read recordings."""
+    if not isinstance(source, Design):
+        models = as_model_set(source)
+        origin = Origin(models, network or networks.default_network(models), options)
+        return Design(networks.build(models, origin.network, **options), origin=origin)
+    built = (
+        {"network": source.origin.network, **source.origin.options}
+        if source.origin
+        else {"network": source.net.name}
+    )
+    for name, value in {"network": network or built["network"], **options}.items():
+        if built.get(name) != value:
+            raise InputError(f"a design carries its network, and this one was not built with {name} {value}")
+    return source
+
+
+def with_models(design: Design, models: ModelSet) -> Design:
+    """A reloadable design's hardware, holding other models."""
+    if design.origin is None:
+        raise InputError(
+            "the design does not say how it was built from models; make it with hwsim.design_for"
+        )
+    other = design_for(models, design.origin.network, **design.origin.options)
+    return replace(reloaded(design, other.net), origin=other.origin)
+
+
+def data_for(design: Design, path: PathLike) -> Dataset:
+    """A data file or folder, read the way that the design's models need."""
+    models = design.origin.models if design.origin else None
+    data = load_data(path, models.frontend if models else None, models.symbol_names if models else None)
+    if models and data.U is not None and isinstance(models[0], SRN) and models[0].inputs:
+        return replace(data, U=models[0].joint_inputs(data.U, len(data.X)))
+    return data
