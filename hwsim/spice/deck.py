@@ -1,0 +1,226 @@
+"""The test bench: a chip, its ideal sources, and one transient over whole sequences, as a PySpice circuit."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hwsim.netlist import Batch
+from hwsim.netlist.batch import Array, frame_numbers
+from hwsim.netlist.wire import Floats, Ints
+from hwsim.spice.chip import Layout
+from hwsim.spice.parts import (
+    DRAIN,
+    GROUND,
+    SOURCE,
+    SUPPLY,
+    TRANSLINEAR,
+    UNIT_AMPS,
+    Capacitor,
+    Current,
+    Device,
+    Mos,
+    Resistor,
+)
+from hwsim.spice.process import Process
+from hwsim.spice.schematic import Clock, Feed, Level, Schematic
+
+if TYPE_CHECKING:
+    from PySpice.Spice.Netlist import Circuit
+
+PRECHARGE_VOLTS = 2.2
+DIFFUSION_UM = 0.3  # of a drain or source that two fingers share
+
+
+@dataclass(frozen=True)
+class Timing:
+    """After power-up, each step ends with two edges: switches open, then others close and inputs change.
+
+    Signals are read just before the first edge. ngspice takes at least `points` time points a step.
+    """
+
+    step_seconds: float
+    points: int = 8
+
+    @property
+    def power_up_seconds(self) -> float:
+        return 2 * self.step_seconds
+
+    @property
+    def edge_seconds(self) -> float:
+        return self.step_seconds / 25
+
+    def ends(self, steps: int) -> Floats:
+        return self.power_up_seconds + self.step_seconds * np.arange(1, steps + 1)
+
+
+def line_states(drive: Clock | Level, batch: Batch) -> Array:
+    """Whether a line is on, at each step."""
+    if isinstance(drive, Level):
+        return batch.inputs[drive.signal][:, drive.element] == drive.value
+    step = frame_numbers(batch.lengths)
+    if drive.role == "start":
+        return step < drive.until
+    writing = (np.cumsum(step % drive.period == 0) - 1) % 2 == drive.phase
+    return writing if drive.role == "write" else ~writing & (step >= drive.until)
+
+
+def feed_values(feed: Feed, batch: Batch) -> Floats:
+    """Volts, or else probabilities, at each step."""
+    values = batch.inputs[feed.signal][:, feed.element]
+    return feed.scale.volts(values) if feed.scale else values
+
+
+def probes(schematic: Schematic) -> list[str]:
+    """The gate voltages whose currents are measured, each by a transistor of the bench."""
+    return [node for name, nodes in schematic.nodes.items() if name not in schematic.scales for node in nodes]
+
+
+def watched(schematic: Schematic) -> list[str]:
+    """The nodes whose voltages are measured."""
+    nodes = [node for name in schematic.scales for node in schematic.nodes[name]]
+    nodes += [node for elements in schematic.flags.values() for flags in elements for node in flags]
+    return list(dict.fromkeys(nodes))
+
+
+def sources(schematic: Schematic) -> list[str]:
+    """The nodes that ideal voltage sources drive. Ideal currents all come from the supply."""
+    fed = [node for node, feed in schematic.feeds.items() if feed.scale]
+    return [*schematic.rails, *(node for line in schematic.lines for node in line), *fed]
+
+
+def vectors(schematic: Schematic) -> list[str]:
+    """What the transient saves."""
+    driven = sources(schematic)
+    voltages = [f"v({node})" for node in dict.fromkeys([*watched(schematic), *driven])]
+    return [*voltages, *(f"i(v{node})" for node in driven), *(f"@mp{node}[id]" for node in probes(schematic))]
+
+
+def quoted(text: str) -> str:
+    """A user's text, safe within a comment."""
+    return json.dumps(text[:200])
+
+
+def add_device(
+    circuit: Circuit,
+    name: Any,
+    device: Device,
+    process: Process,
+    copies: int = 1,
+    errors: Sequence[float] = (0.0, 0.0),
+) -> None:
+    """`errors` are the device's mismatch: of its threshold in volts, and of its gain or capacitance."""
+    shift, factor = errors[0], copies * (1 + errors[1])
+    match device:
+        case Mos(drain, gate, source, (polarity, width, length), multiple):
+            model, bulk = (process.nmos, GROUND) if polarity == "n" else (process.pmos, SUPPLY)
+            area, edge = width * DIFFUSION_UM, width + 2 * DIFFUSION_UM
+            text = f"w={width:g}u l={length:g}u ad={area:g}p as={area:g}p pd={edge:g}u ps={edge:g}u"
+            text += f" m={multiple * factor:.7g}" * (multiple * factor != 1)
+            text += f" delvto={shift if polarity == 'n' else -shift:.6g}" * bool(shift)
+            circuit.M(name, drain, gate, source, bulk, model=model, raw_spice=text)
+        case Capacitor(plus, minus, farads):
+            circuit.C(name, plus, minus, f"{farads * factor:.9g}", raw_spice="ic=0")
+        case Resistor(plus, minus, ohms):
+            circuit.R(name, plus, minus, f"{ohms / copies:.9g}")
+        case Current(plus, minus, amps):
+            circuit.I(name, plus, minus, f"{amps * copies:.9g}")
+
+
+def _waveform(values: Array, timing: Timing, early: Array | bool = False) -> str:
+    """A value per step. Changes take the second edge, or the first where they are `early`."""
+    changes: Ints = np.flatnonzero(np.diff(values))
+    starts = timing.ends(len(values)) + timing.edge_seconds * ~np.broadcast_to(early, values.shape)
+    points = [f"PWL(0 {values[0]:.9g}"]
+    for step in changes:
+        start, end = starts[step], starts[step] + timing.edge_seconds
+        points.append(f"{start:.9g} {values[step]:.9g} {end:.9g} {values[step + 1]:.9g}")
+    return "\n+ ".join(" ".join(points[i : i + 4]) for i in range(0, len(points), 4)) + ")"
+
+
+def bench(
+    title: str, layout: Layout, batch: Batch, timing: Timing, outputs: Sequence[str], seed: int | None = None
+) -> Circuit:
+    """The sequences run end to end. `outputs` are the signals that a plain batch run prints."""
+    from PySpice.Spice.Netlist import Circuit
+
+    schematic, process = layout.schematic, layout.schematic.process
+    circuit = Circuit(f"hwsim: {quoted(title)} in {quoted(process.name)}, {process.corner}")
+    circuit.raw_spice = "\n".join([*_legend(layout, timing), process.models, ""])
+    for node, volts in schematic.rails.items():
+        circuit.V(node, node, GROUND, f"{volts:.9g}")
+    for line, drive in schematic.lines.items():
+        on = line_states(drive, batch)
+        for node, high in zip(line, (on, ~on), strict=True):
+            circuit.V(node, node, GROUND, _waveform(high * process.supply_volts, timing, on))
+    for node, feed in schematic.feeds.items():
+        values = feed_values(feed, batch)
+        if feed.scale:
+            circuit.V(node, node, GROUND, _waveform(values, timing))
+        else:
+            circuit.I(node, SUPPLY, node, _waveform(values * UNIT_AMPS * layout.size, timing))
+    # The strobe drives nothing. Its corners put a time point wherever signals are read.
+    steps = int(batch.lengths.sum())
+    circuit.V("strobe", "strobe", GROUND, _waveform(np.arange(steps + 1) % 2.0, timing, True))
+    errors = layout.mismatch(seed).T.tolist()
+    for number, device in enumerate(layout.devices):
+        add_device(circuit, number, device, process, layout.size, errors[number])
+    for node in probes(schematic):
+        add_device(circuit, f"p{node}", Mos(DRAIN, node, SOURCE, TRANSLINEAR), process)
+
+    printed = [f"v({node})" for name in outputs for flags in schematic.flags.get(name, []) for node in flags]
+    for name in outputs:
+        form = "v({})" if name in schematic.scales else "@mp{}[id]"
+        printed += map(form.format, schematic.nodes.get(name, []))
+    longest = timing.step_seconds / timing.points
+    circuit.raw_spice += "\n".join(
+        [
+            f".options temp={process.celsius:g} {OPTIONS}",
+            *_wrapped(".ic", [f"v({node})={PRECHARGE_VOLTS}" for node in layout.precharged]),
+            *_wrapped(".save", vectors(schematic)),
+            *_wrapped(".print tran", printed or ["v(strobe)"]),
+            f".tran {longest:.9g} {timing.ends(steps)[-1]:.9g} 0 {longest:.9g} uic",
+        ]
+    )
+    return circuit
+
+
+# The defaults of gmin and abstol are as large as the signals. Only settled values are read, so Gear's
+# method may stride over the fast part of each step. OpenMP threads only spin on circuits of this size.
+# Conductances are tiny beside the unit entries of sources, so strict pivoting would double the fill-in.
+OPTIONS = (
+    "gmin=1e-15 abstol=1e-15 method=gear chgtol=1e-9 itl4=50 pivrel=1e-6 pivtol=1e-20 num_threads=1 noinit"
+)
+
+
+def _wrapped(command: str, words: Sequence[str]) -> list[str]:
+    return [" ".join([command, *words[i : i + 6]]) for i in range(0, len(words), 6)]
+
+
+def _legend(layout: Layout, timing: Timing) -> list[str]:
+    schematic = layout.schematic
+    first = timing.ends(1)[0]
+    lines = [f"* Step 0 is read at {first:g} s, and each next one {timing.step_seconds:g} s later."]
+    for name, nodes in schematic.nodes.items():
+        meaning = f"the current of Mp<node> / {UNIT_AMPS:g} A"
+        if scale := schematic.scales.get(name):
+            meaning = f"(volts - {scale.zero:.6g}) / {scale.slope:.6g}"
+        lines.append(f"* Signal {quoted(name)}: nodes {nodes[0]} to {nodes[-1]}; its value is {meaning}")
+    for name, elements in schematic.flags.items():
+        lines.append(
+            f"* Index {quoted(name)}: the first node that is high; element 0: {' '.join(elements[0])}"
+        )
+    owners = schematic.owners
+    changes = [i for i in range(len(owners)) if not i or owners[i] != owners[i - 1]]
+    for cell in changes:
+        owner = "shared references" if (unit := owners[cell]) is None else f"unit {quoted(unit)}"
+        lines.append(f"* Devices from number {layout.starts[cell]}: {owner}")
+    return lines
+
+
+def deck_text(circuit: Circuit) -> str:
+    return "\n".join(line.rstrip() for line in str(circuit).splitlines() if line.strip()) + "\n.end\n"

@@ -1,0 +1,109 @@
+"""The devices that cells are made of, their unit sizes, and the rails that they share."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+UNIT_AMPS = 2e-9  # a probability of 1, and the tail of one amplifier
+
+GROUND, SUPPLY, BIAS = "0", "vdd", "bias"
+# Translinear sources sit well above the bulk. The body effect then keeps a hot, fast transistor in
+# saturation at picoamperes, and the slope factor changes less with the source.
+SOURCE, SPLIT, DRAIN, TOP = "source", "split", "drain", "top"
+RAIL_VOLTS = {SOURCE: 0.9, SPLIT: 1.4, DRAIN: 1.55, TOP: 3.0}
+
+
+class Size(NamedTuple):
+    """A unit transistor. Larger ones are multiples of it, since ratios of widths are not accurate."""
+
+    polarity: str
+    width_um: float
+    length_um: float
+
+
+TRANSLINEAR = Size("n", 40, 1)  # within 3% of exponential up to the unit current
+PAIR = Size("n", 8, 2)  # small, because it loads a hold capacitor; long, for gain
+MIRROR = Size("p", 2, 4)  # 1% per volt, so it needs no cascode
+SINK = Size("n", 1, 4)
+SWITCH_N, SWITCH_P = Size("n", 0.3, 0.3), Size("p", 0.3, 0.3)  # little charge to inject
+LOGIC_N, LOGIC_P = Size("n", 0.3, 10), Size("p", 0.3, 4)  # weak, because their inputs move slowly
+
+
+class Mos(NamedTuple):
+    drain: str
+    gate: str
+    source: str
+    size: Size
+    multiple: int = 1
+
+
+class Capacitor(NamedTuple):
+    plus: str
+    minus: str
+    farads: float
+
+
+class Resistor(NamedTuple):
+    plus: str
+    minus: str
+    ohms: float
+
+
+class Current(NamedTuple):
+    """An ideal bias or stored weight, flowing from `plus` to `minus`."""
+
+    plus: str
+    minus: str
+    amps: float
+
+
+class Line(NamedTuple):
+    """A logic signal and its complement."""
+
+    on: str
+    off: str
+
+
+Device = Mos | Capacitor | Resistor | Current
+
+
+@dataclass
+class Parts:
+    """Collects devices. `loads` is the capacitance on each node, which sizes the stage that drives it."""
+
+    loads: Mapping[str, float] = field(default_factory=dict)
+    devices: list[Device] = field(default_factory=list)
+    precharged: list[str] = field(default_factory=list)
+    switched: list[tuple[str, str]] = field(default_factory=list)
+
+    def add(self, *devices: Device) -> None:
+        self.devices.extend(devices)
+
+    def switch(self, source: str, target: str, line: Line) -> None:
+        self.switched.append((source, target))
+        self.add(Mos(source, line.on, target, SWITCH_N), Mos(source, line.off, target, SWITCH_P))
+
+    def nor(self, out: str, *inputs: str) -> None:
+        """With one input, an inverter."""
+        stack = [SUPPLY, *(f"{out}_s{i}" for i in range(len(inputs) - 1)), out]
+        for gate, upper, lower in zip(inputs, stack, stack[1:], strict=False):
+            self.add(Mos(out, gate, GROUND, LOGIC_N), Mos(lower, gate, upper, LOGIC_P))
+
+    def diode(self, node: str, rail: str) -> None:
+        """It starts high: a diode discharges quickly, but picoamperes would take seconds to charge it."""
+        self.precharged.append(node)
+        self.add(Mos(node, node, rail, TRANSLINEAR))
+
+    def found_loads(self) -> dict[str, float]:
+        """The capacitance on each node, and behind the switches that it feeds."""
+        direct: dict[str, float] = defaultdict(float)
+        for device in self.devices:
+            if isinstance(device, Capacitor):
+                direct[device.plus] += device.farads
+        loads = direct.copy()
+        for source, target in self.switched:
+            loads[source] += direct[target]
+        return loads

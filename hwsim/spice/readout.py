@@ -1,0 +1,62 @@
+"""From a circuit's settled voltages and currents back to the netlist's signals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from hwsim.netlist import Batch, Netlist
+from hwsim.netlist.batch import Array, frame_numbers, kept_rows
+from hwsim.netlist.wire import Floats
+from hwsim.reference import spec
+from hwsim.spice import cells
+from hwsim.spice.mapping import host_units
+from hwsim.spice.schematic import Schematic
+
+Meter = Callable[[Sequence[str]], Floats]  # from nodes to their readings, [steps, nodes]
+
+
+def read_signals(
+    net: Netlist, schematic: Schematic, batch: Batch, signals: Sequence[str], volts: Meter, shares: Meter
+) -> dict[str, Array]:
+    """These signals, but for indices that the circuit never forms. `shares` measures probabilities."""
+    steps = frame_numbers(batch.lengths)
+    on_host = [unit for unit in host_units(net) if unit in net.upstream(signals)]
+    wanted = {*signals, *(name for unit in on_host for wire in unit.wires.values() for name in wire.sources)}
+    values = dict(batch.inputs)
+    for name in wanted - set(values):
+        if name in schematic.flags:
+            half = schematic.process.supply_volts / 2
+            found = np.stack(
+                [(volts(flags) > half).argmax(axis=1) for flags in schematic.flags[name]], axis=1
+            )
+        elif scale := schematic.scales.get(name):
+            found = (volts(schematic.nodes[name]) - scale.zero) / scale.slope
+            found[steps[:, None] < schematic.first_possible[name]] = -np.inf
+        elif name in schematic.nodes:
+            found = np.maximum(shares(schematic.nodes[name]), 0.0)
+        else:
+            continue
+        period = net.signals[name].period
+        values[name] = found if period == 1 else found[kept_rows(batch.lengths, 1, period)]
+    for unit in on_host:
+        values |= spec.apply(net, unit, values, batch.lengths)
+    return {name: values[name] for name in signals if name in values}
+
+
+def left_ideal(net: Netlist, schematic: Schematic) -> list[str]:
+    """What the circuit does not model, for the reader of a result."""
+    kinds = {type(cell) for cell in schematic.cells}
+    ideal = ["supplies, references and bias currents", "input and output converters"]
+    if cells.Hold in kinds:
+        ideal.append("clocks")
+    if cells.Splitter in kinds or cells.Diode in kinds:
+        ideal.append("stored probabilities (current sources)")
+    if cells.Adder in kinds:
+        ideal += ["capacitors (linear, of any ratio)", "floating summing nodes (uncharged, no leakage)"]
+    if cells.Gilbert in kinds or cells.Load in kinds:
+        ideal.append("resistors")
+    if on_host := host_units(net):
+        ideal.append(f"running totals, added on the host ({', '.join(unit.name for unit in on_host)})")
+    return [*ideal, "wiring (no parasitics)"]

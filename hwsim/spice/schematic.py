@@ -1,0 +1,144 @@
+"""A circuit as a list of cells, with the ideal sources that drive it and the nodes where it is read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from hwsim.netlist.wire import Floats
+from hwsim.spice import cells
+from hwsim.spice.cells import Cell
+from hwsim.spice.parts import DRAIN, RAIL_VOLTS, SOURCE, SUPPLY, Line
+from hwsim.spice.process import Process
+from hwsim.spice.ranges import Scale
+
+T = TypeVar("T")
+Terms = Iterable[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A line of a hold cell. `start` is on, and `read` off, in a sequence's steps before `until`."""
+
+    role: Literal["write", "read", "start"]
+    period: int
+    phase: int = 0
+    until: float = 0
+
+
+@dataclass(frozen=True)
+class Level:
+    """A line that is on while an element of an index input has this value."""
+
+    signal: str
+    element: int
+    value: int
+
+
+@dataclass(frozen=True)
+class Feed:
+    """An element of an input: a voltage on this scale or, with none, a current."""
+
+    signal: str
+    element: int
+    scale: Scale | None
+
+
+@dataclass
+class Schematic:
+    """Every loop among `cells` passes through a Hold.
+
+    `owners` names the unit that each serves, or None where it is shared. `nodes` has each element of each
+    signal that is a voltage, on its entry in `scales`, or a gate voltage, with none. `flags` has, for each
+    element of an index, a node per level: the first that is high is the value, and else the last.
+    """
+
+    process: Process
+    cells: list[Cell] = field(default_factory=list)
+    owners: list[str | None] = field(default_factory=list)
+    rails: dict[str, float] = field(default_factory=dict)
+    lines: dict[Line, Clock | Level] = field(default_factory=dict)
+    feeds: dict[str, Feed] = field(default_factory=dict)
+    nodes: dict[str, list[str]] = field(default_factory=dict)
+    flags: dict[str, list[list[str]]] = field(default_factory=dict)
+    scales: dict[str, Scale] = field(default_factory=dict)
+    first_possible: dict[str, Floats] = field(default_factory=dict)
+    owner: str | None = None
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+    _count: int = 0
+
+    def __post_init__(self) -> None:
+        self.rails |= {SUPPLY: self.process.supply_volts} | RAIL_VOLTS
+        self.place(cells.Bias())
+
+    @property
+    def has_currents(self) -> bool:
+        """Whether signals charge diodes, which at picoamperes is slow."""
+        fed = any(feed.scale is None for feed in self.feeds.values())
+        return fed or any(isinstance(cell, cells.Splitter) for cell in self.cells)
+
+    def fresh(self) -> str:
+        self._count += 1
+        return f"n{self._count}"
+
+    def place(self, cell: Cell) -> str:
+        self.cells.append(cell)
+        self.owners.append(self.owner)
+        return cell.out
+
+    def once(self, key: Hashable, make: Callable[[], T], *, shared: bool = False) -> T:
+        """What `make` gave the first time. If `shared`, its cells belong to no unit."""
+        if key not in self._shared:
+            owner, self.owner = self.owner, None if shared else self.owner
+            self._shared[key] = make()
+            self.owner = owner
+        return self._shared[key]
+
+    def rail(self, volts: float) -> str:
+        """An ideal reference voltage."""
+        node = self.once(("rail", round(volts, 9)), self.fresh)
+        self.rails.setdefault(node, float(volts))
+        return node
+
+    def line(self, drive: Clock | Level) -> Line:
+        line = self.once(drive, lambda: Line(self.fresh(), self.fresh()))
+        self.lines[line] = drive
+        return line
+
+    def weight(self, share: float, rail: str = SOURCE) -> str:
+        """A stored probability's diode. It cannot drive a capacitor."""
+        return self.once((share, rail), lambda: self.place(cells.Diode(self.fresh(), share, rail)))
+
+    def reference(self, share: float) -> str:
+        """The buffered gate voltage of a fixed probability; it follows the process and the temperature."""
+        return self.once(("reference", share), lambda: self.buffer(self.weight(share)), shared=True)
+
+    @property
+    def one(self) -> str:
+        return self.reference(1.0)
+
+    def buffer(self, node: str, out: str | None = None) -> str:
+        return self.place(cells.Maximum(out or self.fresh(), (node,)))
+
+    def add(self, terms: Terms, offset_volts: float = 0.0, out: str | None = None) -> str:
+        weights: dict[str, float] = {}
+        for node, weight in terms:
+            weights[node] = weights.get(node, 0.0) + float(weight)
+        return self.place(cells.Adder(out or self.fresh(), tuple(weights.items()), float(offset_volts)))
+
+    def gate_voltage(self, diode: str, gain: float, out: str) -> str:
+        """A diode's voltage, buffered, with its distance from that of probability 1 times `gain`."""
+        return self.add([(diode, gain), (self.one, 1 - gain)], out=out)
+
+    def linear(self, gate: str) -> tuple[str, Scale]:
+        """A probability as a voltage in proportion to it."""
+        node = self.once(("linear", gate), lambda: self.place(cells.Load(self.fresh(), gate, DRAIN)))
+        return node, Scale(RAIL_VOLTS[DRAIN], -cells.Load.swing_volts)
+
+    def nor(self, *inputs: str, out: str | None = None) -> str:
+        return self.place(cells.Nor(out or self.fresh(), inputs))
+
+    def restore(self, node: str, line: Line) -> None:
+        """Drive a line from a node that is only roughly high or low."""
+        self.nor(self.nor(node, out=line.off), out=line.on)
