@@ -7,6 +7,7 @@ cannot come back. Logs are chosen wherever that could show in the outputs of a 2
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -17,13 +18,14 @@ from hwsim.netlist.wire import Floats
 from hwsim.networks.chain import Chain
 from hwsim.networks.emission import emission_table, input_symbols, is_gaussian
 from hwsim.networks.options import one_of
+from hwsim.networks.steps import Step
 
 RESOLUTION = 2.0**-24
 SMALLEST_WEIGHT = 2.0**-16
 SMALLEST_FLOOR = 2.0**-20
-# Half of fixed point's default budget, on data far more surprising than any that a model should meet.
-TRIAL_TOLERANCE = 0.005
-TRIAL_FRAMES, TRIAL_RUNS = 96, (1, 1, 2, 2, 3, 4, 6, 12)
+# Fixed point's default budget, on data far more surprising than any that a model should meet.
+TRIAL_TOLERANCE = 0.01
+TRIAL_FRAMES, TRIAL_RUNS = 96, np.array([1, 1, 2, 2, 3, 4, 6, 12])
 
 
 def choose_domain(domain: str, chains: Sequence[Chain], forgetting: float = 0.0) -> Kind:
@@ -34,47 +36,57 @@ def choose_domain(domain: str, chains: Sequence[Chain], forgetting: float = 0.0)
         return Kind.LOG
     if domain == "auto":
         if forgetting:  # it puts a floor under every state
-            safe = forgetting >= SMALLEST_FLOOR and _explains_every_symbol([c.model for c in chains])
+            safe = forgetting >= SMALLEST_FLOOR and _survives(chains, forgetting)
         else:
-            safe = all(_mixes(c.model) and _explains_every_symbol([c.model]) and _survives(c) for c in chains)
-        domain = "linear" if safe else "log"
+            safe = all(_mixes(chain.model) and _survives([chain], 0.0) for chain in chains)
+        domain = "linear" if safe and all(_explains_symbols(chain.model) for chain in chains) else "log"
     return Kind.PROB if domain == "linear" else Kind.LOG
 
 
 def _mixes(model: Model) -> bool:
-    """Whether every value can follow every other, with a weight that the hardware holds well."""
-    tables = [unit.table for unit in model.hidden] if isinstance(model, SRN) else [model.transmat]
-    return min(table.min() for table in tables) >= SMALLEST_WEIGHT
+    """Whether every value can follow every other, at once or by a detour, with a weight that is held well."""
+    if isinstance(model, SRN):
+        return min(unit.table.min() for unit in model.hidden) >= SMALLEST_WEIGHT
+    least = model.transmat.min()
+    return least >= SMALLEST_WEIGHT or (least > 0 and (model.transmat @ model.transmat).min() >= 2.0**-12)
 
 
-def _explains_every_symbol(models: Sequence[Model]) -> bool:
-    """Whether no emission is tiny. One of exactly 0 is held exactly."""
-    tables = [emission_table(model)[0] for model in models]
-    return min(table[table > 0].min() for table in tables) >= SMALLEST_FLOOR
+def _explains_symbols(model: Model) -> bool:
+    """Whether no emission is tiny, or else another state always has a fair share of that symbol."""
+    table = emission_table(model)[0]
+    if table[table > 0].min() >= SMALLEST_FLOOR:
+        return True
+    if isinstance(model, SRN):
+        return False
+    return (np.vstack([model.startprob, model.transmat]) @ table[0]).min() >= SMALLEST_WEIGHT
 
 
-def _survives(chain: Chain) -> bool:
-    """Filter runs of random symbols twice, once with every product rounded, and compare the states.
+def _survives(chains: Sequence[Chain], forgetting: float) -> bool:
+    """Filter runs of random symbols twice, once with every value rounded, and compare the state
+    or, with forgetting, the posterior.
 
     No bound on single entries settles this: an SRN's joint transitions are products of several.
     """
-    table, rows = emission_table(chain.model)
-    rng, runs = np.random.default_rng(0), np.array(TRIAL_RUNS)
-    drawn = rng.integers(table.shape[2], size=(TRIAL_FRAMES, len(runs)))
-    symbols = np.take_along_axis(drawn, np.arange(TRIAL_FRAMES)[:, None] // runs, axis=0)
-    inputs = rng.integers(input_symbols([chain.model]) or 1, size=TRIAL_FRAMES)
-    matrices = [{u: step.matrix(u) for u in set(inputs % len(step.table))} for step in chain.steps]
+    emissions, runs = [emission_table(chain.model) for chain in chains], len(TRIAL_RUNS)
+    rng = np.random.default_rng(0)
+    drawn = rng.integers(emissions[0][0].shape[2], size=(TRIAL_FRAMES, runs))
+    symbols = np.take_along_axis(drawn, np.arange(TRIAL_FRAMES)[:, None] // TRIAL_RUNS, axis=0)
+    inputs = rng.integers(input_symbols([chain.model for chain in chains]) or 1, size=TRIAL_FRAMES)
+    matrix = cache(Step.matrix)
 
     def rounded(x: Floats) -> Floats:
-        x[:, len(runs) :] = np.round(x[:, len(runs) :] / RESOLUTION) * RESOLUTION
+        x[:, runs:] = np.round(x[:, runs:] / RESOLUTION) * RESOLUTION
         return x
 
-    state = np.tile(chain.start[:, None], 2 * len(runs))
+    states = [np.tile(chain.start[:, None], 2 * runs) for chain in chains]
     for given, symbol in zip(inputs, np.tile(symbols, 2), strict=True):
-        for step, matrix in zip(chain.steps, matrices, strict=True):
-            state = rounded(matrix[given % len(step.table)] @ state)
-        state = rounded(state * table[given % len(table)][:, symbol][rows])
-        state = rounded(state / np.maximum(state.sum(axis=0), 1e-300))
-        if np.abs(state[:, : len(runs)] - state[:, len(runs) :]).max() > TRIAL_TOLERANCE:
+        for n, (table, rows) in enumerate(emissions):
+            for step in chains[n].steps:
+                states[n] = rounded(matrix(step, given % len(step.table)) @ states[n])
+            states[n] = rounded(states[n] * table[given % len(table)][:, symbol][rows])
+        total = np.maximum(sum(x.sum(axis=0) for x in states), 1e-300)
+        states = [rounded(x / total + forgetting) for x in states]
+        seen = np.array([x.sum(axis=0) for x in states]) if forgetting else states[0]
+        if np.abs(seen[:, :runs] - seen[:, runs:]).max() > TRIAL_TOLERANCE:
             return False
     return True
