@@ -45,7 +45,7 @@ class Folded:
         busy = Signal(name="busy")
         self.clock = Clock(logic, busy, max(ends.values()))
         accepted = logic.net(top.s_axis_tvalid & top.s_axis_tready, "accepted")
-        self.beat = incoming(logic, path, top.s_axis_tlast, accepted).held(logic, accepted)
+        self.beat = incoming(logic, path, top.s_axis_tlast, accepted).held(logic, accepted, "q")
         self.data = Signal.like(top.s_axis_tdata, name="frame", reset_less=True)
         m.d.sync += self.data.eq(Mux(accepted, top.s_axis_tdata, self.data))
         # A step ends as soon as every unit that is due in it has finished.

@@ -48,7 +48,9 @@ class Parallel:
         self.data = Signal.like(top.s_axis_tdata, name="frame", reset_less=True)
         logic.m.d.sync += self.data.eq(Mux(self.advance, top.s_axis_tdata, self.data))
         accepted = logic.net(top.s_axis_tvalid & self.advance, "accepted")
-        self.slots = [self._next(Slot(top.s_axis_tvalid, incoming(logic, path, top.s_axis_tlast, accepted)))]
+        self.slots = [
+            self._next(Slot(top.s_axis_tvalid, incoming(logic, path, top.s_axis_tlast, accepted)), 0)
+        ]
         self.events: list[tuple[list[Value | None], list[Value | None]]] = [([], [])]
 
         for stage in path.net.stages:
@@ -56,14 +58,13 @@ class Parallel:
         self._output()
         self.timing = Timing(len(self.slots) + 1, {1: 1})
 
-    def _next(self, slot: Slot) -> Slot:
-        return Slot(
-            self.logic.flop(slot.valid, enable=self.advance), slot.beat.held(self.logic, self.advance)
-        )
+    def _next(self, slot: Slot, level: int) -> Slot:
+        valid = self.logic.flop(slot.valid, f"valid_q{level}", self.advance)
+        return Slot(valid, slot.beat.held(self.logic, self.advance, f"q{level}"))
 
     def _reach(self, level: int) -> Slot:
         while len(self.slots) <= level:
-            self.slots.append(self._next(self.slots[-1]))
+            self.slots.append(self._next(self.slots[-1], len(self.slots)))
             self.events.append(([], []))
         return self.slots[level]
 
@@ -187,9 +188,9 @@ class Parallel:
         flags = []
         for kind, name in enumerate(["overflow", "impossible"]):
             raised: Value | None = None
-            for events in self.events[:level]:
+            for at, events in enumerate(self.events[:level]):
                 now = logic.any([raised, *events[kind]])
-                raised = None if now is None else logic.flop(now, enable=self.advance)
+                raised = None if now is None else logic.flop(now, f"{name}_q{at + 1}", self.advance)
             earlier = Signal(name=f"{name}_so_far")
             flags.append(Const(0) if raised is None else logic.net(earlier | raised, name))
             logic.m.d.sync += earlier.eq(Mux(slot.valid & self.advance, flags[-1] & ~slot.beat.last, earlier))

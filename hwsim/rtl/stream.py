@@ -97,11 +97,13 @@ class Beat:
     due: Mapping[int, Value]
     first: Mapping[int, Value]
 
-    def held(self, logic: Logic, enable: Value) -> Beat:
+    def held(self, logic: Logic, enable: Value, suffix: str) -> Beat:
         """This beat, in registers."""
-        due = {p: bit if p == 1 else logic.flop(bit, enable=enable) for p, bit in self.due.items()}
-        first = {p: logic.flop(bit, enable=enable) for p, bit in self.first.items()}
-        return Beat(logic.flop(self.last, enable=enable), due, first)
+        due = {
+            p: bit if p == 1 else logic.flop(bit, f"due_{p}_{suffix}", enable) for p, bit in self.due.items()
+        }
+        first = {p: logic.flop(bit, f"first_{p}_{suffix}", enable) for p, bit in self.first.items()}
+        return Beat(logic.flop(self.last, f"last_{suffix}", enable), due, first)
 
 
 def incoming(logic: Logic, path: Datapath, last: Value, accepted: Value) -> Beat:

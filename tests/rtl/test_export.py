@@ -189,7 +189,7 @@ def test_the_waveform_agrees_with_icarus_on_values_and_clock_cycles(tmp_path, fo
     def changes(path, name):
         code, now, found = None, 0, {}
         for line in map(str.split, path.read_text().splitlines()):
-            if line[:1] == ["$var"] and line[4] == name:
+            if line[:2] in (["$var", "wire"], ["$var", "reg"]) and line[4] == name:
                 code = line[3]
             elif line and line[0].startswith("#"):
                 now = int(line[0][1:])
