@@ -14,8 +14,10 @@ class Module:
         self.functions: dict[str, Function] = {}
         self.declarations: dict[str, None] = {}
 
+    def type(self, width: int) -> str:
+        return f"i{width}" if self.lanes == 1 else f"<{self.lanes} x i{width}>"
+
     def function(self, name: str, parameters: str, result: str = "void") -> Function:
-        """Only `run` is seen from outside, and nothing outside is called, so the code needs no linking."""
         linkage = "" if name == "run" else "internal "
         self.functions[name] = Function(self, f"{linkage}{result} @{name}({parameters})")
         return self.functions[name]
@@ -34,7 +36,7 @@ class Function:
 
     def __init__(self, module: Module, head: str) -> None:
         self.module = module
-        self.lanes = module.lanes
+        self.lanes, self.type = module.lanes, module.type
         self._head = [f"define {head} #0 {{"]
         self._lines: list[str] = []
 
@@ -48,9 +50,6 @@ class Function:
 
     def do(self, instruction: str) -> None:
         self._lines.append(instruction)
-
-    def type(self, width: int) -> str:
-        return f"i{width}" if self.lanes == 1 else f"<{self.lanes} x i{width}>"
 
     def constant(self, number: int, width: int) -> str:
         number &= (1 << width) - 1

@@ -66,7 +66,7 @@ def lane_count(plan: Plan, isa: str) -> int:
     # Values over 64 bits are worked lane by lane. Where they dominate, more lanes are only more code.
     limbs = sum(width // 64 for width in plan.width.values() if width > 64)
     if 16 * limbs > len(plan.width):
-        return 2
+        return 1
     return 16 if isa == "portable" else PERMUTED_LANES
 
 

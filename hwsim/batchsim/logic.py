@@ -138,13 +138,15 @@ class _Logic:
         # Room for the negated dividend keeps the one quotient that overflows from trapping.
         negated = Node("const", (), None, 0, -a.lo if b.lo < 0 else 0)
         width, signed = common_width([a, b, node, negated])
-        if width == 128:
-            width = 192  # LLVM writes wider divisions out, but calls a C library for this one
         kind, zero = f.type(width), f.constant(0, width)
         dividend, divisor = self.get(a, width), self.get(b, width)
         by_zero = f(f"icmp eq {kind} {divisor}, {zero}")
         divisor = f.select(by_zero, width, f.constant(1, width), divisor)
-        quotient = f(f"{'us'[signed]}div {kind} {dividend}, {divisor}")
+        if width > 64:
+            name = _long_division(f.module, width, signed)
+            quotient = f(f"call {kind} @{name}({kind} {dividend}, {kind} {divisor})")
+        else:
+            quotient = f(f"{'us'[signed]}div {kind} {dividend}, {divisor}")
         rest = f(f"sub {kind} {dividend}, {f(f'mul {kind} {quotient}, {divisor}')}")
         if signed:  # the machine rounds toward zero, Amaranth down
             opposed = f(f"icmp slt {kind} {f(f'xor {kind} {rest}, {divisor}')}, {zero}")
@@ -152,3 +154,30 @@ class _Logic:
             quotient = f(f"add {kind} {quotient}, {f.resize(too_high, 1, width, True)}")
             rest = f(f"add {kind} {rest}, {f.select(too_high, width, divisor, zero)}")
         return (f.select(by_zero, width, zero, quotient) if node.op == "div" else rest), width
+
+
+def _long_division(module: Module, width: int, signed: bool) -> str:
+    """Name a function that divides bit by bit, toward zero. LLVM would call a C library that may be absent."""
+    name = f"divide{width}{'us'[signed]}"
+    if name in module.functions:
+        return name
+    kind = module.type(width)
+    f = module.function(name, f"{kind} %a, {kind} %b", kind)
+    zero, one = f.constant(0, width), f.constant(1, width)
+
+    def negated_if_below_zero(test: str, value: str) -> str:
+        if not signed:
+            return value
+        return f.select(f(f"icmp slt {kind} {test}, {zero}"), width, f(f"sub {kind} {zero}, {value}"), value)
+
+    divisor = negated_if_below_zero("%b", "%b")
+    # The dividend's bits move up out of `bits` into `rest`, and the quotient's move in behind them.
+    bits, rest = f.variable(kind, negated_if_below_zero("%a", "%a")), f.variable(kind, zero)
+    with f.repeat(width):
+        upper = f.lanewise("fshl", width, f.load(kind, rest), f.load(kind, bits), one)
+        fits = f(f"icmp uge {kind} {upper}, {divisor}")
+        f.store(kind, f.select(fits, width, f(f"sub {kind} {upper}, {divisor}"), upper), rest)
+        moved = f(f"shl {kind} {f.load(kind, bits)}, {one}")
+        f.store(kind, f(f"or {kind} {moved}, {f.resize(fits, 1, width, False)}"), bits)
+    f.do(f"ret {kind} {negated_if_below_zero(f(f'xor {kind} %a, %b'), f.load(kind, bits))}")
+    return name

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import hashlib
+import itertools
 from contextlib import suppress
 
 import llvmlite.binding as llvm
@@ -14,6 +15,7 @@ from hwsim.errors import InputError
 
 ISAS = ("avx512", "avx2", "portable", "scalar")
 
+_serial = itertools.count()
 _LEVEL_3 = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 _X86 = {
     "avx512": ("x86-64-v4", (*_LEVEL_3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")),
@@ -56,6 +58,12 @@ def object_code(ir: str, machine: llvm.TargetMachine) -> bytes:
     return machine.emit_object(module)
 
 
+@functools.cache
+def _linker() -> llvm.LLJIT:
+    """JITLink keeps code beside its constants, and reports a fault where MCJIT would end the process."""
+    return llvm.create_lljit_compiler(use_jit_link=True)
+
+
 class Code:
     """Loaded machine code. `run(work, job)` releases the GIL while it works."""
 
@@ -76,8 +84,6 @@ class Code:
                 code = object_code(ir, machine)
             with suppress(InputError):  # a cache that cannot be written costs only time
                 files.write_whole(path, hashlib.sha256(key + code).digest() + code)
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine, use_lmm=True)
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
-        signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
-        self.run = signature(self._engine.get_function_address("run"))
+        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("run")
+        self._library = builder.link(_linker(), f"design{next(_serial)}")
+        self.run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)(self._library["run"])

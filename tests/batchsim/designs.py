@@ -11,6 +11,7 @@ from amaranth.sim import Simulator
 
 NARROW = [1, 1, 2, 3, 5, 7, 8, 8, 9, 12, 15, 16, 17, 24, 31, 32]
 WIDE = [*NARROW, 33, 50, 63, 64, 65, 100, 128, 150]
+HUGE = [66, 70, 100, 128, 129]
 
 
 class Built(wiring.Component):
@@ -53,7 +54,7 @@ def table(d):
 BINARY = ["add", "sub", "mul", "floordiv", "mod", "and_", "or_", "xor", "eq", "ne", "lt", "le", "gt", "ge"]
 EXPRESSIONS = {
     **{name: lambda d, name=name: getattr(operator, name)(*d.pair()) for name in BINARY},
-    "<<": lambda d: d.operand() << amount(d)[: 7 if d.widths is WIDE else 5],
+    "<<": lambda d: d.operand() << amount(d)[: 5 if d.widths is NARROW else 7],
     ">>": lambda d: d.operand() >> amount(d),
     "negate": lambda d: -d.pick(),
     "invert": lambda d: ~d.pick(),
@@ -129,7 +130,9 @@ class RandomDesign(wiring.Component):
         return Signal(shape, init=self.number(shape), **options)
 
     def pick(self):
-        return self.rng.choice(self.pool if self.rng.random() < 0.6 else self.pool[:6])
+        return self.rng.choice(
+            self.pool if self.rng.random() < 0.6 and self.widths is not HUGE else self.pool[:6]
+        )
 
     def operand(self):
         shape = self.shape()

@@ -9,9 +9,9 @@ from amaranth.lib.wiring import In, Out
 
 from hwsim.batchsim import BatchSimulator, available_isas, kernel, native, plan
 from hwsim.errors import InputError
-from tests.batchsim.designs import NARROW, WIDE, Built, RandomDesign, amaranth_outputs, random_inputs
+from tests.batchsim.designs import HUGE, NARROW, WIDE, Built, RandomDesign, amaranth_outputs, random_inputs
 
-DESIGNS = [*((seed, NARROW) for seed in range(8)), *((seed, WIDE) for seed in range(20, 24))]
+DESIGNS = list(enumerate([NARROW] * 8 + [WIDE] * 3 + [HUGE] * 2))
 every_isa = pytest.mark.parametrize("isa", available_isas())
 
 
@@ -152,7 +152,7 @@ def test_division_at_the_edges(isa):
     def build(m, top):
         m.d.comb += [top.q.eq(top.a // top.b), top.r.eq(top.a % top.b)]
 
-    for width in (8, 32, 64):
+    for width in (8, 32, 64, 128):
         edges = [-(1 << width - 1), -7, -1, 0, 1, 3, (1 << width - 1) - 1]
         word = signed(width)
         design = Built(build, a=In(word), b=In(word), q=Out(signed(width + 1)), r=Out(word))
