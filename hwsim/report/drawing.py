@@ -40,19 +40,18 @@ def draw(net: Netlist, formats: Mapping[str, Format] | None = None) -> str:
     graph.edge_attr.update(fontname="sans-serif", fontsize=9, arrowsize=0.7)
     node = {unit: f"unit{i}" for i, unit in enumerate(net.units)}
 
-    def connect(wire: Wire, head: str, **style: str) -> None:
+    def connect(wire: Wire, reader: str, closes_loop: bool = False) -> None:
         for i, name in enumerate(wire.sources):
             driver, signal = net.drivers[name], net.signals[name]
-            label = " ".join(
-                [
-                    name[len(driver.name) + 1 :],
-                    f"every {wire.period // signal.period}" * (wire.period != signal.period),
-                ]
-            )
-            label += f" {len(set(wire.element[wire.which == i].tolist()))} "
-            graph.add_edge(
-                node[driver], head, label=" " + label.strip(), color=_COLOURS[signal.kind], **style
-            )
+            slower = f"every {wire.period // signal.period}" if wire.period != signal.period else ""
+            count = str(len(set(wire.element[wire.which == i].tolist())))
+            label = " " + ", ".join(filter(None, [name[len(driver.name) + 1 :], count, slower]))
+            if closes_loop:  # drawn from the delay, so that the delay stays at the top of its loop
+                graph.add_edge(
+                    reader, node[driver], label=label, color=_COLOURS[signal.kind], dir="back", style="dashed"
+                )
+            else:
+                graph.add_edge(node[driver], reader, label=label, color=_COLOURS[signal.kind])
 
     for unit in net.units:
         lines = [
@@ -64,11 +63,8 @@ def draw(net: Netlist, formats: Mapping[str, Format] | None = None) -> str:
         graph.add_node(node[unit], label=f"<{'<br/>'.join(lines)}>", fillcolor=fill)
     for stage in net.stages:
         for unit in stage.units:
-            back = (
-                {"constraint": "false", "style": "dashed"} if stage.loop and isinstance(unit, Delay) else {}
-            )
             for wire in unit.wires.values():
-                connect(wire, node[unit], **back)
+                connect(wire, node[unit], stage.loop and isinstance(unit, Delay))
     for i, (name, wire) in enumerate(net.outputs.items()):
         graph.add_node(
             f"output{i}",

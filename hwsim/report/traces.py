@@ -15,7 +15,7 @@ from hwsim.crosscheck.result import Closeness, Result, Verdicts
 from hwsim.netlist import Kind
 from hwsim.report.figures import COLOURS, NAMES, figure
 
-MOST_FRAMES, MOST_LINES, MOST_OUTPUTS = 200, 10, 4
+MOST_FRAMES, MOST_LINES, MOST_OUTPUTS = 200, 4, 4
 _UNITS = {Kind.PROB.value: "probability", Kind.REAL.value: "value", "path": "state"}
 
 
@@ -71,7 +71,7 @@ def _column(output: Closeness, top: Axes, bottom: Axes, colour: str) -> None:
 
     error, allowed = output.deviation.error[rows], output.deviation.allowed[rows]
     reach = max(allowed.max(), error[np.isfinite(error)].max(initial=0)) or 1.0
-    least = min(reach / 100, error[error > 0].max(initial=reach / 1e6) / 30)
+    least = float(np.clip(np.quantile(error.clip(0, reach), 0.1), reach / 1e5, reach / 30))
     bottom.plot(frames, error.clip(least, 2 * reach), color=colour, linewidth=0.8, marker=marker)
     bottom.plot(frames, allowed, "k--", linewidth=1, marker=marker and "_")
     bottom.set(yscale="log", ylim=(least, 3 * reach), xlabel=f"frame of sequence {output.sequence}")

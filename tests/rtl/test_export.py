@@ -200,5 +200,6 @@ def test_the_waveform_agrees_with_icarus_on_values_and_clock_cycles(tmp_path, fo
     theirs = changes(tmp_path / "top_tb.vcd", "state_lane0" if fold else "state_0")
     ours = changes(tmp_path / "own.vcd", "state_0")
     assert len(ours) == 6
-    for time, value in ours.items():  # the bench's first beat enters at time 4, and its clock period is 3
-        assert theirs[max(t for t in theirs if t <= 3 * (time // 10) + 2)] == value
+    start = 2 + 3 * fold  # the bench's clock period is 3, and a folded design is ready a clock after reset
+    for time, value in ours.items():
+        assert theirs[max(t for t in theirs if t <= start + 3 * (time // 10))] == value
