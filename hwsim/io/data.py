@@ -1,36 +1,165 @@
-"""Loading data."""
+"""Loading data, from a file or a folder."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from hwsim.io.dataset import Dataset
-from hwsim.io.plumbing import decode, read_arrays, read_bytes
-from hwsim.models.rules import about, sequence_lengths
-from hwsim.speech import Frontend
+from hwsim.errors import InputError
+from hwsim.io.arrays import data_from_arrays
+from hwsim.io.dataset import Dataset, joined
+from hwsim.io.htk_features import parse_htk_features
+from hwsim.io.plumbing import ZIP_MAGIC, decode, files_under, read_array, read_arrays, read_bytes
+from hwsim.io.symbols import Alphabet, parse_symbol_lines
+from hwsim.io.table import parse_table
+from hwsim.models import rules
+from hwsim.models.training import check_kind
+from hwsim.progress import note, task
+from hwsim.speech import Cepstra, Codebook, Frontend, Waveform, fit_codebook, read_audio
+
+#: In a folder, the first of these forms that occurs is the data; other files are taken to be about it.
+_SUFFIXES = {
+    "audio": "wav wave flac ogg oga opus mp3 aif aiff aifc au snd sph nist caf w64 rf64 voc paf sf ircam svx 8svx",
+    "htk": "mfc htk mfcc plp fbank",
+    "numpy": "npz npy",
+    "table": "csv tsv",
+    "lines": "txt",
+}
+_FORMS = {f".{suffix}": form for form, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+#: Speech has little above half this rate that tells words apart.
+_HIGHEST_TRAINING_RATE = 16_000
+CODEBOOK_SYMBOLS = 64
+WAVEFORM_LEVELS = 4
+
+
+def _find(path: Path) -> tuple[str, list[Path]]:
+    """The form of the data at `path`, and its files."""
+    if not path.is_dir():
+        with rules.about(path):
+            head = read_bytes(path, 4096)
+        binary = b"\0" in head and not head.startswith((b"\xff\xfe", b"\xfe\xff"))
+        guess = "numpy" if binary and head.startswith(ZIP_MAGIC) else "audio" if binary else "lines"
+        return _FORMS.get(path.suffix.lower(), guess), [path]
+    files = files_under(path)
+    for form in _SUFFIXES:
+        if found := [file for file in files if _FORMS.get(file.suffix.lower()) == form]:
+            if others := sorted(set(files) - set(found)):
+                note(f"{path}: left out {len(others)} files of other kinds, such as {others[0].name}.")
+            return form, found
+    raise InputError(f"{path}: the folder holds no recordings and no .mfc, .htk, .npz, .csv or .txt files")
+
+
+def _label(file: Path, root: Path) -> str:
+    return file.stem.split("_")[0] if root in (file, file.parent) else file.parent.name
+
+
+def _recordings(files: list[Path], root: Path, frontend: Frontend) -> Dataset:
+    sequences, frames = [], 0
+    with task("Reading recordings", len(files)) as advance:
+        for file in files:
+            samples, rate = read_audio(file)
+            with rules.about(file):
+                sequences.append(frontend.process(samples, rate))
+                frames += len(sequences[-1])
+                rules.check_limit(frames, rules.MAX_FRAMES, "frames")
+            advance(1)
+    names = [file.name if file == root else str(file.relative_to(root)) for file in files]
+    return joined(sequences, names, [_label(file, root) for file in files])
+
+
+def _one_file(file: Path, form: str, alphabet: Alphabet) -> Dataset:
+    with rules.about(file):
+        content = read_bytes(file)
+        if form == "htk":
+            data = joined([parse_htk_features(content)], [file.name], None)
+        elif form == "numpy":
+            arrays = (
+                {"X": read_array(content, "X")} if file.suffix.lower() == ".npy" else read_arrays(content)
+            )
+            data = data_from_arrays(arrays, alphabet)
+        else:
+            data = (parse_table if form == "table" else parse_symbol_lines)(decode(content), alphabet)
+        if alphabet.size < rules.MAX_SYMBOLS and data.X.shape[1] == 1:
+            rules.whole_numbers(data.X, "X", alphabet.size)
+        return data
+
+
+def _files(files: list[Path], root: Path, form: str, alphabet: Alphabet) -> Dataset:
+    if files == [root]:
+        return _one_file(root, form, alphabet)
+    parts = [_one_file(file, form, alphabet) for file in files]
+    shapes = [(part.X.shape[1], None if part.U is None else part.U.shape[1:]) for part in parts]
+    names: list[str] = []
+    labels: list[str] = []
+    for file, part, shape in zip(files, parts, shapes, strict=True):
+        if shape != shapes[0]:
+            raise InputError(f"{file}: its columns or inputs differ from those of {files[0]}")
+        name = str(file.relative_to(root))
+        names += [name] if len(part.names) == 1 else [f"{name}, {inner}" for inner in part.names]
+        labels += part.labels or [_label(file, root)] * len(part.names)
+    X, lengths = np.concatenate([part.X for part in parts]), np.concatenate([part.lengths for part in parts])
+    inputs = [part.U for part in parts if part.U is not None]
+    with rules.about(root):
+        rules.check_limit(len(X), rules.MAX_FRAMES, "frames")
+    return Dataset(X, lengths, tuple(labels), np.concatenate(inputs) if inputs else None, tuple(names))
 
 
 def load_data(
-    path: str | os.PathLike[str], frontend: Frontend | None = None, symbols: Sequence[str] | None = None
+    path: str | os.PathLike[str], frontend: Frontend | None = None, symbols: Sequence[str] | int | None = None
 ) -> Dataset:
-    """Read data for models; pass their `frontend` and `symbol_names`."""
-    with about(path):
-        content = read_bytes(Path(path))
-        if Path(path).suffix.lower() == ".npz":
-            arrays = read_arrays(content)
-            X = arrays["X"].reshape(len(arrays["X"]), -1)
-            X = X.astype(np.float64 if X.dtype.kind == "f" else np.int64)
-            lengths = sequence_lengths(arrays.get("lengths"), len(X))
-            labels = tuple(map(str, arrays["labels"])) if "labels" in arrays else None
-            return Dataset(
-                X, lengths, labels, arrays.get("U"), tuple(f"sequence {i}" for i in range(len(lengths)))
+    """Read data for a set of models, given their `frontend` and their symbols' names or number.
+
+    A front end with a codebook gives features, because the vector quantiser is part of the netlist.
+    """
+    root = Path(path)
+    form, files = _find(root)
+    if form == "audio":
+        if frontend is None:
+            read_audio(files[0])
+            raise InputError(
+                f"{path}: these are recordings, but the models have no frontend to turn audio into their input; "
+                "pass symbols or features, or train the models from recordings"
             )
-        rows = [
-            np.array(line.split(), dtype=np.int64) for line in decode(content).splitlines() if line.strip()
-        ]
-        names = tuple(f"sequence {i}" for i in range(len(rows)))
-        return Dataset(np.concatenate(rows)[:, None], np.array(list(map(len, rows))), None, None, names)
+        return _recordings(files, root, frontend)
+    if isinstance(symbols, int):
+        return _files(files, root, form, Alphabet(symbols))
+    return _files(files, root, form, Alphabet(len(symbols), symbols) if symbols else Alphabet())
+
+
+def load_training_data(
+    path: str | os.PathLike[str], kind: str, *, symbols: int | None = None, seed: int = 0
+) -> Dataset:
+    """Read data for `hwsim.models.train`, and fit the `frontend` that this `kind` of model needs for it.
+
+    `symbols` is the size of a codebook (64) or the number of levels of the waveform quantiser (4).
+    """
+    check_kind(kind)
+    root, frontend = Path(path), None
+    if symbols is not None:
+        rules.check_limit(rules.check_count(symbols, "symbols", 2), rules.MAX_SYMBOLS, "symbols")
+    seed = rules.check_count(seed, "seed", 0)
+    form, files = _find(root)
+    if form == "audio":
+        # The lowest rate sets the band, so that no model learns from what only some recordings have.
+        rate = min(_HIGHEST_TRAINING_RATE, *(read_audio(file)[1] for file in files))
+        if kind == "srn":
+            waveform = Waveform(rate, symbols or WAVEFORM_LEVELS)
+            return replace(_recordings(files, root, waveform), frontend=waveform)
+        with rules.about(path):
+            unscaled = Cepstra(rate)
+        data = _recordings(files, root, unscaled)
+        frontend = Cepstra.fit(rate, [data.X])
+        data = replace(data, X=frontend.standardised(data.X), frontend=frontend)
+    else:
+        alphabet = Alphabet(open=kind != "gaussian")
+        data = _files(files, root, form, alphabet)
+        data = replace(data, symbol_names=tuple(alphabet.names) or None)
+    if kind == "gaussian" or data.X.dtype.kind == "i":
+        return data
+    with task("Fitting the codebook"):
+        codebook = fit_codebook(data.X, symbols or CODEBOOK_SYMBOLS, seed)
+    return replace(data, frontend=replace(frontend, codebook=codebook) if frontend else Codebook(codebook))

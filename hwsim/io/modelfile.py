@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hwsim.errors import InputError
 from hwsim.models import SRN, Discrete, Model, ModelSet, SRNUnit
 from hwsim.models.convert import HMM_FIELDS, hmm_from_fields
-from hwsim.models.rules import about
+from hwsim.models.rules import about, check_distinct
+from hwsim.speech import Cepstra, Codebook, Frontend, Waveform
 
 FORMAT = "hwsim-model"
 VERSION = 1
@@ -47,12 +50,35 @@ class _SRN(_Entry):
     units: list[_Unit]
 
 
+class _Cepstra(_Entry):
+    kind: Literal["cepstra"]
+    rate: int
+    offset: list[float]
+    scale: list[float]
+    codebook: list[list[float]] | None = None
+
+
+class _Waveform(_Entry):
+    kind: Literal["waveform"]
+    rate: int
+    levels: int
+
+
+class _Codebook(_Entry):
+    kind: Literal["codebook"]
+    codebook: list[list[float]]
+
+
+_FRONTENDS: dict[str, type[Frontend]] = {"cepstra": Cepstra, "waveform": Waveform, "codebook": Codebook}
+
+
 class _File(_Entry):
     format: Literal["hwsim-model"]
     version: Annotated[int, Field(ge=1)]
     models: list[Annotated[_HMM | _SRN, Field(discriminator="kind")]]
     priors: list[Any] | None = None
     symbols: list[str] | None = None
+    frontend: Annotated[_Cepstra | _Waveform | _Codebook, Field(discriminator="kind")] | None = None
 
 
 def _model(entry: _HMM | _SRN) -> Model:
@@ -90,12 +116,23 @@ def models_from_document(document: Any) -> ModelSet:
         raise InputError(_complaint(error)) from None
     priors: Any = file.priors
     names = None if file.symbols is None else tuple(file.symbols)
-    return ModelSet(tuple(map(_model, file.models)), priors, None, names)
+    frontend = None
+    if file.frontend is not None:
+        with about("frontend"):
+            frontend = _FRONTENDS[file.frontend.kind](**file.frontend.model_dump(exclude={"kind"}))
+    return ModelSet(tuple(map(_model, file.models)), priors, frontend, names)
 
 
-def parse_model_file(text: str) -> ModelSet:
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Field names count in any letter case. JSON would let a repeated one silently replace the first."""
+    keys = [key.lower() for key, _ in pairs]
+    check_distinct(keys, "fields of one object")
+    return {key: value for key, (_, value) in zip(keys, pairs, strict=True)}
+
+
+def parse_model_file(content: bytes) -> ModelSet:
     try:
-        document = json.loads(text)
+        document = json.loads(content, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise InputError(f"it is not valid JSON: {error}") from None
     return models_from_document(document)
@@ -129,4 +166,11 @@ def models_to_document(models: ModelSet) -> dict[str, Any]:
         document["priors"] = models.priors.tolist()
     if models.symbol_names is not None:
         document["symbols"] = list(models.symbol_names)
+    if models.frontend is not None:
+        settings = {
+            key: np.asarray(value).tolist()
+            for key, value in asdict(models.frontend).items()
+            if value is not None
+        }
+        document["frontend"] = {"kind": type(models.frontend).__name__.lower(), **settings}
     return document

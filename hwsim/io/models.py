@@ -7,18 +7,78 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from hwsim.errors import InputError
 from hwsim.files import write_whole
+from hwsim.io.arrays import models_from_arrays
+from hwsim.io.htk_models import is_htk, parse_htk_models
 from hwsim.io.modelfile import models_to_document, parse_model_file
-from hwsim.io.plumbing import decode, read_bytes
+from hwsim.io.plumbing import ZIP_MAGIC, decode, files_under, read_arrays, read_bytes
 from hwsim.models import Model, ModelSet, as_model_set
 from hwsim.models.rules import about
 
+PathLike = str | os.PathLike[str]
 
-def load_models(path: str | os.PathLike[str]) -> ModelSet:
+
+def _form(path: Path) -> str | None:
+    """What the file's first bytes say that it is: HTK files come under any name."""
     with about(path):
-        return parse_model_file(decode(read_bytes(Path(path))))
+        head = read_bytes(path, 4096)
+    if head.startswith(ZIP_MAGIC):
+        return "npz"
+    if is_htk(head.decode("utf-8-sig", errors="replace")):
+        return "htk"
+    return "json" if b"{" in head[:100] or path.suffix.lower() == ".json" else None
 
 
-def save_models(models: Model | Iterable[Model], path: str | os.PathLike[str]) -> Path:
+def _model_files(path: Path) -> list[tuple[Path, str]]:
+    if not path.is_dir():
+        if (form := _form(path)) is None:
+            raise InputError(
+                f"{path}: it is not a model file: neither hwsim's JSON, .npz nor HTK text in UTF-8"
+            )
+        return [(path, form)]
+    forms = [(file, _form(file)) for file in files_under(path)]
+    found = [(file, form) for file, form in forms if form and form in ("htk", file.suffix.lower()[1:])]
+    if not found:
+        raise InputError(f"{path}: the folder holds no model file")
+    return found
+
+
+def _read_htk(paths: list[Path], exits: bool) -> list[Model]:
+    texts = {}
+    for path in paths:
+        with about(path):
+            content = read_bytes(path)
+            if b"\0" in content:
+                raise InputError("it is a binary HTK model; write it as text, with HHEd and without -B")
+            texts[path] = decode(content)
+    return list(parse_htk_models(texts, exits))
+
+
+def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = False) -> ModelSet:
+    """Models from a file, a folder or a list of these: hwsim's JSON, .npz under hmmlearn's names, or HTK text.
+
+    HTK models score as hmmlearn would score them, ending in any state. With `htk_exits` they score as in
+    HTK: a sequence must leave through the exit state, and pays for that transition.
+    """
+    given = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
+    files = [found for each in given for found in _model_files(each)]
+    models = _read_htk([file for file, form in files if form == "htk"], htk_exits)
+    for file, form in files:
+        with about(file):
+            if form == "npz":
+                models += models_from_arrays(read_arrays(read_bytes(file)), file.stem)
+            elif form == "json":
+                loaded = parse_model_file(read_bytes(file))
+                if len(files) == 1:
+                    return loaded
+                if loaded.frontend or loaded.symbol_names or loaded.priors is not None:
+                    raise InputError("it has its own frontend, symbols or priors, so it must be loaded alone")
+                models += loaded
+    with about(", ".join(map(str, given))):
+        return ModelSet(tuple(models))
+
+
+def save_models(models: Model | Iterable[Model], path: PathLike) -> Path:
     """Write the project's JSON model file. Loading it again gives the same bits."""
     return write_whole(path, json.dumps(models_to_document(as_model_set(models))) + "\n")

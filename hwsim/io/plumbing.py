@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import os
 import tokenize
 import zipfile
 import zlib
@@ -17,14 +18,35 @@ from hwsim.errors import InputError
 from hwsim.models.rules import check_limit
 
 MAX_FILE_BYTES = 2**31
+ZIP_MAGIC = b"PK"
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, most: int = -1) -> bytes:
     try:
-        check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes")
-        return path.read_bytes()
+        if most < 0:
+            check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes")
+        with path.open("rb") as file:
+            return file.read(most)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror or error}") from None
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Sorted, and without the hidden files that operating systems and archives leave behind."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: cannot be read: {error.strerror}")
+
+    found, visited = [], set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        folders[:] = [
+            name
+            for name in sorted(folders)
+            if not name.startswith((".", "__MACOSX")) and os.path.realpath(Path(parent, name)) not in visited
+        ]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(found)
 
 
 def decode(content: bytes) -> str:

@@ -4,6 +4,7 @@ from hwsim.models.convert import from_hmmlearn
 from hwsim.models.hmm import HMM, Discrete, Gaussian
 from hwsim.models.modelset import Model, ModelSet, as_model_set
 from hwsim.models.srn import SRN, SRNUnit
+from hwsim.models.training import train
 
 __all__ = [
     "HMM",
@@ -15,4 +16,5 @@ __all__ = [
     "SRNUnit",
     "as_model_set",
     "from_hmmlearn",
+    "train",
 ]

@@ -83,7 +83,9 @@ def _from_hmmlearn(model: Any, name: str) -> HMM:
     if not hasattr(model, "transmat_"):
         raise InputError(f"model {name!r} has no transmat_; fit it or set its parameters first")
     covariance_type = getattr(model, "covariance_type", None)
-    fields = {field: getattr(model, f"{field}_", None) for field in HMM_FIELDS if field != "covars"}
+    fields: dict[str, Any] = {
+        field: getattr(model, f"{field}_", None) for field in HMM_FIELDS if field != "covars"
+    }
     if "GaussianHMM" in classes:
         # Its `covars_` fails before the first fit or score, and has the wrong shape for a spherical fit.
         fields["covars"] = getattr(model, "_covars_", None)

@@ -52,7 +52,7 @@ class Discrete:
 
 @dataclass(frozen=True, eq=False)
 class Gaussian:
-    """Diagonal mixtures: `means` and `variances` [states, mixtures, features], `weights` [states, mixtures]."""
+    """`means` and diagonal `variances` [states, mixtures, features]; `weights` [states, mixtures]."""
 
     means: Floats
     variances: Floats

@@ -169,7 +169,8 @@ class SRN:
                 return rules.whole_numbers(given.reshape(frames), "U", self.input_symbols)
             if given.shape != (frames, len(self.inputs)):
                 raise InputError(
-                    f"U has shape {list(given.shape)}; it must be [{frames}] or [{frames}, {len(self.inputs)}]"
+                    f"U has shape {list(given.shape)}; "
+                    f"it must be [{frames}] or [{frames}, {len(self.inputs)}]"
                 )
             joint = np.zeros(frames, dtype=np.int64)
             for unit, column in zip(self.inputs, given.T, strict=True):

@@ -1,0 +1,181 @@
+"""CSV as spreadsheets, pandas and NumPy save it: one frame per row."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hwsim.errors import InputError
+from hwsim.io.dataset import Dataset, observations, plain_label
+from hwsim.io.symbols import Alphabet, is_number
+from hwsim.models.rules import MAX_FRAMES, about, check_limit, whole_numbers
+from hwsim.progress import note
+
+_ROLES = ("sequence", "label", "input")
+#: Columns that only count the rows. pandas leaves its index unnamed.
+_COUNTERS = ("", "frame", "index", "time", "unnamed: 0")
+_HEADINGS = (*_ROLES, *_COUNTERS[1:], "symbol", "symbols")
+
+
+def _rows(text: str) -> tuple[list[int], list[list[str]], str]:
+    """The line numbers and cells of the rows that hold something, and the separator."""
+    # The last row is data, whatever stands above the table. A comma beside another separator is decimal.
+    last = re.sub(r'"[^"]*"', "", text[-100_000:].rstrip(" \t\r\n").splitlines()[-1]) if text.strip() else ""
+    separator = next((mark for mark in ";\t|" if mark in last.strip()), ",")
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=False
+    )
+    lines, rows = [], []
+    try:
+        for row in reader:
+            cells = list(map(str.strip, row))
+            if any(cells) and not cells[0].lower().startswith("sep="):
+                lines.append(reader.line_num)
+                rows.append(cells)
+    except csv.Error as error:
+        raise InputError(f"line {reader.line_num}: {error}") from None
+    check_limit(len(rows), MAX_FRAMES, "frames")
+    return lines, rows, separator
+
+
+def _numeric(cell: str) -> bool:
+    return is_number(cell.replace(",", "."))
+
+
+def _heading(cell: str) -> str:
+    return cell.lstrip("# ").casefold()
+
+
+def _find_header(rows: list[list[str]], alphabet: Alphabet) -> tuple[int | None, int]:
+    """Which row is the header, if any is, and which is the first frame."""
+    width = sum(map(bool, rows[-1]))
+    for index, row in enumerate(rows):
+        filled = [cell for cell in row if cell]
+        if not any(_heading(cell) in _HEADINGS and not alphabet.has_name(cell) for cell in filled):
+            values = sum(_numeric(cell) or alphabet.has_name(cell) for cell in filled)
+            if values:
+                # pandas heads unnamed columns 0, 1, 2; that is a frame only among other whole numbers.
+                counting = filled == [str(column) for column in range(len(filled))] and index + 1 < len(rows)
+                if counting and (not row[0] or (len(filled) > 1 and not "".join(rows[-1]).isdigit())):
+                    return index, index + 1
+                if values < len(filled) < width:
+                    continue
+                above = index > 0 and sum(map(bool, rows[index - 1])) >= len(filled) - 1
+                return (index - 1 if above and len(rows[index - 1]) >= len(filled) else None), index
+        elif len(filled) >= width - 1 and len(row) >= width:
+            return index, index + 1
+    return None, 0
+
+
+def _numbers(cells: Sequence[str], lines: list[int], separator: str) -> NDArray[np.float64]:
+    commas = [row for row, cell in enumerate(cells) if "," in cell] if "," in "".join(cells) else []
+    # Only where semicolons separate is 1,234 sure to be a decimal.
+    if commas and separator != ";" and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cells[i]) for i in commas):
+        raise InputError(
+            f"line {lines[commas[0]]} has {cells[commas[0]]!r}, whose comma could mark thousands or decimals; "
+            "save numbers with a decimal point and no grouping"
+        )
+    if commas and any("." in cell for cell in cells):
+        raise InputError(
+            f"line {lines[commas[0]]} has {cells[commas[0]]!r:.40}, and the column also has points; "
+            "save numbers with one decimal mark and no grouping"
+        )
+    written = [cell.replace(",", ".") for cell in cells] if commas else cells
+    try:
+        values = np.array(written, dtype=np.float64)
+    except ValueError:
+        values = np.array([cell if is_number(cell) else "nan" for cell in written], dtype=np.float64)
+    if not np.isfinite(values).all():
+        row = int(np.argmin(np.isfinite(values)))
+        found = f"has {cells[row]!r:.40}" if cells[row] else "is empty"
+        raise InputError(f"line {lines[row]} {found}; it must be a finite number")
+    return values
+
+
+def _symbols(cells: Sequence[str], lines: list[int], alphabet: Alphabet) -> NDArray[np.int64]:
+    known = {}
+    for cell, line in zip(cells, lines, strict=True):
+        if cell not in known:
+            with about(f"line {line}"):
+                if not cell:
+                    raise InputError("the symbol is missing")
+                known[cell] = alphabet.number(cell if alphabet.has_name(cell) else plain_label(cell))
+    return np.array([known[cell] for cell in cells], dtype=np.int64)
+
+
+def _starts(roles: dict[str, Sequence[str]], lines: list[int]) -> tuple[list[int], list[str], list[str]]:
+    """The first row, name and label of each sequence: a run of one `sequence`, or else of one `label`."""
+    role = "sequence" if "sequence" in roles else "label"
+    if role not in roles:
+        return [0], ["sequence 0"], []
+    plain = {cell: plain_label(cell) for name in ("sequence", "label") for cell in set(roles.get(name, ()))}
+    keys = [plain[cell] for cell in roles[role]]
+    if "" in keys:
+        raise InputError(f"line {lines[keys.index('')]} has no {role}; every row needs one")
+    starts = [row for row, key in enumerate(keys) if row == 0 or key != keys[row - 1]]
+    names: dict[str, None] = {}
+    for row in starts:
+        name = f"sequence {keys[row]}" if role == "sequence" else f"line {lines[row]}"
+        if name in names:
+            raise InputError(f"line {lines[row]} returns to {name}; a sequence's rows must stand together")
+        names[name] = None
+    labels = []
+    if "label" in roles:
+        for name, first, end in zip(names, starts, [*starts[1:], len(keys)], strict=True):
+            found = sorted({plain[cell] for cell in roles["label"][first:end]} - {""})
+            if len(found) != 1:
+                raise InputError(
+                    f"{name}, from line {lines[first]}, has the labels {found[:3]}; it needs one"
+                )
+            labels.append(found[0])
+    return starts, list(names), labels
+
+
+def parse_table(text: str, alphabet: Alphabet) -> Dataset:
+    lines, rows, separator = _rows(text)
+    header, first = _find_header(rows, alphabet) if rows else (None, 0)
+    if first == len(rows):
+        raise InputError("it holds no frames")
+    if (top := first if header is None else header) > 0:
+        note(f"The text above line {lines[top]} is taken as a title.")
+    headings = [] if header is None else list(map(_heading, rows[header]))
+    lines, rows = lines[first:], rows[first:]
+    width = max(len(headings), *map(len, rows))
+    check_limit(width * len(rows), 4 * len(text), "cells, most of them missing,")
+    columns = zip(*(row + [""] * (width - len(row)) for row in rows), strict=True)
+    roles: dict[str, Sequence[str]] = {}
+    values: dict[str, Sequence[str]] = {}
+    for index, cells in enumerate(columns):
+        heading = headings[index] if index < len(headings) else ""
+        if heading in roles:
+            raise InputError(f"two columns are headed {heading!r}")
+        if heading in _ROLES:
+            roles[heading] = cells
+        elif not heading and not any(cells):
+            continue
+        elif headings and not heading and (index > 0 or values):
+            line = next(line for line, cell in zip(lines, cells, strict=True) if cell)
+            raise InputError(f"line {line} has a value in column {index + 1}, which has no heading")
+        elif not headings or heading not in _COUNTERS:
+            values[f"column {index + 1}" + (f" ({heading})" if heading else "")] = cells
+    if not values:
+        raise InputError("it has no column of symbols or features")
+    read: list[NDArray[Any]] = []
+    for name, column in values.items():
+        with about(name):
+            named = alphabet.names or (alphabet.open and not any(map(_numeric, column)))
+            by_name = len(values) == 1 and named
+            read.append(_symbols(column, lines, alphabet) if by_name else _numbers(column, lines, separator))
+    inputs = None
+    if "input" in roles:
+        with about("column input"):
+            inputs = whole_numbers(_numbers(roles["input"], lines, separator), "it")
+    starts, names, labels = _starts(roles, lines)
+    lengths = np.diff([*starts, len(rows)]).astype(np.int64)
+    return Dataset(observations(np.column_stack(read)), lengths, tuple(labels) or None, inputs, tuple(names))

@@ -1,0 +1,151 @@
+"""The recipes behind `train`: where each kind of model starts, and which steps follow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hwsim.models import starts
+from hwsim.models.backward_forward import floored, iterate
+from hwsim.models.discriminative import EVALUATIONS, sharpened
+from hwsim.models.em_discrete import hmm_step, srn_step
+from hwsim.models.em_gaussian import (
+    blocks,
+    estimate,
+    gaussian_step,
+    mixtures_of,
+    moments,
+    with_one_more_component,
+)
+from hwsim.models.hmm import HMM, Discrete
+from hwsim.models.modelset import Model
+from hwsim.models.rules import Floats, Integers
+from hwsim.models.srn import SRNUnit
+from hwsim.models.workers import in_parallel
+from hwsim.progress import task
+from hwsim.speech.quantisers import fit_codebook, nearest
+
+#: EM stops once an iteration gains less than this, in nats a frame.
+_CONVERGED = 1e-5
+#: No variance falls below this share of the feature's variance over all the data. Word models get the
+#: higher floor, as they must suit unheard speakers.
+_LEAST_VARIANCE, _LEAST_WORD_VARIANCE = 1e-4, 0.05
+_END_PULL_NATS = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The sequences of one label."""
+
+    name: str
+    X: Any
+    lengths: Integers
+    U: Any = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    states: int
+    left_to_right: bool
+    iterations: int
+    restarts: int
+    smoothing: float | None
+    seed: int
+
+    def floor(self, frames: int) -> float:
+        """By default half a count, as a share of the frames: less data, more smoothing."""
+        return min(max(0.5 / frames, 1e-4), 1e-2) if self.smoothing is None else self.smoothing
+
+
+def fit_symbols(
+    groups: Sequence[Group], settings: Settings, symbols: int, units: Sequence[SRNUnit] | None
+) -> list[Model]:
+    """SRNs with these `units` or, without, discrete HMMs: for each group, the likeliest of the restarts."""
+    restarts = 1 if settings.left_to_right else settings.restarts
+
+    def attempt(job: tuple[Group, int]) -> tuple[float, Model]:
+        (group, restart), states = job, settings.states
+        X, floor = group.X, settings.floor(len(group.X))
+        rng = np.random.default_rng([settings.seed, restart])
+        model: Any
+        step: Any
+        if units is not None:
+            model = starts.random_srn(group.name, units, floor, rng)
+            step = srn_step(model, X, model.joint_inputs(group.U, len(X)), group.lengths, floor)
+        else:
+            if settings.left_to_right:
+                cells = starts.equal_parts(group.lengths, states) * symbols + X
+                counts = np.bincount(cells, minlength=states * symbols).reshape(states, symbols)
+                model = starts.left_to_right(
+                    group.name, Discrete(floored(counts + 0.1, floor)), group.lengths
+                )
+            else:
+                model = starts.random_hmm(group.name, states, symbols, floor, rng)
+            step = hmm_step(model, X, group.lengths, floor)
+        model, history = iterate(step, model, settings.iterations, _CONVERGED * len(X), advance)
+        return history[-1], model
+
+    jobs = [(group, restart) for group in groups for restart in range(restarts)]
+    with task("Training", len(jobs) * settings.iterations) as advance:
+        results = in_parallel(attempt, jobs)
+    return [
+        max(results[i : i + restarts], key=lambda result: result[0])[1] for i in range(0, len(jobs), restarts)
+    ]
+
+
+def _first_gaussians(groups: Sequence[Group], settings: Settings, least: Floats, shared: bool) -> list[HMM]:
+    states = settings.states
+    sums: list[Any] = []
+    for group in groups:
+        if settings.left_to_right:
+            state = starts.equal_parts(group.lengths, states)
+        else:
+            state = nearest(fit_codebook(group.X, states, settings.seed), group.X)
+        sums.append(
+            np.column_stack([np.bincount(state, column, states) for column in moments(group.X).T])[:, None]
+        )
+    pairs = zip(groups, estimate(sums, 0, least, shared), strict=True)
+    if settings.left_to_right:
+        return [starts.left_to_right(group.name, emission, group.lengths) for group, emission in pairs]
+    uniform = np.full((states, states), 1 / states)
+    return [HMM(group.name, uniform[0], uniform, emission) for group, emission in pairs]
+
+
+def fit_gaussians(
+    groups: Sequence[Group], settings: Settings, mixtures: int, shared: bool, discriminative: bool
+) -> list[HMM]:
+    """One Gaussian a state, then one more at a time, with EM after each; then the discriminative stage."""
+    # Sums of squares lose their precision far from 0, so training sees standardised features.
+    X = np.concatenate([group.X for group in groups], dtype=np.float64)
+    centre, spread = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1.0)
+    groups = [replace(group, X=(group.X - centre) / spread) for group in groups]
+    least = np.full(len(centre), _LEAST_WORD_VARIANCE if settings.left_to_right else _LEAST_VARIANCE)
+    step = partial(
+        gaussian_step,
+        data=[blocks(group.X, group.lengths, settings.states * mixtures) for group in groups],
+        floor=settings.floor(min(len(group.X) for group in groups)),
+        least_variance=least,
+        shared=shared,
+        end_pull=_END_PULL_NATS if settings.left_to_right else 0.0,
+    )
+    models = _first_gaussians(groups, settings, least, shared)
+    with task("Training", mixtures * settings.iterations) as advance:
+        for components in range(mixtures):
+            models = list(map(with_one_more_component, models)) if components else models
+            models, _ = iterate(step, models, settings.iterations, _CONVERGED * len(X), advance)
+    if discriminative and settings.left_to_right and len(models) > 1:
+        lengths = np.concatenate([group.lengths for group in groups])
+        words = np.repeat(np.arange(len(groups)), [len(group.lengths) for group in groups])
+        with task("Telling the words apart", EVALUATIONS) as advance:
+            models = sharpened(models, (X - centre) / spread, lengths, words, least, shared, advance)
+    return [
+        replace(
+            model,
+            emission=replace(own, means=own.means * spread + centre, variances=own.variances * spread**2),
+        )
+        for model, own in zip(models, map(mixtures_of, models), strict=True)
+    ]
