@@ -1,0 +1,74 @@
+"""The command that measures a design's area and timing."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hwsim.cli.options import Source
+
+if TYPE_CHECKING:
+    from hwsim.synth import Gates, Routing, Synthesis
+
+
+def synth(
+    source: Source,
+    target: Annotated[
+        str, Option(metavar="PART", help="ice40-{hx1k,up5k,lp8k,hx8k}, ecp5-{25k,45k,85k}, or asic.")
+    ] = "ice40-up5k",
+    route: Annotated[bool, Option("--route", help="Place and route, for the clock rate.")] = False,
+    liberty: Annotated[
+        Path | None, Option(metavar="FILE", help="Also map to these standard cells, for µm².")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Synthesise the exported Verilog: area for each unit, and on request routed timing."""
+    from hwsim.synth import synthesise
+
+    found = synthesise(source.design(), target, route=route, liberty=liberty)
+    if as_json:
+        print(json.dumps(found.to_json(), indent=1))
+        return
+    _print_fpga(found)
+    if found.routing:
+        _print_routing(found.routing, found.clocks_per_frame)
+    if found.gates:
+        _print_gates(found.gates)
+
+
+def _print_fpga(found: "Synthesis") -> None:
+    from hwsim.cli.printing import print_table, printable
+
+    if not (part := found.part):
+        return
+    print(f"{part.name}, synthesised ({part.command})")
+    rows = [["unit", "LUT4s", "flip-flops", "logic cells", "RAM blocks", "DSPs"]]
+    for name, used in [*found.units.items(), ("total", found.total)]:
+        counts = used.luts, used.flip_flops, used.cells, used.rams, used.dsps
+        rows.append([printable(name), *(f"{count:,}" for count in counts)])
+    rows.append(["available", *(f"{count:,}" for count in [*[part.cells] * 3, part.rams, part.dsps])])
+    print_table(rows)
+    lacks = [f"{needed:,} {name} of {held:,}" for name, (needed, held) in found.excess.items()]
+    print(f"It does not fit: it needs {' and '.join(lacks)}." if lacks else "It fits.")
+
+
+def _print_routing(routing: "Routing", clocks: int) -> None:
+    from hwsim.cli.printing import print_table, printable
+
+    rate = routing.megahertz * 1e6 / clocks
+    print(f"\nRouted as a core: {routing.megahertz:.1f} MHz in {routing.cells:,} logic cells")
+    print(f"At {clocks:,} clock{'s' * (clocks > 1)} a frame, that is {rate:,.0f} frames a second.")
+    print_table([("critical path", "ns"), *((printable(u), f"{ns:.2f}") for u, ns in routing.critical_path)])
+
+
+def _print_gates(gates: "Gates") -> None:
+    from hwsim.cli.printing import print_table, printable
+
+    real = gates.total.square_microns is not None
+    print("\n" * real + f"{'Standard' if real else 'Generic standard'} cells, synthesised")
+    rows = [["unit", "gate equivalents", "µm²"]]
+    for name, area in [*gates.units.items(), ("total", gates.total)]:
+        rows.append([printable(name), f"{area.gate_equivalents:,.0f}", f"{area.square_microns or 0:,.0f}"])
+    print_table([row[: 2 + real] for row in rows])
+    print("Memories are counted as gates and flip-flops. Wiring, the clock tree and pads are left out.")

@@ -1,0 +1,71 @@
+"""From a design to its figures."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from hwsim import progress
+from hwsim.errors import InputError
+from hwsim.fixed import Design, as_design
+from hwsim.netlist import Netlist
+from hwsim.synth import fpga
+from hwsim.synth.gates import standard_cells
+from hwsim.synth.parts import part_named
+from hwsim.synth.programs import locate
+from hwsim.synth.result import INTERFACE, Resources, Synthesis
+from hwsim.synth.routing import place_and_route
+
+
+def synthesise(
+    design: Netlist | Design,
+    target: str = "ice40-up5k",
+    *,
+    route: bool = False,
+    liberty: str | os.PathLike[str] | None = None,
+) -> Synthesis:
+    """The cost of the `top.v` that `export` writes, on an FPGA or, for the target `asic`, as standard cells.
+
+    `route` adds the clock rate, if the design fits. `liberty` adds its area in that library's cells.
+    """
+    from hwsim.rtl import verilog
+    from hwsim.rtl.stream import identifiers
+    from hwsim.rtl.top import Top
+
+    design, part = as_design(design), part_named(target)
+    library = None if liberty is None else _read_library(Path(liberty))
+    locate("yosys")
+    if route:
+        if part is None:
+            raise InputError("routing needs an FPGA as the target")
+        locate(f"nextpnr-{part.family}")
+    path = design.datapath.pruned(design.exported)
+    top = Top(path, design.fold)
+    text = verilog.sources(top, design.longest)["top.v"]
+    names = identifiers(path.net.signals)
+    instances = {f"u_{names[unit.name]}": path.owners[unit.name] for unit in path.net.units}
+
+    found = Synthesis(part, Resources(), {}, max(top.timing.interval.values()))
+    if library is not None or part is None:
+        found = replace(found, gates=standard_cells(text, instances, library))
+    if part is None:
+        return found
+    module = fpga.mapped(text, part)
+    owners = fpga.cell_owners(module, text, instances)
+    used = fpga.count(module, owners)
+    units = {name: used.get(name, Resources()) for name in [*instances.values(), INTERFACE]}
+    found = replace(found, total=sum(used.values(), Resources()), units=units)
+    if route and not found.fits:
+        progress.note(f"The design does not fit {part.name}, so it was not routed.")
+    return replace(found, routing=place_and_route(module, part, owners)) if route and found.fits else found
+
+
+def _read_library(path: Path) -> bytes:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if b"library" not in content:
+        raise InputError(f"{path} is not a Liberty file: it declares no library")
+    return content

@@ -1,0 +1,94 @@
+"""Running Yosys and nextpnr, with each run's results cached by everything that went into it."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+
+from hwsim import progress
+from hwsim.errors import ToolError
+from hwsim.files import cache_folder, write_whole
+
+
+def locate(program: str) -> tuple[list[str], str]:
+    """The command for `yosys` or `nextpnr-FAMILY`, and text that changes when the program does.
+
+    The environment's choice comes first, then the WebAssembly build of the `synth` extra, then PATH.
+    """
+    variable = program.upper().replace("-", "_")
+    chosen = os.environ.get(variable)
+    if not chosen:
+        try:
+            version = metadata.version(f"yowasp-{program}")
+        except metadata.PackageNotFoundError:
+            pass
+        else:
+            name = variable.lower()
+            code = f"import sys, yowasp_{name} as tool; sys.exit(tool.run_{name}(sys.argv[1:]))"
+            return [sys.executable, "-c", code], f"yowasp-{program} {version}"
+    if not (found := shutil.which(chosen or program)):
+        fault = f"{variable} is {chosen!r}, which is not a program" if chosen else f"{program} was not found"
+        raise ToolError(f"{fault}; run `pip install 'hwsim[synth]'`, or set {variable} to a native build")
+    path = Path(found).absolute()
+    return [str(path)], f"{path} {path.stat().st_size} {path.stat().st_mtime_ns}"
+
+
+def run(
+    program: str, arguments: Sequence[str], given: Mapping[str, str | bytes], wanted: Sequence[str]
+) -> dict[str, str]:
+    """The `wanted` files that a program writes in a folder that holds the `given` ones."""
+    command, identity = locate(program)
+    files = {name: text.encode() if isinstance(text, str) else text for name, text in given.items()}
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    key = hashlib.sha256(json.dumps([identity, arguments, digests, wanted]).encode()).hexdigest()
+    cached = cache_folder("synth") / f"{key}.json.gz"
+    if cached.exists():
+        return dict(json.loads(gzip.decompress(cached.read_bytes())))
+    # WebAssembly builds have a temporary folder of their own, so every path is relative.
+    with tempfile.TemporaryDirectory(prefix="hwsim-") as scratch, progress.task(f"Running {program}"):
+        folder = Path(scratch)
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+        _execute(program, [*command, *arguments], folder)
+        if missing := [name for name in wanted if not (folder / name).exists()]:
+            raise ToolError(f"{program} did not write {missing[0]}")
+        found = {name: (folder / name).read_text(errors="replace") for name in wanted}
+    write_whole(cached, gzip.compress(json.dumps(found).encode(), 1))
+    return found
+
+
+def yosys(script: Sequence[str], given: Mapping[str, str | bytes], wanted: Sequence[str]) -> dict[str, str]:
+    return run("yosys", ["-q", "run.ys"], {**given, "run.ys": "\n".join(script) + "\n"}, wanted)
+
+
+def _execute(program: str, command: Sequence[str], folder: Path) -> None:
+    said = []
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+    except OSError as error:
+        raise ToolError(f"cannot run {program}: {error.strerror}") from error
+    with process:
+        for line in process.stdout or ():
+            if line.startswith("Preparing to run"):
+                progress.note(f"The first call of {program} compiles it, which takes up to two minutes.")
+            said.append(line.strip())
+    if process.returncode:
+        errors = [line for line in said if "ERROR" in line] or said[-3:]
+        raise ToolError(f"{program} failed with status {process.returncode}: {' '.join(errors)[-500:]}")

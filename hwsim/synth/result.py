@@ -1,0 +1,106 @@
+"""The figures that synthesis gives."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, astuple, dataclass
+from typing import Any
+
+from hwsim.synth.parts import Part
+
+INTERFACE = "(interface)"  # the stream ports and the control, which belong to no unit
+
+
+@dataclass(frozen=True)
+class Resources:
+    """`cells` are the logic cells that the LUTs, carries and flip-flops fill between them."""
+
+    luts: int = 0
+    flip_flops: int = 0
+    rams: int = 0
+    dsps: int = 0
+    cells: int = 0
+
+    def __add__(self, other: Resources) -> Resources:
+        return Resources(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class Area:
+    """In gate equivalents, each the area of a two-input NAND; and in µm², given a Liberty file."""
+
+    gate_equivalents: float
+    square_microns: float | None
+
+
+@dataclass(frozen=True)
+class Gates:
+    """The design as standard cells: before placement, with no clock tree, and with memories as flip-flops."""
+
+    total: Area
+    units: Mapping[str, Area]
+
+
+@dataclass(frozen=True)
+class Routing:
+    """Timing from register to register. `critical_path` has each unit that it crosses, and the ns spent there."""
+
+    megahertz: float
+    critical_path: tuple[tuple[str, float], ...]
+    cells: int
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    """`units` adds up to `total`. For the target `asic` there is no `part`, and only `gates` has figures.
+
+    `routing` is None unless it was asked for and the design fits.
+    """
+
+    part: Part | None
+    total: Resources
+    units: Mapping[str, Resources]
+    clocks_per_frame: int
+    routing: Routing | None = None
+    gates: Gates | None = None
+
+    @property
+    def excess(self) -> dict[str, tuple[int, int]]:
+        """Each resource that runs out: how many are needed, and how many the part has."""
+        if self.part is None:
+            return {}
+        pairs = {
+            "logic cells": (self.routing.cells if self.routing else self.total.cells, self.part.cells),
+            "RAM blocks": (self.total.rams, self.part.rams),
+            "DSPs": (self.total.dsps, self.part.dsps),
+        }
+        return {name: pair for name, pair in pairs.items() if pair[0] > pair[1]}
+
+    @property
+    def fits(self) -> bool:
+        return not self.excess
+
+    def to_json(self) -> dict[str, Any]:
+        found: dict[str, Any] = {
+            "target": self.part.name if self.part else "asic",
+            "clocks_per_frame": self.clocks_per_frame,
+        }
+        if self.part:
+            found["fpga"] = {
+                "basis": "synthesised",
+                "script": self.part.command,
+                "fits": self.fits,
+                "available": {"cells": self.part.cells, "rams": self.part.rams, "dsps": self.part.dsps},
+                "total": asdict(self.total),
+                "units": {name: asdict(used) for name, used in self.units.items()},
+            }
+        if self.routing:
+            found["routing"] = {
+                "basis": "routed",
+                "megahertz": self.routing.megahertz,
+                "cells": self.routing.cells,
+                "critical_path": [{"unit": unit, "ns": ns} for unit, ns in self.routing.critical_path],
+            }
+        if self.gates:
+            found["gates"] = {"basis": "synthesised", **asdict(self.gates)}
+        return found
