@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from hwsim.errors import InputError
-from hwsim.netlist import Kind, Netlist, Total, Wire, gather
+from hwsim.netlist import Kind, Netlist, Normalize, Total, Wire, gather
 from hwsim.netlist.batch import Array, frame_numbers, rows_per_sequence
 from hwsim.netlist.wire import Floats, Ints
 
@@ -100,8 +100,11 @@ def deviation(
     frames = frame_numbers(rows_per_sequence(lengths, wire.period)) + 1.0
     drift = budget.nats_per_frame * frames * (wire.kind is Kind.TOTAL)
     # A total that all elements share cancels between them, so only separate totals drift apart.
-    separate = any(isinstance(unit, Total) and len(unit.x) > 1 for unit in net.upstream(wire.sources))
+    behind = net.upstream(wire.sources)
+    separate = any(isinstance(unit, Total) and len(unit.x) > 1 for unit in behind)
     apart = compare(wire.kind, _below_best(expected), _below_best(found), allowed, drift * separate)
+    if wire.kind is Kind.LOG and len(wire) > 1 and any(isinstance(u, Normalize) and u.free for u in behind):
+        return apart  # hardware chose its own scale, so the level of the best means nothing
     best = compare(
         wire.kind, expected.max(axis=1, keepdims=True), found.max(axis=1, keepdims=True), allowed, drift
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.fixed.formats import IMPOSSIBLE, MOST_BITS, Format
-from hwsim.fixed.lower import Lowered, Relative
+from hwsim.fixed.lower import Band, Lowered, Relative
 from hwsim.fixed.ranges import Range, index_ranges, reach, read
 from hwsim.fixed.recipes import Recipe, recipe
 from hwsim.netlist import Batch, Delay, Input, Kind, Max, Netlist, Parameter, Sum, Unit, Wire, prune
@@ -164,6 +165,9 @@ class Datapath:
 def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = False) -> Datapath:
     """The datapath with these formats. A few follow from others, whatever was chosen for them."""
     net, formats = lowered.net, dict(chosen)
+    bands = [unit for unit in net.units if isinstance(unit, Band)]
+    for band in bands:
+        formats[band.name] = replace(formats[band.name], rounding="floor")
     for name in lowered.evidence:
         unit = net.drivers[name]
         assert isinstance(unit, Sum | Max)
@@ -172,24 +176,35 @@ def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = 
             x if isinstance(unit, Max) else Format.holding(0, x.high * int(unit.groups.max()), x.fraction)
         )
     for unit in net.units:
-        if isinstance(unit, Sum) and (isinstance(unit, Relative) or unit.name in lowered.evidence):
-            formats |= {f"{unit.name}.weights": Format(2, signed=True), f"{unit.name}.bias": Format(1)}
-        elif isinstance(unit, Delay):  # the first frame is just another value of the signal
+        if isinstance(unit, Delay):  # the first frame is just another value of the signal
             formats[f"{unit.name}.initial"] = replace(formats[unit.name], rounding="nearest")
-        elif isinstance(unit, Sum) and len(unit.x):  # a bias has no more precision than the terms beside it
-            most = (
-                max(formats[source].fraction for source in unit.x.sources)
-                + formats[f"{unit.name}.weights"].fraction
+        elif isinstance(unit, Sum) and len(unit.x):
+            weights, bias = unit.parameters
+            if isinstance(unit, Relative | Band) or unit.name in lowered.evidence:
+                fraction = formats[unit.name].fraction if unit in bands else 0
+                code = round(math.ldexp(unit.bias.values[0], fraction))
+                formats |= {weights: Format(2, signed=True), bias: Format.holding(code, code, fraction)}
+            # A bias has no more precision than the terms beside it.
+            extra = (
+                formats[bias].fraction
+                - max(formats[s].fraction for s in unit.x.sources)
+                - formats[weights].fraction
             )
-            bias = formats[f"{unit.name}.bias"]
-            if bias.fraction > most:
-                formats[f"{unit.name}.bias"] = replace(
-                    bias, bits=max(2, bias.bits - bias.fraction + most + 1), fraction=most
+            if extra > 0:
+                form = formats[bias]
+                formats[bias] = replace(
+                    form, bits=max(2, form.bits - extra + 1), fraction=form.fraction - extra
                 )
     path = Datapath(
         net, lowered.owners, lowered.evidence, formats, encode_parameters(net, formats), reloadable
     )
-    _ = path.bounds  # refuses arithmetic that is too wide
+    wanted = path.bounds[1]  # refuses arithmetic that is too wide
+    for band in bands:
+        form = formats[band.name]
+        band.require(
+            wanted[band.name].high.max() <= form.high * form.step, f"{form} is too narrow for the scores"
+        )
+        band.require(form.fraction <= path.operand(band.x).fraction, f"{form} is finer than the scores")
     return path
 
 

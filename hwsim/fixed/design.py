@@ -53,7 +53,7 @@ class Design:
     @cached_property
     def datapath(self) -> Datapath:
         """The whole netlist in fixed point. Asking for fewer outputs prunes it, and changes no number."""
-        lowered = lower(self.net)
+        lowered = lower(self.net, self.formats)
         names = {*lowered.net.signals, *lowered.net.parameters}
         for name in self.formats:
             if name not in names:

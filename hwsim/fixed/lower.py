@@ -6,12 +6,13 @@ its name, and a new one is named `unit/role`.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from hwsim.fixed.formats import Format
 from hwsim.netlist import (
     Builder,
     Kind,
@@ -44,8 +45,15 @@ class Ratio(Unit):
         self.takes(self.x, Kind.PROB)
 
 
+@dataclass(frozen=True, eq=False)
 class Relative(Sum):
-    """Each score less its group's best, and so never above 0."""
+    """Each score less its group's scale, and so never above `ceiling`."""
+
+    ceiling: float = 0.0
+
+
+class Band(Sum):
+    """Each score's top few bits, less a constant: all that a coarse normaliser compares."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,20 @@ class Lowered:
     evidence: tuple[str, ...]
 
 
-def lower(net: Netlist) -> Lowered:
+def band_name(unit: Unit) -> str | None:
+    """If a unit may be normalised coarsely, the signal whose format asks for that."""
+    return (
+        f"{unit.name}/band" if isinstance(unit, Normalize) and unit.free and unit.x.kind is Kind.LOG else None
+    )
+
+
+def lower(net: Netlist, pinned: Mapping[str, Format] | None = None) -> Lowered:
+    """A free Normalize of scores is exact, unless `pinned` has a format for its band.
+
+    It then subtracts a whole number of that format's steps, which brings the best score into the top
+    step of its own format. That needs no full comparators, and changes only each score's top bits.
+    """
+    pinned = pinned or {}
     b = Builder(net.name)
     owners: dict[str, str] = {}
     evidence = []
@@ -81,11 +102,19 @@ def lower(net: Netlist) -> Lowered:
                 b.activation(unit.signals[1].name, whole, "log")
                 evidence.append(whole.sources[0])
             case Normalize():
-                best = b.place(Max(unit.signals[1].name, unit.x, unit.groups))
-                size = len(unit.x)
-                signs, zeros = Parameter(frozen([1, -1] * size), False), Parameter(frozen([0] * size), False)
+                compared, ceiling, size = unit.x, 0.0, len(unit.x)
+                if (band := band_name(unit)) and band in pinned:
+                    unit.require(unit.name in pinned, f"a format for {band!r} needs one for the unit itself")
+                    top = (pinned[unit.name].high + 1) * pinned[unit.name].step
+                    unit.require(pinned[band].step < 2 * top, f"a step of {band!r} spans its whole format")
+                    constants = _fixed([1] * size), _fixed([pinned[band].step - top] * size)
+                    compared = b.place(Band(band, unit.x, frozen([1] * size, np.int64), *constants, Kind.LOG))
+                    ceiling = top - pinned[unit.name].step
+                best = b.place(Max(unit.signals[1].name, compared, unit.groups))
                 pairs = interleave([unit.x, best[unit.group_of]]), frozen([2] * size, np.int64)
-                b.place(Relative(unit.name, *pairs, signs, zeros, Kind.LOG))
+                b.place(
+                    Relative(unit.name, *pairs, _fixed([1, -1] * size), _fixed([0] * size), Kind.LOG, ceiling)
+                )
                 evidence.append(best.sources[0])
             case LogSum():
                 x, groups, level = unit.x, unit.groups, 1
@@ -104,3 +133,7 @@ def lower(net: Netlist) -> Lowered:
                 b.place(unit)
         owners |= {made.name: unit.name for made in b.units[first:]}
     return Lowered(b.build(net.outputs, net.decision, net.traceback), owners, tuple(evidence))
+
+
+def _fixed(values: Sequence[float]) -> Parameter:
+    return Parameter(frozen(values), learned=False)

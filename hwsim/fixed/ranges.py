@@ -97,7 +97,7 @@ def reach(unit: Unit, ranges: Mapping[str, Range]) -> Range:
                 np.bincount(unit.group_of, x, len(unit.groups)) for x in (terms.low, terms.high, terms.dead)
             )
             total = Range(low + bias.low, high + bias.high, (dead > 0) | bias.dead)
-            return total.clipped(-np.inf, 0.0) if isinstance(unit, Relative) else total
+            return total.clipped(-np.inf, unit.ceiling) if isinstance(unit, Relative) else total
         case Product():
             return operands[0].times(operands[1])
         case Max() | LogSum():

@@ -21,6 +21,16 @@ class Source:
     emitted: Ints
 
 
+def is_shift_register(waits: Ints) -> bool:
+    """Whether elements that wait this many cycles to be read are cheapest in a few tapped registers."""
+    return waits.max() <= 8 and len(np.unique(waits)) <= 3
+
+
+def address_bits(written: Ints, wanted: Ints, read: Ints) -> int:
+    """Of a ring in which each element outlives every write up to its last reading."""
+    return int((np.searchsorted(written, read, "right") - wanted).max() - 1).bit_length()
+
+
 def carry(
     reader: Sequencer, clock: Clock, source: Source, start: int, steps: Ints, wanted: Ints, bank: Value | None
 ) -> Number:
@@ -34,16 +44,19 @@ def carry(
     write = source.valid
     if len(written) < len(source.emitted):
         write = logic.net(write & clock.during(int(written[0]), int(written[-1])))
-    if bank is None:
-        if (written[wanted] == start + steps - 1).all():
-            return logic.register(logic.register(x))
-        # A ring: each element must outlive every write up to its last reading.
-        depth = int((np.searchsorted(written, start + steps, "right") - wanted).max())
-    else:
-        depth = len(written)
-    bits = (depth - 1).bit_length()
-    if bank is None and not bits:
+    waits = start + steps - written[wanted]
+    bits = address_bits(written, wanted, start + steps) if bank is None else (len(written) - 1).bit_length()
+    if bank is None and not bits and waits.max() > 1:
         return logic.register(logic.register(x, enable=write))
+    if bank is None and is_shift_register(waits):
+        line = [x]
+        for _ in range(waits.max() + 1):
+            line.append(logic.register(line[-1]))
+        distinct, choice = np.unique(waits, return_inverse=True)
+        listed = choice[np.searchsorted(steps, np.arange(steps[-1] + 1))]
+        return logic.choose(
+            reader.values(listed.tolist(), registered=True), [line[wait + 1] for wait in distinct]
+        )
     word = Cat(logic.net(x.value, shape=x.shape), *([] if x.dead is None else [x.dead]))
     banks = [Const(0, 0)] * 2 if bank is None else [bank, ~bank]
     memory = logic.memory(Shape(len(word)), [0] * (1 << (bits + len(banks[0]))))

@@ -10,6 +10,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib.memory import Memory
 
 T = TypeVar("T")
+GATE_ADDER_BITS = 3  # up to here an adder is plain gates, which synthesis can merge with the logic around it
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Number:
     low: int
     high: int
     dead: Value | None = None
+    zeros: int = 0  # low bits that are known to be 0
 
     @property
     def shape(self) -> Shape:
@@ -40,14 +42,16 @@ class Number:
 
     def shifted(self, left: int) -> Number:
         """Times 2^`left`, rounded down."""
-        if left >= 0:
-            return number(
+        if left < 0:
+            moved = number(self.value.shift_right(-left), self.low >> -left, self.high >> -left, self.dead)
+        else:
+            moved = number(
                 self.value.shift_left(left) if left else self.value,
                 self.low << left,
                 self.high << left,
                 self.dead,
             )
-        return number(self.value.shift_right(-left), self.low >> -left, self.high >> -left, self.dead)
+        return replace(moved, zeros=max(moved.zeros, self.zeros + left))
 
     def low_bits(self, count: int) -> Number:
         """The remainder modulo 2^`count`, of a number that is not negative."""
@@ -63,10 +67,16 @@ def number(value: Value, low: int, high: int, dead: Value | None = None) -> Numb
     """A value whose bits, as many as the range needs, are a number in that range."""
     shape = shape_of(low, high)
     if low == high:
-        return Number(Const(low, shape), low, high, dead)
+        return Number(Const(low, shape), low, high, dead, max(0, (low & -low).bit_length() - 1))
     if len(value) >= shape.width and value.shape() != shape:
         value = value[: shape.width].as_signed() if shape.signed else value[: shape.width]
     return Number(value, low, high, dead)
+
+
+def _extended(value: Value, width: int) -> Value:
+    """The low bits of a value, repeating its sign if it is shorter."""
+    pad = value[-1] if value.shape().signed else Const(0, 1)
+    return value[:width] if len(value) >= width else Cat(value, pad.replicate(width - len(value)))
 
 
 def constant(code: int) -> Number:
@@ -150,16 +160,33 @@ class Logic:
         return self.net(found[0] | found[1] if len(found) == 2 else Cat(found).any())
 
     def add(self, a: Number, b: Number) -> Number:
-        dead = self.any([a.dead, b.dead])
-        if a.low == a.high == 0 or b.low == b.high == 0:
-            return replace(b if a.low == a.high == 0 else a, dead=dead)
-        return self.wire(a.value + b.value, a.low + b.low, a.high + b.high, dead)
+        if a.low == a.high == 0 or (a.zeros > b.zeros and not b.low == b.high == 0):
+            a, b = b, a
+        return self._adder(a, b, subtract=False)
 
     def subtract(self, a: Number, b: Number) -> Number:
+        return self._adder(a, b, subtract=True)
+
+    def _adder(self, a: Number, b: Number, subtract: bool) -> Number:
         dead = self.any([a.dead, b.dead])
+        low, high = (a.low - b.high, a.high - b.low) if subtract else (a.low + b.low, a.high + b.high)
         if b.low == b.high == 0:
             return replace(a, dead=dead)
-        return self.wire(a.value - b.value, a.low - b.high, a.high - b.low, dead)
+        if b.zeros and low != high:  # the low bits of `a` pass by the adder
+            tops = [replace(x.shifted(-b.zeros), dead=None, zeros=0) for x in (a, b)]
+            upper = self._adder(tops[0], tops[1], subtract)
+            bits = Cat(_extended(a.value, b.zeros), upper.value)
+            whole = self.wire(bits.as_signed() if upper.value.shape().signed else bits, low, high, dead)
+            return replace(whole, zeros=min(a.zeros, b.zeros))
+        width = shape_of(low, high).width
+        if width > GATE_ADDER_BITS:
+            return self.wire(a.value - b.value if subtract else a.value + b.value, low, high, dead)
+        carry, sums = Const(subtract), []
+        for x, y in zip(_extended(a.value, width), _extended(b.value, width), strict=True):
+            y = ~y if subtract else y
+            sums.append(x ^ y ^ carry)
+            carry = self.net(x & y | (x ^ y) & carry)
+        return self.wire(Cat(sums), low, high, dead)
 
     def multiply(self, a: Number, b: Number) -> Number:
         corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
@@ -188,14 +215,21 @@ class Logic:
 
     def clamp(self, x: Number, low: int, high: int) -> tuple[Number, Value | None, Value | None]:
         """`x` held within a range, and whether it was below it, or above; None where it cannot be."""
-        below = self.net(x.value < low) if x.low < low else None
-        above = self.net(x.value > high) if x.high > high else None
+        below = self.net(self._under(x, low)) if x.low < low else None
+        above = self.net(~self._under(x, high + 1)) if x.high > high else None
         if below is None and above is None:
             return x, None, None
         value = x.value if below is None else Mux(below, low, x.value)
         value = value if above is None else Mux(above, high, value)
         least, most = (min(max(end, low), high) for end in (x.low, x.high))
         return self.wire(value, least, most, x.dead), below, above
+
+    def _under(self, x: Number, bound: int) -> Value:
+        """x < bound. A format's limits are at or next to a power of two, where the top bits decide."""
+        if bound % 2 and (bound - 1) % 4 == 0:
+            return self._under(x, bound - 1) | (x.value == bound - 1)
+        zeros = constant(bound).zeros if bound else x.shape.width - x.shape.signed
+        return x.shifted(-zeros).value < bound >> zeros
 
     def memory(self, shape: Shape, contents: Sequence[int]) -> Memory:
         # No design uses a word in the cycle that writes it, so synthesis need not add a bypass.
@@ -223,6 +257,10 @@ class Logic:
         if len(contents) <= 4:
             found = self.choose(index, [constant(code) for code in contents])
             return self.register(found) if registered else found
+        if high < 0:  # a sign that never changes need not be stored
+            width = max(1, shape_of(low, high).width - 1)
+            stored = self.memory(Shape(width), [code % (1 << width) for code in contents])
+            return number(Cat(self.read(stored, index.value, registered), 1).as_signed(), low, high)
         return Number(
             self.read(self.memory(shape_of(low, high), contents), index.value, registered), low, high
         )

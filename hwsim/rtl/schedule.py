@@ -1,26 +1,27 @@
 """The static schedule of a folded design: which lane does which term in which clock cycle.
 
-A unit's output elements are shared out among its lanes in consecutive runs. Each lane takes one term
-a clock, and emits an element a fixed number of clocks after that element's last term.
+A unit's output elements are shared out among its lanes in consecutive runs. Each lane takes one step
+a clock, and emits an element a fixed number of clocks after that element's last step.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from hwsim.netlist import Delay, Lookup, Netlist, Unit, Wire
+from hwsim.netlist import Delay, Lookup, Max, Netlist, Sum, Unit, Wire
 from hwsim.netlist.units import Grouped
 from hwsim.netlist.wire import Ints
 
-NO_TERM = -1  # the one step of a Sum's empty group
+NO_TERM = -1  # in a Sum's empty group, or beside a LogSum's lone value
 
 
 @dataclass(frozen=True, eq=False)
 class Lane:
-    """For each step: which element of each of the unit's wires it reads, and whether it ends an element."""
+    """For each step: which element of each of the unit's operands it reads, and whether it ends an element."""
 
     elements: slice
     terms: tuple[Ints, ...]
@@ -37,7 +38,7 @@ class Engine:
 
     @property
     def latency(self) -> int:
-        """From a step to its result: fetch, compute, accumulate if the unit has groups, then round."""
+        """From a step to its result: fetch, compute, accumulate if need be, then round."""
         return 4 if accumulates(self.unit) else 3
 
     @cached_property
@@ -52,34 +53,79 @@ class Engine:
         return np.repeat(np.arange(len(self.lanes)), [lane.closes.sum() for lane in self.lanes])
 
 
+def paired(unit: Unit) -> bool:
+    """Whether a unit takes a whole group in each step, so that it keeps pace with its neighbours."""
+    if isinstance(unit, Sum):
+        size = unit.groups[0]
+        if unit.weights.learned or size not in (1, 2) or (unit.groups != size).any():
+            return False
+        return bool((unit.weights.values.reshape(-1, size) == unit.weights.values[:size]).all())
+    return isinstance(unit, Grouped) and unit.groups.max() <= 2
+
+
 def accumulates(unit: Unit) -> bool:
-    return isinstance(unit, Grouped) or (isinstance(unit, Lookup) and isinstance(unit.table, Wire))
+    """Whether a unit takes several steps for each element."""
+    if isinstance(unit, Lookup):
+        return isinstance(unit.table, Wire)
+    return isinstance(unit, Grouped) and not paired(unit)
+
+
+def operands(unit: Unit) -> list[Wire]:
+    """The wires that a unit reads in each step."""
+    return (
+        [unit.x] * int(unit.groups.max())
+        if isinstance(unit, Grouped) and paired(unit)
+        else [*unit.wires.values()]
+    )
 
 
 def schedule(net: Netlist, cycles: int | None) -> dict[str, Engine]:
-    """Each unit as early as its operands allow, with enough lanes to take about `cycles` steps, or else one."""
+    """Each unit with enough lanes to take about `cycles` steps, or else one, as early as its operands allow.
+
+    Delays then start as late as their readers allow, since their values already wait in RAM.
+    """
     engines: dict[str, Engine] = {}
+    needed_by: dict[str, int] = {}
     for unit in net.units:
-        lanes, start = _lanes(unit, cycles), 1
-        for i, wire in enumerate([] if isinstance(unit, Delay) else unit.wires.values()):
-            ready = np.zeros(len(wire) + 1, np.int64)  # the last stands for NO_TERM
-            for which, name in enumerate(wire.sources):
-                places = np.flatnonzero(wire.which == which)
-                ready[places] = engines[net.drivers[name].name].emitted[wire.element[places]] + 1
-            start = max(
-                start, *(int((ready[lane.terms[i]] - np.arange(len(lane.closes))).max()) for lane in lanes)
-            )
+        lanes = _lanes(unit, cycles)
+        earliest = {} if isinstance(unit, Delay) else _earliest(net, engines, unit, lanes)
+        start = max([1, *earliest.values()])
         engines[unit.name] = Engine(unit, lanes, start)
-    return engines
+        for name, cycle in earliest.items():
+            needed_by[name] = min(needed_by.get(name, start - cycle), start - cycle)
+    return {
+        name: replace(engine, start=engine.start + needed_by.get(name, 0))
+        if isinstance(engine.unit, Delay)
+        else engine
+        for name, engine in engines.items()
+    }
+
+
+def _earliest(
+    net: Netlist, engines: Mapping[str, Engine], unit: Unit, lanes: Sequence[Lane]
+) -> dict[str, int]:
+    """For each unit that this one reads, the first cycle in which that alone would let it start."""
+    found: dict[str, int] = {}
+    steps = np.concatenate([np.arange(len(lane.closes)) for lane in lanes])
+    for i, wire in enumerate(operands(unit)):
+        terms = np.concatenate([lane.terms[i] for lane in lanes])
+        at, terms = steps[terms != NO_TERM], terms[terms != NO_TERM]
+        for which in np.unique(wire.which[terms]):
+            source, mine = net.drivers[wire.sources[which]].name, wire.which[terms] == which
+            cycle = int((engines[source].emitted[wire.element[terms[mine]]] + 1 - at[mine]).max())
+            found[source] = max(found.get(source, cycle), cycle)
+    return found
 
 
 def _lanes(unit: Unit, cycles: int | None) -> tuple[Lane, ...]:
     size = unit.signals[0].size
-    steps, terms = (
-        np.ones(size, np.int64),
-        [np.arange(size) % max(1, len(wire)) for wire in unit.wires.values()],
-    )
-    if isinstance(unit, Grouped):
+    steps = np.ones(size, np.int64)
+    terms = [np.arange(size) % max(1, len(wire)) for wire in unit.wires.values()]
+    if isinstance(unit, Grouped) and paired(unit):
+        # A Max compares a lone value with itself.
+        second = np.where((unit.groups == 2) | isinstance(unit, Max), unit.starts[1:] - 1, NO_TERM)
+        terms = [unit.starts[:-1], second][: unit.groups.max()]
+    elif isinstance(unit, Grouped):
         steps = np.maximum(unit.groups, 1)
         terms = [np.insert(np.arange(len(unit.x)), unit.starts[:-1][unit.groups == 0], NO_TERM)]
     elif isinstance(unit, Lookup) and isinstance(unit.table, Wire):  # every row passes by, and one is kept
