@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from hwsim.cli import designs, setup
+from hwsim.cli import designs, setup, train
 from hwsim.cli.options import expanded
 from hwsim.errors import HwsimError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for command in (
     setup.demo,
+    train.train,
     designs.run,
     designs.check,
     designs.export,

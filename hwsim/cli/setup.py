@@ -11,14 +11,15 @@ def demo(
     data: Annotated[
         Path | None, Option(metavar="DIR", help="Recordings; by default, synthetic data.")
     ] = None,
-    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")] = Path(
-        "hwsim-demo"
-    ),
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="DIR", help="The folder to write; by default hwsim-demo/NAME."),
+    ] = None,
 ) -> None:
     """The main job, from start to end: train, cross-check, plot and export."""
     from hwsim.demos import run_demo
 
-    raise Exit(0 if run_demo(name, data, output) else 1)
+    raise Exit(0 if run_demo(name, data, output or Path("hwsim-demo", name)) else 1)
 
 
 def doctor() -> None:

@@ -1,0 +1,111 @@
+"""The command that makes a model file from data."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hwsim.cli.options import Data
+from hwsim.errors import InputError
+
+if TYPE_CHECKING:
+    from hwsim.io import Dataset
+    from hwsim.models import Model, ModelSet
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Options of `hwsim.models.train`, under its names. It gets only those given, and refuses any that do not apply."""
+
+    states: Annotated[
+        int | None, Option(metavar="N", help="Per model: 8 if left-to-right, and otherwise 16.")
+    ] = None
+    topology: Annotated[
+        str | None, Option(help="left-to-right (HMMs of labelled data), full, or ring (SRNs).")
+    ] = None
+    mixtures: Annotated[int | None, Option(metavar="N", help="gaussian: Gaussians per state.")] = None
+    shared_variance: Annotated[
+        bool | None,
+        Option("--shared-variance", help="gaussian: one variance for all states, so scores are linear."),
+    ] = None
+    discriminative: Annotated[
+        bool | None, Option(help="gaussian: after EM, train the words against each other (the default).")
+    ] = None
+    iterations: Annotated[int | None, Option(metavar="N", help="At most this many steps of EM.")] = None
+    restarts: Annotated[
+        int | None, Option(metavar="N", help="Keep the likeliest of this many random starts.")
+    ] = None
+    smoothing: Annotated[
+        float | None, Option(metavar="P", help="The least probability of anything that is allowed.")
+    ] = None
+
+
+def train(
+    data: Data,
+    kind: Annotated[str, Option("--kind", metavar="KIND", help="discrete, gaussian or srn.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
+    recipe: Recipe,
+    symbols: Annotated[
+        int | None,
+        Option(
+            "--symbols",
+            "--levels",
+            metavar="N",
+            help="The size of the codebook (64), of the waveform quantiser (4), or of the data's alphabet.",
+        ),
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same file.")] = 0,
+) -> None:
+    """Train one model per label, named by it."""
+    from hwsim import models
+    from hwsim.io import load_training_data, save_models
+
+    if output.is_dir() or (output.exists() and data.exists() and output.samefile(data)):
+        raise InputError(f"-o {output} is {'a folder' if output.is_dir() else 'the data'}; name a model file")
+    given = load_training_data(data, kind, symbols=symbols, seed=seed)
+    trained = models.train(
+        given.X,
+        given.lengths,
+        given.labels,
+        kind,
+        seed=seed,
+        U=given.U,
+        frontend=given.frontend,
+        symbol_names=given.symbol_names,
+        symbols=symbols,
+        **{name: value for name, value in asdict(recipe).items() if value is not None},
+    )
+    save_models(trained, output)
+    _print_summary(trained, given)
+    print(f"Wrote {output}")
+
+
+def _print_summary(models: "ModelSet", data: "Dataset") -> None:
+    import numpy as np
+
+    from hwsim.cli.printing import print_table, printable
+
+    labels = np.array(data.labels or models.names * len(data.lengths))
+    rows = [("model", "sequences", "frames", "shape")]
+    for model in models:
+        lengths = data.lengths[labels == model.name]
+        rows.append((printable(model.name), f"{len(lengths):,}", f"{lengths.sum():,}", _shape(model)))
+    print_table(rows)
+    if models.frontend and (rate := getattr(models.frontend, "rate", None)):
+        size, what = models.frontend.gives
+        print(f"The file holds its front end, from recordings at {rate:,} Hz to {size} {what}.")
+
+
+def _shape(model: "Model") -> str:
+    from hwsim.crosscheck.summary import counted
+    from hwsim.models import SRN, Discrete
+
+    if isinstance(model, SRN):
+        levels = " x ".join(str(unit.levels) for unit in model.units if unit.role == "hidden")
+        return f"SRN of {levels} states, {counted(model.symbols, 'symbol')}"
+    states = counted(model.states, "left-to-right state" if model.left_to_right else "state")
+    if isinstance(model.emission, Discrete):
+        return f"{states}, {counted(model.emission.symbols, 'symbol')}"
+    _, mixtures, features = model.emission.means.shape
+    return f"{states}, each {counted(mixtures, 'Gaussian')} over {counted(features, 'feature')}"

@@ -1,0 +1,124 @@
+"""The experiments of Kehagias's sections 4 and 6, and his nine figures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hwsim import networks
+from hwsim.crosscheck import Result, check
+from hwsim.demos import waveform_figures as figures
+from hwsim.demos.telling import available_backends, say, say_files, say_outcome
+from hwsim.demos.waveforms import Vowel, find_vowels, levels_of, train_srns
+from hwsim.files import write_whole
+from hwsim.io import save_models
+from hwsim.netlist import Netlist
+from hwsim.netlist.batch import Array
+from hwsim.netlist.wire import Ints
+from hwsim.report.figures import NAMES
+from hwsim.simulate import simulator
+
+STATES = 12
+FORGETTING = 1e-4
+SURE = 0.99
+#: A classifier's transistors are slow to simulate, so they run only this far past a start or a switch.
+ANALOG_SAMPLES = 45
+
+
+class Bench:
+    """Runs experiments on every back end, and keeps their cross-checks."""
+
+    def __init__(self) -> None:
+        self.backends = available_backends()
+        self.checks: list[tuple[str, Result]] = []
+
+    def run(self, title: str, net: Netlist, X: Ints, output: str, analog_samples: int) -> dict[str, Array]:
+        """One output, by back end. The transistors run once: their second run comes from the cache."""
+        traces = {"float": simulator(net).run(X)[output]}
+        for backend in self.backends:
+            given = X[:analog_samples] if backend == "spice" else X
+            self.checks.append((title, check(net, given, backends=[backend])))
+            traces[backend] = simulator(net, backend).run(given)[output]
+        return traces
+
+
+def run(data: Path | None, folder: Path) -> bool:
+    vowels = find_vowels(data, 2)
+    models = train_srns(vowels, STATES)
+    save_models(models, folder / "model.json")
+    say(
+        f"Data: {vowels[0].source} and {vowels[1].source}, in {levels_of(vowels)} levels.",
+        f"Trained an SRN of {STATES} states on each. All that follows is simulated, on unseen samples.",
+    )
+    bench, files = Bench(), {}
+
+    def sheet(number: int, title: str) -> tuple[Path, str]:
+        files[f"figure-{number}.png"] = title
+        return folder / f"figure-{number}.png", f"Figure {number}. {title}"
+
+    for i, vowel in enumerate(vowels):
+        X, name = vowel.unseen, f"[{vowel.name}]"
+        figures.plot_waveform(*sheet(1 + i, f"Quantised waveform of {name}"), [vowel])
+        predictor = networks.predictor(models[models.names.index(vowel.name)])
+        guesses = bench.run(f"predicting {name}", predictor, X, "prediction", len(X))
+        figures.plot_prediction(*sheet(3 + i, f"Predicted and actual waveform of {name}"), vowel, guesses)
+        right = {backend: f"{np.mean(found[:-1] == X[1:]):.1%}" for backend, found in guesses.items()}
+        baseline = f"repeating the last sample {np.mean(X[:-1] == X[1:]):.1%}"
+        say(f"Next sample of {name} predicted right: {_by_backend(right)}; {baseline}")
+
+    for i, vowel in enumerate(vowels):
+        name, own = f"[{vowel.name}]", models.names.index(vowel.name)
+        found = bench.run(
+            f"classifying {name}", networks.classifier(models), vowel.unseen, "posterior", ANALOG_SAMPLES
+        )
+        figures.plot_posteriors(*sheet(5 + i, f"Posteriors, given {name}"), [vowel], models.names, found)
+        needed = {backend: _samples_until_sure(posterior[:, own]) for backend, posterior in found.items()}
+        say(f"Samples of {name} until its posterior reaches {SURE}: {_by_backend(needed)}")
+
+    parts = vowels * 2
+    found = bench.run(
+        "classifying the composite",
+        networks.classifier(models, forgetting=FORGETTING),
+        np.concatenate([part.unseen for part in parts]),
+        "posterior",
+        len(parts[0].unseen) + min(ANALOG_SAMPLES, len(parts[1].unseen)),
+    )
+    title = f"with forgetting (ε = {FORGETTING:g})"
+    figures.plot_waveform(*sheet(7, "Composite waveform"), parts)
+    figures.plot_posteriors_over_waveform(
+        *sheet(8, f"Posterior over the composite waveform, {title}"), parts, models.names, found
+    )
+    figures.plot_posteriors(
+        *sheet(9, f"Posteriors, given the composite, {title}"), parts, models.names, found
+    )
+    right = {backend: _share_right(posterior, parts, models.names) for backend, posterior in found.items()}
+    say(f"Samples of the composite classified right, with forgetting: {_by_backend(right)}")
+
+    write_whole(folder / "checks.txt", "".join(f"{title}\n{result}\n\n" for title, result in bench.checks))
+    say("Cross-checks:", *(_verdict(title, result) for title, result in bench.checks))
+    others = {"checks.txt": "every cross-check in full", "model.json": "the two SRNs"}
+    say_files(folder, dict(sorted(files.items())) | others)
+    return say_outcome(all(result.passed for _, result in bench.checks), bench.backends)
+
+
+def _by_backend(values: dict[str, str]) -> str:
+    return ", ".join(f"{NAMES.get(backend, backend)} {value}" for backend, value in values.items())
+
+
+def _samples_until_sure(posterior: Array) -> str:
+    sure = posterior >= SURE
+    return str(sure.argmax() + 1) if sure.any() else f"over {len(sure)}"
+
+
+def _share_right(posterior: Array, parts: Sequence[Vowel], names: Sequence[str]) -> str:
+    truth = np.concatenate([np.full(len(part.unseen), names.index(part.name)) for part in parts])
+    share = f"{np.mean(posterior.argmax(axis=1) == truth[: len(posterior)]):.1%}"
+    return share if len(posterior) == len(truth) else f"{share} of the first {len(posterior)}"
+
+
+def _verdict(title: str, result: Result) -> str:
+    [backend] = result.backends
+    outcome = "pass" if result.passed else f"FAIL: {result.first_divergence}"
+    return f"  {title}, {NAMES[backend]}, {result.frames} samples: {outcome}"

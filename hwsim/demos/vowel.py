@@ -1,0 +1,57 @@
+"""The main job: Kehagias's predictor on one vowel, in float, RTL and transistors."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from hwsim.bundle import export
+from hwsim.crosscheck import check
+from hwsim.demos.telling import available_backends, say, say_files, say_outcome
+from hwsim.demos.waveform_figures import plot_prediction
+from hwsim.demos.waveforms import find_vowels, levels_of, train_srns
+from hwsim.files import write_whole
+from hwsim.io import save_models
+from hwsim.report.drawing import draw
+from hwsim.report.figures import NAMES
+from hwsim.report.traces import plot_check
+from hwsim.simulate import simulator
+from hwsim.sources import design_for
+
+STATES = 16
+
+
+def run(data: Path | None, folder: Path) -> bool:
+    [vowel] = find_vowels(data, 1)
+    models = train_srns([vowel], STATES)
+    say(
+        f"Data: {vowel.source}, in {levels_of([vowel])} levels.",
+        f"Trained an SRN of {STATES} states on {len(vowel.training)} samples; "
+        f"its predictor now meets {len(vowel.unseen)} unseen ones.",
+    )
+    design, X = design_for(models, "predictor"), vowel.unseen
+    save_models(models, folder / "model.json")
+    write_whole(folder / "unseen.txt", " ".join(map(str, X)) + "\n")
+    write_whole(folder / "netlist.svg", draw(design.net, design.datapath.formats))
+    export(design, folder / "verilog", X)
+    export(design, folder / "spice", X, to="spice")
+
+    backends = available_backends()
+    result = check(design, X, backends=backends)
+    say(result)
+    plot_check(result, folder, f"Unseen samples of {vowel.source}")
+    # The transistors' run is in the cache by now.
+    guesses = {backend: simulator(design, backend).run(X)["prediction"] for backend in ["float", *backends]}
+    plot_prediction(folder / "prediction.png", "Predicted and actual waveform", vowel, guesses)
+    say_files(
+        folder,
+        {
+            **{f"{backend}.png": f"{NAMES[backend]} over float, with the error" for backend in backends},
+            "prediction.png": "the predicted and the actual waveform",
+            "netlist.svg": "the netlist, with each unit's fixed-point format",
+            "model.json": "the model, for any hwsim command",
+            "unseen.txt": "the data, likewise",
+            "verilog/": "top.v and its bench: iverilog -g2012 -o tb top.v top_tb.v && vvp tb",
+            "spice/": "the transistors and their stimulus: ngspice -b top.cir",
+        },
+    )
+    return say_outcome(result.passed, backends)

@@ -1,0 +1,136 @@
+"""Quantised vowels for the two demos of Kehagias's networks, and the SRNs that are trained on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from hwsim.demos.telling import folder_name
+from hwsim.errors import InputError
+from hwsim.io import load_data, load_training_data
+from hwsim.models import ModelSet, rules, train
+from hwsim.netlist.wire import Floats, Ints
+from hwsim.speech import Waveform, quantise, synthetic
+from hwsim.speech.audio import at_rate
+from hwsim.speech.frontend import MAX_LEVELS
+
+RATE, LEVELS = 8000, 4
+TRAINING_SAMPLES, UNSEEN_SAMPLES = 360, 180  # the paper's waveforms are 180 samples long
+STRETCH = TRAINING_SAMPLES + UNSEEN_SAMPLES
+#: Rarer events would need the log domain, and about five times the transistors.
+LEAST_PROBABILITY = 2e-3
+PITCH_PERIODS = range(RATE // 400, RATE // 60)
+#: Noise scores about 0.15, and a steady vowel above 0.8.
+LEAST_STEADINESS = 0.5
+RECORDINGS_PER_LABEL = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Vowel:
+    """Symbols to train on, and the `unseen` ones that follow them. `source` credits them on a figure."""
+
+    name: str
+    source: str
+    training: Ints
+    unseen: Ints
+
+
+def find_vowels(data: Path | None, count: int) -> list[Vowel]:
+    """Synthetic vowels, a folder's NAME-train.txt and NAME-test.txt, or the steadiest of its recordings."""
+    if data is None:
+        return [
+            _quantised(name, f"synthetic vowel [{name}]", synthetic.vowel(name, STRETCH))
+            for name in ("ah", "ou")[:count]
+        ]
+    if ready := sorted(data.glob("?*-train.txt")):
+        vowels = [_from_symbols(path) for path in ready[:count]]
+    else:
+        vowels = _from_recordings(data)[:count]
+    if len(vowels) < count:
+        raise InputError(
+            f"{data}: this demo needs {count} of its labels to have a steady voiced stretch of "
+            f"{1000 * STRETCH // RATE} ms, or a NAME-train.txt and a NAME-test.txt; {len(vowels)} did"
+        )
+    return sorted(vowels, key=lambda vowel: vowel.name)
+
+
+def levels_of(vowels: Sequence[Vowel]) -> int:
+    return max(LEVELS, *(int(part.max()) + 1 for v in vowels for part in (v.training, v.unseen)))
+
+
+def train_srns(vowels: Sequence[Vowel], states: int) -> ModelSet:
+    return train(
+        np.concatenate([vowel.training for vowel in vowels]),
+        [len(vowel.training) for vowel in vowels],
+        [vowel.name for vowel in vowels],
+        "srn",
+        states=states,
+        symbols=levels_of(vowels),
+        smoothing=LEAST_PROBABILITY,
+    )
+
+
+def _quantised(name: str, source: str, samples: Floats) -> Vowel:
+    seen = samples[:TRAINING_SAMPLES]
+    symbols = quantise(samples, LEVELS, seen.min(), seen.max())
+    return Vowel(name, source, symbols[:TRAINING_SAMPLES], symbols[TRAINING_SAMPLES:])
+
+
+def _from_symbols(path: Path) -> Vowel:
+    name = path.name.removesuffix("-train.txt")
+    test = path.with_name(f"{name}-test.txt")
+    # An alphabet makes the reader refuse anything but symbols, and name the file.
+    training, unseen = (load_data(part, symbols=rules.MAX_SYMBOLS - 1) for part in (path, test))
+    if unseen.lengths[0] < 2:
+        raise InputError(f"{test}: its first line needs at least 2 symbols, so that one can be predicted")
+    source = f"{folder_name(path.parent)}/{test.name}"
+    return Vowel(name, source, training.X[:, 0], unseen.X[: min(unseen.lengths[0], UNSEEN_SAMPLES), 0])
+
+
+def _from_recordings(folder: Path) -> list[Vowel]:
+    """Each label's steadiest stretch, if it is voiced; the steadiest comes first."""
+    data = load_training_data(folder, "srn", symbols=MAX_LEVELS)  # which is 16-bit audio
+    if not isinstance(data.frontend, Waveform):
+        raise InputError(f"{folder}: the folder holds no recordings, and no NAME-train.txt")
+    recordings, labels = np.split(data.X[:, 0], np.cumsum(data.lengths)[:-1]), np.array(data.labels)
+    found = []
+    for label in dict.fromkeys(labels.tolist()):
+        own = np.flatnonzero(labels == label)
+        best, vowel = LEAST_STEADINESS, None
+        for i in own[:: -(-len(own) // RECORDINGS_PER_LABEL)]:
+            samples = at_rate(recordings[i], data.frontend.rate, RATE)
+            steadiness, first = steadiest(samples)
+            if steadiness > best:
+                source = f"{folder_name(folder)}/{data.names[i]}, from {1000 * first // RATE} ms"
+                best, vowel = steadiness, _quantised(label, source, samples[first : first + STRETCH])
+        if vowel:
+            found.append((best, vowel))
+    return [vowel for _, vowel in sorted(found, key=lambda pair: -pair[0])]
+
+
+def steadiest(samples: Floats) -> tuple[float, int]:
+    """How steady the best loud stretch is, up to 1, and its first sample.
+
+    A vowel repeats after a pitch period and keeps its loudness. The slope must repeat, not only the
+    samples, or rumble would count. Quiet stretches are passed over: a nasal's hum is steadier still.
+    """
+    if len(samples) < STRETCH:
+        return 0.0, 0
+    starts = np.arange(0, len(samples) - STRETCH + 1, 30)
+    power = np.cumsum(np.append(0, samples**2))
+    thirds = np.diff(power[starts[:, None] + np.arange(4) * STRETCH // 3])
+    loud = thirds.sum(axis=1) >= thirds.sum(axis=1).max() / 2
+    starts, thirds = starts[loud], thirds[loud]
+    slopes = sliding_window_view(np.diff(samples), STRETCH - 1)[starts]
+
+    def likeness(period: int) -> Floats:
+        early, late = slopes[:, :-period], slopes[:, period:]
+        return 2 * np.vecdot(early, late) / (np.vecdot(early, early) + np.vecdot(late, late) + 1e-12)
+
+    evenness = np.sqrt(thirds.min(axis=1) / thirds.max(axis=1))
+    scores = np.max([likeness(period) for period in PITCH_PERIODS], axis=0) * evenness
+    return float(scores.max()), int(starts[scores.argmax()])
