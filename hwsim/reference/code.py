@@ -22,6 +22,9 @@ from hwsim.reference.vectors import Vectors
 # A number that is known now, or the name of an i64 in the IR.
 Index = int | str
 ANY = -1  # the address of a lane whose value is not used
+# The job: two tables, the present sequence's entry in the lengths, the step within it, the steps to run,
+# and then pointers into the host's arrays.
+FLOATS, INTS, LENGTH, STEP, STEPS, ARRAYS = range(6)
 
 
 class Access(IntEnum):
@@ -121,9 +124,7 @@ class Code(Vectors):
             return lambda i: self.load(first(i))
         if how == Access.ONE:
             only = self.numbers(_common(addresses, addresses))
-            return lambda i: self.shuffle(
-                self.insert("poison", self.scalar(only(i)), 0), "poison", [0] * self.lanes
-            )
+            return lambda i: self.spread(self.scalar(only(i)))
         every = self.numbers(np.maximum(addresses, 0))
 
         def gathered(i: Index) -> str:  # the processor's own gather instruction is no quicker
@@ -145,6 +146,12 @@ class Code(Vectors):
         self.f.store(self.type, vector, self._register(address))
         if isinstance(address, int):
             self.known[address] = vector
+
+    def copy(self, to: Index, source: Index, size: int) -> None:
+        """Move whole vectors of registers."""
+        with self.f.repeat(-(-size // self.lanes)) as chunk:
+            self.store(self.index(chunk, self.lanes, to), self.load(self.index(chunk, self.lanes, source)))
+        self.known.clear()
 
     def scalar(self, address: Index) -> str:
         if isinstance(address, int):

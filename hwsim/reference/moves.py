@@ -8,7 +8,7 @@ import numpy as np
 
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
-from hwsim.reference.code import Code, Index
+from hwsim.reference.code import ARRAYS, Code, Index
 
 
 def _row_number(code: Code, address: Index, rows: int) -> str:
@@ -62,7 +62,7 @@ class Choose:
 
 @dataclass(frozen=True, eq=False)
 class Port:
-    """Move a signal's next row between the registers and the array that `%job[slot]` points into."""
+    """Move a signal's next row between the registers and the array that the job's `slot`th array pointer is in."""
 
     lanes: int
     address: int
@@ -76,7 +76,7 @@ class Port:
         return 4 + self.size / self.lanes
 
     def emit(self, code: Code) -> None:
-        f, number = code.f, code.numbers(np.array([self.slot, self.address]))
+        f, number = code.f, code.numbers(np.array([ARRAYS + self.slot, self.address]))
         slot, first = f.at("%job", number(0), 8), number(1)
         row = f.load("ptr", slot)
         f.store("ptr", f.at(row, self.size, 8), slot)

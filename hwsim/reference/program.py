@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from itertools import groupby
 
@@ -14,17 +14,17 @@ from hwsim.batchsim.ir import Function, Module
 from hwsim.errors import InputError
 from hwsim.netlist import Batch, Kind, Netlist
 from hwsim.netlist.batch import Array, rows_per_sequence
-from hwsim.reference.code import Code, Pool, aligned
-from hwsim.reference.lower import SAFE_SUM, Fallback, Operation, Schedule, lower
-from hwsim.reference.moves import Choose
+from hwsim.reference.code import FLOATS, INTS, LENGTH, STEP, STEPS, Code, Pool, aligned
+from hwsim.reference.fold import Fold
+from hwsim.reference.lower import SAFE_SUM, Ahead, Fallback, Operation, Schedule, lower
+from hwsim.reference.matrix import FRAMES
+from hwsim.reference.moves import Port, Row
 from hwsim.reference.vectors import bits
 
 # Unrolled code is quicker to run and slower to compile. These bound it, in rough instructions.
 UNROLL_ONE, UNROLL_ALL = 400, 1200
 # About a tenth of a second. Between such runs, progress is shown and Ctrl-C is heard.
 INSTRUCTIONS_PER_CALL = 4e8
-# The job: two tables, the present sequence's entry in the lengths, the step within it, the steps to run.
-FLOATS, INTS, LENGTH, STEP, STEPS, ARRAYS = range(6)
 PARAMETERS = "ptr noalias %registers, ptr noalias %floats, ptr noalias %ints, ptr noalias %job"
 
 
@@ -35,9 +35,8 @@ class Program:
         isa, needed = native.pick_isa(isa), net.upstream(signals)
         widest = max((len(wire) for unit in needed for wire in unit.wires.values()), default=1)
         lanes = 8 if isa == "avx512" and widest > 4 else 4
-        self.inputs = [unit.signals[0] for unit in net.inputs if unit in needed]
-        self.outputs = [net.signals[name] for name in signals]
-        schedule = lower(net, [signal.name for signal in self.inputs], signals, lanes, ARRAYS)
+        schedule = lower(net, signals, lanes)
+        self._inputs, self._outputs = schedule.arrays[: -len(signals)], schedule.arrays[-len(signals) :]
         writer = _Writer(schedule, lanes)
         self._code = native.Code(writer.text(), isa)
         self._floats, self._ints = writer.floats.joined(), writer.ints.joined()
@@ -47,13 +46,15 @@ class Program:
     def run(self, batch: Batch) -> dict[str, Array]:
         lengths = np.ascontiguousarray(batch.lengths, np.int64)
         steps = int(lengths.sum())
-        given = [np.ascontiguousarray(batch.inputs[s.name], _dtype(s.kind)) for s in self.inputs]
-        for signal, array in zip(self.inputs, given, strict=True):
+        given: list[Array] = [
+            np.ascontiguousarray(batch.inputs[s.name], _dtype(s.kind)) for s in self._inputs
+        ]
+        for signal, array in zip(self._inputs, given, strict=True):
             if array.shape != (steps, signal.size) or lengths.min() < 1:
                 raise InputError(f"the batch's input {signal.name!r} does not fit its lengths; use bind")
         results = {
             s.name: np.empty((rows_per_sequence(lengths, s.period).sum(), s.size), _dtype(s.kind))
-            for s in self.outputs
+            for s in self._outputs
         }
         arrays = [array.ctypes.data for array in (*given, *results.values())]
         job = np.array([self._floats.ctypes.data, self._ints.ctypes.data, lengths.ctypes.data, 0, 0, *arrays])
@@ -78,20 +79,28 @@ class _Writer:
         self.schedule, self.module = schedule, Module(lanes)
         self.floats, self.ints = Pool(np.float64), Pool(np.int32)
         self.shared: dict[str, str] = {}  # the name of the function that has each text
-        main = self.module.function("run", "ptr noalias %registers, ptr noalias %job", "i64")
+        main = self.module.function("run", "ptr noalias %saved, ptr noalias %job", "i64")
         self.main = Code(main, self.floats, self.ints, unrolled=True)
         everything = [*schedule.start, *(op for _, op in schedule.frame)]
-        small = [op for op in everything if op.cost <= UNROLL_ONE and not isinstance(op, Choose | Fallback)]
+        everything += [inner for op in everything if isinstance(op, Ahead) for inner in op.operations]
+        small = [op for op in everything if op.cost <= UNROLL_ONE and isinstance(op, Fold | Row | Port)]
         small.sort(key=lambda op: op.cost)
         spent = np.cumsum([op.cost for op in small])
         self.unrolled = set(small[: np.searchsorted(spent, UNROLL_ALL, side="right")])
+        self.tiny = len(self.unrolled) == len(everything) and schedule.registers <= 40 * lanes
 
     def text(self) -> str:
         f = self.main.f
         f.do(f"%floats = load ptr, ptr {f.at('%job', FLOATS, 8)}")
         f.do(f"%ints = load ptr, ptr {f.at('%job', INTS, 8)}")
+        # With a copy on the stack, LLVM keeps a tiny netlist in the processor throughout.
+        home = f.buffer(8 * self.schedule.registers) if self.tiny else "%saved"
+        f.do(f"%registers = bitcast ptr {home} to ptr")
+        self._copy("%registers", "%saved")
         length_slot, step_slot = f.at("%job", LENGTH, 8), f.at("%job", STEP, 8)
-        with f.repeat(f.load("i64", f.at("%job", STEPS, 8))):
+        f.do(f"%steps = load i64, ptr {f.at('%job', STEPS, 8)}")
+        with f.repeat("%steps") as turn:
+            f.do(f"%turn = add i64 {turn}, 0")
             length, step = f.load("ptr", length_slot), f.load("i64", step_slot)
             self._when(f(f"icmp eq i64 {step}, 0"), self.schedule.start)
             done = f(f"add i64 {step}, 1")
@@ -105,8 +114,15 @@ class _Writer:
                 else:
                     due = f(f"icmp eq i64 {f(f'urem i64 {done}, {period}')}, 0")
                     self._when(f(f"or i1 {due}, {last}"), operations)
+        self._copy("%saved", "%registers")
         f.do("ret i64 0")
         return self.module.text()
+
+    def _copy(self, to: str, source: str) -> None:
+        """For a tiny netlist, move all registers, a vector at a time as the operations do."""
+        f, vector = self.main.f, self.main.type
+        for first in range(0, self.schedule.registers if self.tiny else 0, f.lanes):
+            f.store(vector, f.load(vector, f.at(source, first, 8)), f.at(to, first, 8))
 
     def _when(self, condition: str, operations: Iterable[Operation]) -> None:
         with self.main.f.when(condition):
@@ -114,26 +130,38 @@ class _Writer:
         self.main.known.clear()
 
     def _emit(self, operations: Iterable[Operation]) -> None:
-        f = self.main.f
         for operation in operations:
             if isinstance(operation, Fallback):
-                small = f(f"fcmp olt double {self.main.scalar(operation.watched)}, 0x{bits(SAFE_SUM):016X}")
-                self._when(small, operation.operations)
-                continue
-            if operation in self.unrolled:
+                watched = self.main.scalar(operation.watched)
+                self._when(
+                    self.main.f(f"fcmp olt double {watched}, 0x{bits(SAFE_SUM):016X}"), operation.operations
+                )
+            elif isinstance(operation, Ahead):
+                self._ahead(operation)
+            elif operation in self.unrolled:
                 operation.emit(self.main)
-                continue
-            name = f"operation{len(self.shared)}"
-            body = Code(
-                Function(self.module, f"internal void @{name}({PARAMETERS})"),
-                self.floats,
-                self.ints,
-                unrolled=False,
-            )
-            operation.emit(body)
-            body.f.do("ret void")
-            found = self.shared.setdefault(body.f.text().replace(name, ""), name)
-            self.module.functions.setdefault(found, body.f)
-            floats, ints = f.at("%floats", body.origin[0], 8), f.at("%ints", body.origin[1], 4)
-            f.do(f"call void @{found}(ptr %registers, ptr {floats}, ptr {ints}, ptr %job)")
-            self.main.known.clear()
+            else:
+                self._call(operation.emit)
+
+    def _ahead(self, ahead: Ahead) -> None:
+        code, f, matrix = self.main, self.main.f, ahead.matrix
+        phase, left = f(f"urem i64 %turn, {FRAMES}"), f("sub i64 %steps, %turn")
+        with f.when(f(f"icmp eq i64 {phase}, 0")):
+            with f.repeat(f.intrinsic("umin.i64", "i64", ("i64", left), ("i64", str(FRAMES)))) as frame:
+                self._emit(ahead.operations)
+                code.copy(code.index(frame, matrix.x_stride, matrix.x), ahead.x, matrix.x_stride)
+            self._call(matrix.emit)
+        code.copy(ahead.out, code.index(phase, matrix.out_stride, matrix.out), len(matrix.bias))
+
+    def _call(self, emit: Callable[[Code], None]) -> None:
+        """Rolled code, in a function that every operation of the same shape shares."""
+        f, name = self.main.f, f"operation{len(self.shared)}"
+        function = Function(self.module, f"internal void @{name}({PARAMETERS})")
+        body = Code(function, self.floats, self.ints, unrolled=False)
+        emit(body)
+        function.do("ret void")
+        found = self.shared.setdefault(function.text().replace(name, ""), name)
+        self.module.functions.setdefault(found, function)
+        floats, ints = f.at("%floats", body.origin[0], 8), f.at("%ints", body.origin[1], 4)
+        f.do(f"call void @{found}(ptr %registers, ptr {floats}, ptr {ints}, ptr %job)")
+        self.main.known.clear()

@@ -79,6 +79,9 @@ class Vectors:
     def insert(self, vector: str, scalar: str, lane: int | str) -> str:
         return self.f(f"insertelement {self.type} {vector}, double {scalar}, i64 {lane}")
 
+    def spread(self, scalar: str) -> str:
+        return self.shuffle(self.insert("poison", scalar, 0), "poison", [0] * self.lanes)
+
     def first(self, vector: Value) -> str:
         return self.f(f"extractelement {self.type} {self.named(vector)}, i64 0")
 

@@ -114,6 +114,22 @@ def test_loops_at_several_periods_resume_between_calls(monkeypatch):
     assert_meets_specification(net, bind(net, X, [13, 1, 6, 5, 20]))
 
 
+@pytest.mark.parametrize("isa", ISAS)
+def test_large_dense_layers_run_frames_ahead_across_sequences_and_calls(isa, form, monkeypatch):
+    monkeypatch.setattr(program, "INSTRUCTIONS_PER_CALL", 40_000)
+    rng, b = np.random.default_rng(0), Builder()
+    x = b.input("x", 45)
+    both = join([x, b.activation("squares", x, "square")])
+    hidden = b.activation(
+        "hidden", b.sum("first", both, rng.normal(size=(37, 90)), rng.normal(size=37)), "tanh"
+    )
+    b.sum("beside", x, rng.normal(size=(70, 45)))
+    b.sum("second", hidden, rng.normal(size=(100, 37)))
+    b.sum("sparse", x, rng.normal(size=(99, 45)) * (rng.random((99, 45)) < 0.9))
+    net = b.build({"y": b.sum("late", b.delay("before", x), rng.normal(size=(70, 45)))})
+    assert_meets_specification(net, bind(net, rng.normal(size=(61, 45)) / 3, [1, 40, 20]), isa=isa)
+
+
 def test_a_chain_of_a_thousand_units():
     b = Builder()
     x = b.input("x", 3)
