@@ -53,7 +53,7 @@ def chain_of(model: Model, transition: str) -> Chain:
     start = np.full(model.states, 1 / model.states)
     if not any(step.driven for step in steps):
         for step in steps:
-            start = step.times(start)
+            start = step.matrix() @ start
     return Chain(model, start, steps, gain, None)
 
 

@@ -15,6 +15,7 @@ from hwsim.netlist.wire import Floats, Ints
 from hwsim.networks.chain import Chain
 from hwsim.networks.steps import conditional, joint_value
 from hwsim.networks.trellis import Arithmetic, split
+from hwsim.speech import Cepstra
 
 # Hardware holds features up to this many standard deviations beyond any Gaussian's mean.
 REACH = 8.0
@@ -63,9 +64,12 @@ def observe(arithmetic: Arithmetic, models: ModelSet, chains: Sequence[Chain], q
         return _gaussians(b, chains)
     levels = input_symbols(models)
     given = b.symbols("input", levels, source="U") if levels else None
-    codebook = getattr(models.frontend, "codebook", None) if quantiser else None
+    codebook = models.frontend.codebook if models.frontend and quantiser else None
     tables = [emission_table(chain.model) for chain in chains]
-    symbol = b.symbols("symbol", tables[0][0].shape[2]) if codebook is None else _quantise(b, codebook)
+    if codebook is None:
+        symbol = b.symbols("symbol", tables[0][0].shape[2])
+    else:  # fitted cepstra have a variance of 1, however few the codewords
+        symbol = _quantise(b, codebook, 1.5 * REACH if isinstance(models.frontend, Cepstra) else 0.0)
 
     # Only an HMM has a gain, and it has a row per state.
     blocks = [t * c.gain[: t.shape[1], None] for (t, _), c in zip(tables, chains, strict=True)]
@@ -87,13 +91,13 @@ def _layer(b: Builder, name: str, x: Wire, weights: Floats, bias: Floats, kind: 
     return b.sum_groups(name, x.tile(len(weights)), len(x), weights.ravel(), bias, kind=kind)
 
 
-def _quantise(b: Builder, codebook: Floats) -> Wire:
+def _quantise(b: Builder, codebook: Floats, least_room: float) -> Wire:
     """Lippmann's section 4. The nearest codeword c has the largest c·x − |c|²/2."""
     centre = codebook.mean(axis=0)
     # A codebook says nothing of the spread around its codewords, but Euclidean distance treats all
-    # features alike, so each gets the room of the widest.
+    # features alike, so each gets three times the room of the widest.
     reach = np.abs(codebook - centre).max(axis=0)
-    reach = reach + 2 * (reach.max() or 1.0)
+    reach = reach + max(3 * reach.max(), least_room)
     x = b.input("features", len(centre), low=centre - reach, high=centre + reach)
     weights = codebook - centre  # the same for every codeword, so it only narrows the sums
     nearness = _layer(b, "nearness", x, weights, -(weights * (centre + weights / 2)).sum(axis=1), Kind.REAL)

@@ -80,8 +80,8 @@ def _predict(b: Builder, chain: Chain, seen: Observed, state: Wire, horizon: int
             state = linear.carry(f"ahead{frames}", [chain.steps], [state], given)
     else:  # the whole product is a constant, so a longer horizon costs nothing
         given = ahead(horizon)
-        for step in [step.transposed() for step in reversed(chain.steps)] * horizon:
-            readout = step.times(readout.swapaxes(1, 2)).swapaxes(1, 2)
+        for matrix in [step.matrix().T for step in reversed(chain.steps)] * horizon:
+            readout = np.stack([matrix @ weights for weights in readout])
     return linear.apply("next", matrix_step(readout), state, given)
 
 

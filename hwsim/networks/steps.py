@@ -43,15 +43,15 @@ class Step:
         return np.append(self.table[given], 1.0)[self.entries]
 
     def matrix(self, given: int = 0) -> Any:
-        from scipy.sparse import csr_array
-
+        """As something that has `@`. A small one is dense, which spares importing SciPy."""
         shape = self.targets[-1] + 1, self.width
-        return csr_array((self.weights(given), (self.targets, self.sources)), shape=shape)
+        if shape[0] * shape[1] > 2**14:
+            from scipy.sparse import csr_array
 
-    def times(self, x: Floats) -> Floats:
-        """This matrix times a vector, or times each row of a matrix, for a step that no input drives."""
-        starts = np.cumsum(self.groups) - self.groups
-        return np.apply_along_axis(lambda v: np.add.reduceat(v[self.sources] * self.weights(), starts), -1, x)
+            return csr_array((self.weights(given), (self.targets, self.sources)), shape=shape)
+        dense = np.zeros(shape)
+        dense[self.targets, self.sources] = self.weights(given)
+        return dense
 
     def transposed(self) -> Step:
         return sparse_step(self.sources, self.targets, self.entries, self.table, self.width, len(self.groups))

@@ -9,11 +9,12 @@ import numpy as np
 from hwsim.errors import InputError
 from hwsim.models import as_model_set
 from hwsim.netlist import Builder, Decision, Kind, Max, Netlist, Traceback, Wire
+from hwsim.netlist.wire import Floats
 from hwsim.networks.chain import Chain, with_offsets
 from hwsim.networks.emission import observe
 from hwsim.networks.options import Models, chains_of, finish
 from hwsim.networks.steps import side_by_side
-from hwsim.networks.trellis import Arithmetic, Trellis, running_total
+from hwsim.networks.trellis import Arithmetic, Trellis, log, running_total
 
 MARGIN_CAP_NATS = 20.0
 
@@ -34,6 +35,7 @@ def viterbi(
     Outputs: `score`, that path's log probability per model; `winner`; `margin`, the winner's lead in
     nats, up to 20. A path ends in any state that `endprob` allows or, with `force_end`, in the last.
     With `path`, the host traces the winner's states through the outputs `pointers` and `last`.
+    The model set's priors count toward the winner and its margin, and not toward `score`.
     """
     models = as_model_set(models)
     if path and transition == "factored":
@@ -52,13 +54,14 @@ def viterbi(
     state, scale = trellis.update("state", seen.emission, one_scale=True, free=True)  # its nodes
     trellis.advance(state)  # its upper subnets and its delays
     best = trellis.ending("best", state)
-    top, winner = b.max("pick", best)
+    ranked = _with_priors(b, "ranked", best, models.priors)
+    top, winner = b.max("pick", ranked)
     outputs = {
         "score": running_total(b, "score", scale, seen.common, best),
         "winner": winner[0],
-        "margin": _margin(b, best, top, winner)[0],
+        "margin": _margin(b, ranked, top, winner)[0],
     }
-    traceback = _pointers(b, trellis, outputs) if path else None
+    traceback = _pointers(b, trellis, models.priors, outputs) if path else None
     decision = Decision("winner", models.names, at_end=True, exported=("margin",))
     return finish(b.build(outputs, decision, traceback), picker, depth)
 
@@ -71,6 +74,10 @@ def _ending_last(chain: Chain) -> Chain:
     return replace(chain, end=end)
 
 
+def _with_priors(b: Builder, name: str, scores: Wire, priors: Floats | None) -> Wire:
+    return scores if priors is None else b.add(name, scores, bias=log(priors))
+
+
 def _margin(b: Builder, best: Wire, top: Wire, winner: Wire) -> Wire:
     """The winner, less the cap, competes with the others. The ramp gives 0 where no model has a path."""
     handicaps = np.diag(np.full(len(best), -MARGIN_CAP_NATS))
@@ -79,12 +86,13 @@ def _margin(b: Builder, best: Wire, top: Wire, winner: Wire) -> Wire:
     return b.activation("margin", b.add("lead", top, second, signs=(1, -1)), "ramp")
 
 
-def _pointers(b: Builder, trellis: Trellis, outputs: dict[str, Wire]) -> Traceback:
+def _pointers(b: Builder, trellis: Trellis, priors: Floats | None, outputs: dict[str, Wire]) -> Traceback:
     """Add the two outputs that the host traces a path from."""
     maxima = {unit.name: unit for unit in b.units if isinstance(unit, Max)}
     step = side_by_side([chain.steps[0] for chain in trellis.chains])
     ends = side_by_side([chain.ending for chain in trellis.chains]).sources
-    _, last = b.max("last", maxima["best"].x)
+    priors = None if priors is None else priors[maxima["best"].group_of]
+    _, last = b.max("last", _with_priors(b, "ranked_ends", maxima["best"].x, priors))
     if len(ends) < step.width:
         last = b.lookup("last_state", last, ends, Kind.INDEX, learned=False)
     outputs |= {"pointers": maxima["predicted"].signals[1].wire, "last": last[0]}

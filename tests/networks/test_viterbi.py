@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.cluster.vq import kmeans2
 
 import hwsim
 from hwsim.models import HMM, Discrete, ModelSet
@@ -67,6 +68,17 @@ def test_published_paths(data, name):
     assert_close(out["score"][-1], case["hmmlearn"]["viterbi_logprob"])
 
 
+def test_priors_move_the_winner_and_its_path_but_not_the_scores():
+    models, priors = SETS["words"], np.array([0, 1 - 1e-3, 1e-3])
+    X = models[0].sample(5)[0][:, 0]
+    out, weights = run(viterbi(ModelSet(models, priors), path=True), X), [cases.paths(m, X) for m in models]
+    scores = np.log([w.max() for w in weights])
+    assert scores.argmax() != out["winner"][-1] == 1
+    assert_close(out["score"][-1], scores)
+    assert_close(out["margin"][-1], scores[1] - scores[2] + np.log(999))
+    assert weights[1][tuple(out["path"])] == weights[1].max()
+
+
 def test_equal_models_tie_and_the_first_wins():
     models = [cases.word(0, 5, name=name, emission=cases.gaussian(0, 5, 2)) for name in "abcde"]
     out = run(viterbi(models), models[0].sample(30)[0])
@@ -109,11 +121,12 @@ def test_the_quantiser_picks_the_nearest_codeword(network):
 
 
 def test_real_features_lie_well_inside_the_input_bounds(data):
-    from scipy.cluster.vq import kmeans2
-
     X = np.load(data / "digits/test-features.npz")["X"].astype(float)
-    codebooks = [kmeans2(X[::10], size, minit="points", seed=0)[0] for size in (16, 64)]
-    for models in [hwsim.load(data / "digits/gaussian-10x15.json"), *map(quantised, codebooks)]:
+    standard = (X - X.mean(axis=0)) / X.std(axis=0)
+    trials = [(hwsim.load(data / "digits/gaussian-10x15.json"), X)]
+    for frames, size in [(X, 16), (X, 64), (standard, 2), (standard, 64)]:
+        trials.append((quantised(kmeans2(frames[::10], size, minit="points", seed=0)[0]), frames))
+    for models, frames in trials:
         (features,) = viterbi(models).inputs
-        reach = np.abs(2 * X - features.low - features.high) / (features.high - features.low)
+        reach = np.abs(2 * frames - features.low - features.high) / (features.high - features.low)
         assert reach.max() < 0.75
