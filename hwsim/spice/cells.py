@@ -38,7 +38,7 @@ MILLER_FARADS = 0.5e-12  # with a tail of 2 nA: 10 kHz, and 4 V per ms
 STAGE_FARADS = 1e-12  # the load per 4 nA of output stage that keeps the second pole above that
 FEEDBACK_FARADS = 0.5e-12
 MOST_SUMMING_FARADS = 4e-12
-HOLD_FARADS = 5e-12  # 500 times an amplifier's input, whose charge from the frame before it shares
+HOLD_FARADS = 10e-12  # 600 times an amplifier's input, whose charge from the frame before it shares
 LOAD_OHMS = 25e6
 
 
@@ -49,6 +49,7 @@ def _amplifier(
     minus: str,
     pair: Size = PAIR,
     tail: int = 1,
+    gain: float = 1.0,
 ) -> tuple[int, int]:
     """Two stages with Miller compensation. Returns the multiples of a pull-up and of the output sink.
 
@@ -60,9 +61,10 @@ def _amplifier(
                    tail ◄─ bias
 
     Each branch is a first stage and a pull-up; they share the sink, so the highest branch sets `out`.
-    A pull-up runs at the mirror's current density, which leaves no systematic offset.
+    A pull-up runs at the mirror's current density, which leaves no systematic offset. Feedback that
+    is divided by `gain` needs less compensation, and would be slow with all of it.
     """
-    miller = MILLER_FARADS * tail
+    miller = MILLER_FARADS * tail / math.sqrt(gain)
     stages = math.ceil((parts.loads.get(out, 0.0) + miller * len(branches)) / STAGE_FARADS)
     sink = 2 * stages
     pull_up = 2 * (sink if len(branches) == 1 else min(sink, 16))
@@ -139,8 +141,14 @@ class Adder:
             for node, w in (*weights, (self.out, -1.0))
         ]
 
+    @property
+    def noise_gain(self) -> float:
+        """What the amplifier's own offset is multiplied by."""
+        capacitors = self.capacitors
+        return sum(c.farads for c in capacitors) / 2 / capacitors[-1].farads
+
     def build(self, parts: Parts) -> None:
-        _amplifier(parts, self.out, [[f"{self.out}_p"]], f"{self.out}_m")
+        _amplifier(parts, self.out, [[f"{self.out}_p"]], f"{self.out}_m", gain=self.noise_gain)
         parts.add(*self.capacitors)
 
 
@@ -266,7 +274,7 @@ class Nor:
 
 @dataclass(frozen=True)
 class Gilbert:
-    """out − `minus` = 0.1 V · tanh(a / 2nU), times tanh(b / 2nU) if there is an upper pair of inputs `b`.
+    """out − `minus` = `swing_volts` · tanh(a / 2nU), times tanh(b / 2nU) if there is an upper pair of inputs `b`.
 
     Small inputs make it a four-quadrant multiplier. The loads are resistors, and equal, so the
     difference has no offset.
@@ -277,13 +285,20 @@ class Gilbert:
     a: tuple[str, str]
     b: tuple[str, str] | None = None
 
-    swing_volts = 2 * UNIT_AMPS * LOAD_OHMS
+    @property
+    def ohms(self) -> float:
+        """A product's swing is a small part of the tail, and can afford larger loads."""
+        return 8 * LOAD_OHMS if self.b else LOAD_OHMS
+
+    @property
+    def swing_volts(self) -> float:
+        return 2 * UNIT_AMPS * self.ohms
 
     def build(self, parts: Parts) -> None:
         common, loads = f"{self.out}_t", (self.minus, self.out)
         drains = (f"{self.out}_u0", f"{self.out}_u1") if self.b else loads
         parts.add(Current(common, GROUND, 2 * UNIT_AMPS))
-        parts.add(*(Resistor(TOP, node, LOAD_OHMS) for node in loads))
+        parts.add(*(Resistor(TOP, node, self.ohms) for node in loads))
         for side in range(2):
             parts.add(Mos(drains[side], self.a[side], common, TRANSLINEAR))
             for other, gate in enumerate(self.b or ()):

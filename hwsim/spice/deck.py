@@ -16,6 +16,7 @@ from hwsim.spice.chip import Layout
 from hwsim.spice.parts import (
     DRAIN,
     GROUND,
+    ONE,
     SOURCE,
     SUPPLY,
     TRANSLINEAR,
@@ -35,6 +36,11 @@ if TYPE_CHECKING:
 PRECHARGE_VOLTS = 2.2
 DIFFUSION_UM = 0.3  # of a drain or source that two fingers share
 
+# The defaults of gmin and abstol are as large as the signals. Only settled values are read, so Gear's
+# method may stride over the fast part of each step (trtol). Conductances are tiny beside the unit entries
+# of sources, and strict pivoting would double the fill-in. OpenMP threads only spin at this size.
+OPTIONS = "gmin=1e-18 abstol=1e-13 method=gear trtol=40 pivrel=1e-6 pivtol=1e-20 num_threads=1 noinit"
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -52,7 +58,7 @@ class Timing:
 
     @property
     def edge_seconds(self) -> float:
-        return self.step_seconds / 25
+        return self.step_seconds / 200
 
     def ends(self, steps: int) -> Floats:
         return self.power_up_seconds + self.step_seconds * np.arange(1, steps + 1)
@@ -76,8 +82,14 @@ def feed_values(feed: Feed, batch: Batch) -> Floats:
 
 
 def probes(schematic: Schematic) -> list[str]:
-    """The gate voltages whose currents are measured, each by a transistor of the bench."""
-    return [node for name, nodes in schematic.nodes.items() if name not in schematic.scales for node in nodes]
+    """The gate voltages whose currents are measured, each by a transistor of the bench.
+
+    The first is that of probability 1, and the others are read against it.
+    """
+    gates = [
+        node for name, nodes in schematic.nodes.items() if name not in schematic.scales for node in nodes
+    ]
+    return [ONE, *gates] if gates else []
 
 
 def watched(schematic: Schematic) -> list[str]:
@@ -189,14 +201,6 @@ def bench(
     return circuit
 
 
-# The defaults of gmin and abstol are as large as the signals. Only settled values are read, so Gear's
-# method may stride over the fast part of each step. OpenMP threads only spin on circuits of this size.
-# Conductances are tiny beside the unit entries of sources, so strict pivoting would double the fill-in.
-OPTIONS = (
-    "gmin=1e-15 abstol=1e-15 method=gear chgtol=1e-9 itl4=50 pivrel=1e-6 pivtol=1e-20 num_threads=1 noinit"
-)
-
-
 def _wrapped(command: str, words: Sequence[str]) -> list[str]:
     return [" ".join([command, *words[i : i + 6]]) for i in range(0, len(words), 6)]
 
@@ -206,7 +210,7 @@ def _legend(layout: Layout, timing: Timing) -> list[str]:
     first = timing.ends(1)[0]
     lines = [f"* Step 0 is read at {first:g} s, and each next one {timing.step_seconds:g} s later."]
     for name, nodes in schematic.nodes.items():
-        meaning = f"the current of Mp<node> / {UNIT_AMPS:g} A"
+        meaning = f"the current of Mp<node> over that of Mp{ONE}"
         if scale := schematic.scales.get(name):
             meaning = f"(volts - {scale.zero:.6g}) / {scale.slope:.6g}"
         lines.append(f"* Signal {quoted(name)}: nodes {nodes[0]} to {nodes[-1]}; its value is {meaning}")

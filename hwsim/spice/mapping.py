@@ -39,6 +39,7 @@ MOST_TERMS = 200_000  # weights and table entries; ngspice would need days for m
 MOST_GAIN = 256  # of a sum of probabilities, in unit transistors
 TABLE_REFERENCE = 1e-3  # tables of probabilities are capacitor ratios between this and 1
 MULTIPLIER_INPUT = 0.15  # tanh's argument at full scale, where it is within 1% of a line
+MULTIPLIER_TRIM = 1.053  # for moderate inversion, drain conductance and finite gain; from the sweep
 STACK_VOLTS = 0.22  # a multiplier's pairs sit this far either side of where the slope factor is known
 
 
@@ -91,6 +92,8 @@ class _Mapper:
                 s.flags[signal.name] = [[line.on for line in lines] for lines in self.lines[signal.name]]
             else:
                 s.nodes[signal.name] = names
+            if signal.kind is Kind.PROB:
+                s.reference(1.0)
 
     def place(self, unit: Unit) -> None:
         s, kind = self.s, unit.signals[0].kind
@@ -267,11 +270,21 @@ class _Mapper:
 
         for out, x, y in zip(outs, self.linear(a), self.linear(b), strict=True):
             (lower, first), (upper, second) = small(x, -STACK_VOLTS), small(y, STACK_VOLTS)
-            self.difference(cells.Gilbert(s.fresh(), s.fresh(), lower, upper), first * second, 0, scale, out)
+            cell = cells.Gilbert(s.fresh(), s.fresh(), lower, upper)
+            self.difference(cell, first * second * MULTIPLIER_TRIM, 0, scale, out)
 
     def difference(self, cell: cells.Gilbert, full: float, bias: float, scale: Scale, out: str) -> None:
-        gain = full * scale.slope / cell.swing_volts
-        self.s.add([(self.s.place(cell), gain), (cell.minus, -gain)], scale.zero + scale.slope * bias, out)
+        """The gain is high, so a twin with nothing at its inputs takes the amplifier's offset away."""
+        s, gain, zero = self.s, full * scale.slope / cell.swing_volts, scale.zero + scale.slope * bias
+
+        def amplified(cell: cells.Gilbert) -> list[tuple[str, float]]:
+            return [(s.place(cell), gain), (cell.minus, -gain)]
+
+        a, b = (cell.a[1], cell.a[1]), cell.b and (cell.b[1], cell.b[1])
+        idle = s.once(
+            (a, b, gain, zero), lambda: s.add(amplified(cells.Gilbert(s.fresh(), s.fresh(), a, b)), zero)
+        )
+        s.add([*amplified(cell), (idle, -1)], 2 * zero, out)
 
     def pick(self, nodes: Sequence[str], out: str, index: str, element: int) -> None:
         """A maximum, with flags if its index is wanted, and one-hot lines if that steers other units."""

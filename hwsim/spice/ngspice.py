@@ -20,6 +20,7 @@ import numpy as np
 from hwsim.errors import ToolError
 from hwsim.files import cache_folder, write_whole
 from hwsim.netlist.wire import Floats
+from hwsim.tools import TOOLS
 
 _REACHED = re.compile(rb"Reference value *: *([0-9.]+e[-+]\d\d)")
 _COMPLAINT = re.compile(r"error|too small|singular|aborted|fatal|could not|can't|unknown", re.IGNORECASE)
@@ -28,10 +29,8 @@ _COMPLAINT = re.compile(r"error|too small|singular|aborted|fatal|could not|can't
 def find_ngspice() -> str:
     if path := shutil.which("ngspice"):
         return path
-    raise ToolError(
-        "ngspice is not installed, and transistor-level runs need it. Install it with "
-        "`apt install ngspice`, `brew install ngspice` or `conda install -c conda-forge ngspice`"
-    )
+    advice = next(tool.advice for tool in TOOLS if tool.program == "ngspice")
+    raise ToolError(f"ngspice is not installed, and the analog back ends need it. Install it with {advice}")
 
 
 @cache

@@ -10,6 +10,7 @@ from typing import NamedTuple
 UNIT_AMPS = 2e-9  # a probability of 1, and the tail of one amplifier
 
 GROUND, SUPPLY, BIAS = "0", "vdd", "bias"
+ONE = "one"  # the gate voltage of probability 1
 # Translinear sources sit well above the bulk. The body effect then keeps a hot, fast transistor in
 # saturation at picoamperes, and the slope factor changes less with the source.
 SOURCE, SPLIT, DRAIN, TOP = "source", "split", "drain", "top"

@@ -106,7 +106,7 @@ def _bounds(net: Netlist, units: Sequence[Unit], depth: float) -> dict[str, Floa
         if stage.units[0] not in units:
             continue
         delays = [u for u in stage.units if isinstance(u, Delay)] if stage.loop else []
-        bounds |= {delay.name: _constant(delay.initial.values[None], depth) for delay in delays}
+        bounds |= {delay.name: _initial(delay, depth) for delay in delays}
         for number in range(_ROUNDS + 1):
             for unit in stage.units:
                 if unit not in delays:
@@ -131,6 +131,11 @@ def _constant(rows: Floats, depth: float) -> Floats:
     floor = min(finite.max() - depth, finite.min()) if finite.size else -depth
     rows = np.maximum(rows, floor)
     return np.array([rows.min(axis=0), rows.max(axis=0)])
+
+
+def _initial(delay: Delay, depth: float) -> Floats:
+    values = delay.initial.values
+    return np.tile(np.where(np.isneginf(values), -depth, values), (2, 1))
 
 
 def _hull(corners: Floats) -> Floats:
@@ -172,7 +177,7 @@ def _reach(unit: Unit, bounds: Mapping[str, Floats], depth: float) -> dict[str, 
             x = np.minimum(x, 50.0) if unit.function == "exp" else x
             found = [_hull(spec.FUNCTIONS[unit.function](np.vstack([x, np.clip(0.0, *x)])) * 1.0)]
         case Delay():
-            found = [_hull(np.vstack([of(unit.x), _constant(unit.initial.values[None], depth)]))]
+            found = [_hull(np.vstack([of(unit.x), _initial(unit, depth)]))]
     return {signal.name: np.clip(x, -1e30, 1e30) for signal, x in zip(unit.signals, found, strict=False)}
 
 

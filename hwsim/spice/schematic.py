@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells
 from hwsim.spice.cells import Cell
-from hwsim.spice.parts import DRAIN, RAIL_VOLTS, SOURCE, SUPPLY, Line
+from hwsim.spice.parts import DRAIN, ONE, RAIL_VOLTS, SOURCE, SUPPLY, Line
 from hwsim.spice.process import Process
 from hwsim.spice.ranges import Scale
 
@@ -112,7 +112,8 @@ class Schematic:
 
     def reference(self, share: float) -> str:
         """The buffered gate voltage of a fixed probability; it follows the process and the temperature."""
-        return self.once(("reference", share), lambda: self.buffer(self.weight(share)), shared=True)
+        out = ONE if share == 1 else None
+        return self.once(("reference", share), lambda: self.buffer(self.weight(share), out), shared=True)
 
     @property
     def one(self) -> str:

@@ -22,7 +22,7 @@ from hwsim.reference import spec
 from hwsim.spice import deck, ngspice
 from hwsim.spice.chip import lay_out
 from hwsim.spice.mapping import map_netlist
-from hwsim.spice.parts import UNIT_AMPS
+from hwsim.spice.parts import ONE
 from hwsim.spice.process import ROOM_CELSIUS, load_process
 from hwsim.spice.readout import left_ideal, read_signals
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 VOLTAGE_STEP_SECONDS = 0.01
 CURRENT_STEP_SECONDS = 0.1  # a probability of 0.001 is 2 pA, and needs this long to move its diode
-CPU_SECONDS_PER_TRANSISTOR_STEP = 1.2e-4
+CPU_SECONDS_PER_TRANSISTOR_STEP = 1.5e-4
 WORTH_A_NOTE_SECONDS = 10
 
 
@@ -41,6 +41,7 @@ class Transistors:
     `pdk`, `corner`, `temperature` (°C) and `supply` (V) choose the process and its conditions. `seed` draws
     one chip's mismatch, and `size` multiplies every device. `faults` names units in which one transistor is
     wrongly sized. `frame_seconds` is the time per step, and `points` ngspice's least time points in one.
+    `workers` limits the sequences that run at once.
     """
 
     def __init__(
@@ -56,13 +57,19 @@ class Transistors:
         size: int = 1,
         frame_seconds: float | None = None,
         points: int = 8,
+        workers: int | None = None,
     ) -> None:
-        for name, value, least in (("size", size, 1), ("points", points, 4), ("seed", seed or 0, 0)):
+        for name, value, least in (
+            ("size", size, 1),
+            ("points", points, 4),
+            ("workers", workers or 1, 1),
+            ("seed", seed or 0, 0),
+        ):
             if not isinstance(value, int | np.integer) or value < least:
                 raise InputError(f"{name} is {value!r}; it must be a whole number, at least {least}")
         if frame_seconds is not None and not 1e-6 <= frame_seconds <= 100:
             raise InputError(f"frame_seconds is {frame_seconds}; it must be from 1e-6 to 100")
-        self.net, self.seed = net, seed
+        self.net, self.seed, self.workers = net, seed, workers or os.cpu_count() or 1
         self.schematic = map_netlist(net, load_process(pdk, corner, temperature, supply))
         self.layout = lay_out(self.schematic, int(size), [self._weak_spot(name) for name in faults])
         usual = CURRENT_STEP_SECONDS if self.schematic.has_currents else VOLTAGE_STEP_SECONDS
@@ -110,12 +117,15 @@ class Transistors:
         table = np.vstack(self._run_all(list(batch.pieces(1))))
         columns = {name: i for i, name in enumerate(self._measured)}
 
-        def meter(form: str, unit: float) -> Callable[[Sequence[str]], Floats]:
-            return lambda nodes: table[:, [columns[form.format(node)] for node in nodes]] / unit
+        def volts(nodes: Sequence[str]) -> Floats:
+            return table[:, [columns[f"v({node})"] for node in nodes]]
 
-        meters = meter("v({})", 1.0), meter("@mp{}[id]", UNIT_AMPS)
+        def shares(nodes: Sequence[str]) -> Floats:
+            amps = table[:, [columns[f"@mp{node}[id]"] for node in (ONE, *nodes)]]
+            return amps[:, 1:] / amps[:, :1]
+
         watts = float(table[:, -1].mean()) / self.timing.step_seconds
-        values = read_signals(self.net, self.schematic, batch, signals, *meters)
+        values = read_signals(self.net, self.schematic, batch, signals, volts, shares)
         return Trace(values, facts=self.facts | {"power_watts": watts})
 
     @cached_property
@@ -125,7 +135,7 @@ class Transistors:
 
     def _run_all(self, sequences: Sequence[Batch]) -> list[Floats]:
         steps = [int(sequence.lengths[0]) for sequence in sequences]
-        workers = min(len(sequences), os.cpu_count() or 1)
+        workers = min(len(sequences), self.workers)
         seconds = max(sum(map(self.likely_seconds, steps)) / workers, self.likely_seconds(max(steps)))
         if seconds > WORTH_A_NOTE_SECONDS:
             likely = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
