@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hwsim.synth.parts import Part
@@ -30,9 +30,9 @@ _COSTS = {
 }
 
 
-def mapped(verilog: str, part: Part) -> Json:
-    """The module `top` after the stock script, in Yosys's JSON."""
-    script = ["read_verilog top.v", f"{part.command} -top top", "json -o top.json top"]
+def mapped(verilog: str, part: Part, before: Sequence[str] = ()) -> Json:
+    """The module `top`, in Yosys's JSON, after any commands that come `before` and then the stock script."""
+    script = ["read_verilog top.v", *before, f"{part.command} -top top", "json -o top.json top"]
     return dict(json.loads(yosys(script, {"top.v": verilog}, ["top.json"])["top.json"])["modules"]["top"])
 
 

@@ -1,0 +1,204 @@
+"""The same arithmetic from hwsim and from alkaid, in iCE40 LUT4s: `python benchmarks/area_alkaid.py [CASE...]`.
+
+Needs the `bench` extra, and for the two recursions the outside data. Each case is one block of
+combinational logic with no stream interface, from the same integer weights at the same widths; both
+blocks must give the same outputs on random inputs. Yosys runs two scripts on each: the stock one, and
+one that fixes the adders before flattening, which suits alkaid's Verilog better. alkaid is built with
+and without its three-input adders, and its smaller result counts.
+"""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from alkaid.codegen import RTLModel
+from alkaid.trace import FVArray, trace
+from amaranth.back import verilog
+from amaranth.hdl import Shape
+from amaranth.lib.wiring import Component, In, Out
+
+import hwsim
+from hwsim.batchsim import BatchSimulator
+from hwsim.fixed import Design, Format
+from hwsim.netlist import Builder, Input, Kind, Lookup, Max, Sum
+from hwsim.rtl.arithmetic import Arithmetic, from_code
+from hwsim.rtl.logic import Logic, tree
+from hwsim.rtl.sums import weighted_sums
+from hwsim.rtl.weights import Weights
+from hwsim.synth import PARTS, Resources, fpga
+
+DATA = Path(os.environ.get("HWSIM_DATA", Path(__file__).parents[2] / "shared" / "data"))
+SCRIPTS = {"stock": [], "adders first": ["hierarchy -top top", "proc", "opt", "wreduce", "alumacc"]}
+
+
+@dataclass(frozen=True)
+class Case:
+    design: Design
+    rival: Callable[..., FVArray]  # the same function of the inputs' codes, for alkaid to trace
+
+
+def matrix(size, weight_bits, input_bits):
+    weights = np.random.default_rng(size).integers(
+        -(2 ** (weight_bits - 1)), 2 ** (weight_bits - 1), (size, size)
+    )
+    b = Builder()
+    net = b.build({"y": b.sum("y", b.input("x", size, low=-1, high=1), weights)})
+    formats = {
+        "x": Format(input_bits, signed=True),
+        "y.weights": Format(weight_bits, signed=True),
+        "y": Format(input_bits + weight_bits + size.bit_length(), signed=True),
+    }
+    return Case(Design(net, formats), lambda x: x @ weights.T)
+
+
+def forward():
+    """(state × transitions) × emission[symbol], for the vowel model: 12-bit states and 8-bit probabilities."""
+    (model,) = hwsim.load(DATA / "vowels" / "one.json")
+    b = Builder()
+    predicted = b.sum("predicted", b.input("x", len(model.transmat), Kind.PROB), model.transmat.T)
+    table = model.emission.probabilities.T
+    joint = b.product(
+        "y", predicted, b.lookup("emission", b.symbols("symbol", len(table), source="U"), table)
+    )
+    formats = dict.fromkeys(["x", "predicted", "y"], Format(12, 12, rounding="floor"))
+    formats |= dict.fromkeys(["predicted.weights", "emission", "emission.table"], Format(8, 8))
+    design = Design(b.build({"y": joint}), formats)
+    transitions = np.zeros(model.transmat.shape)
+    transitions[model.transmat.T != 0] = design.datapath.constants["predicted.weights"]
+
+    def rival(x, symbol):
+        predicted = (x @ transitions.T / 256).quantize(0, 12, 0, "SAT")
+        return (predicted * _looked_up(design, symbol) / 256).quantize(0, 12, 0, "SAT")
+
+    return Case(design, rival)
+
+
+def viterbi(words=4):
+    """max(stay, advance) + emission[symbol], for some of the digit models: 8-bit scores and 5-bit costs."""
+    models = list(hwsim.load(DATA / "digits" / "discrete-10x8.json"))[:words]
+    arcs = [
+        (8 * word + source, 8 * word + target, np.log(model.transmat[source, target]))
+        for word, model in enumerate(models)
+        for target, source in zip(*np.nonzero(model.transmat.T), strict=True)
+    ]
+    sources, targets, costs = (np.array(column) for column in zip(*arcs, strict=True))
+    table = np.log(np.vstack([model.emission.probabilities for model in models]).T)
+    b = Builder()
+    terms = b.add("terms", b.input("x", 8 * words, Kind.LOG, low=-64, high=0)[sources], bias=costs)
+    best, _ = b.max("best", terms, np.bincount(targets))
+    emission = b.lookup("emission", b.symbols("symbol", len(table), source="U"), table, Kind.LOG)
+    formats = dict.fromkeys(["x", "y"], Format(8, 1, signed=True))
+    formats |= dict.fromkeys(["terms", "best"], Format(9, 1, signed=True))
+    formats |= dict.fromkeys(["terms.bias", "emission", "emission.table"], Format(6, 1, signed=True))
+    design = Design(b.build({"y": b.add("y", best, emission)}), formats)
+
+    def rival(x, symbol):
+        terms = x[sources] + design.datapath.constants["terms.bias"]
+        best = np.concatenate([np.max(terms[targets == j], keepdims=True) for j in range(8 * words)])
+        return (best + _looked_up(design, symbol)).quantize(1, 7, 0, "SAT")
+
+    return Case(design, rival)
+
+
+def _looked_up(design, symbol):
+    columns = design.datapath.constants["emission.table"].T.astype(float)
+    return np.concatenate([symbol.apply(lambda i, c=c: c[i.astype(int)]).quantize() for c in columns])
+
+
+class Block(Component):
+    """A datapath's units as hwsim builds them, with no register and no stream between them."""
+
+    def __init__(self, path):
+        self.path = path
+        shapes = {name: Shape(form.bits, form.signed) for name, form in path.formats.items()}
+        self.inputs = {f"{u.name}{j}": shapes[u.name] for u in path.net.inputs for j in range(len(u.low))}
+        self.outputs = {f"y{j}": shapes["y"] for j in range(path.net.signals["y"].size)}
+        super().__init__(
+            {n: In(shape) for n, shape in self.inputs.items()} | {n: Out(s) for n, s in self.outputs.items()}
+        )
+
+    def elaborate(self, platform):
+        logic, path, values = Logic(), self.path, {}
+        for unit in path.net.units:
+            math = Arithmetic(logic, path, unit)
+            operands = [[values[name][j] for name, j in wire.taps()] for wire in unit.wires.values()]
+            exact = self._exact(math, unit, operands)
+            values[unit.name] = [math.finish(x, slice(j, j + 1))[0] for j, x in enumerate(exact)]
+        logic.m.d.comb += [
+            getattr(self, n).eq(x.value) for n, x in zip(self.outputs, values["y"], strict=True)
+        ]
+        return logic.m
+
+    def _exact(self, math, unit, operands):
+        logic, weights, size = math.logic, Weights(self.path, None), unit.signals[0].size
+        if isinstance(unit, Input):
+            return [from_code(logic, getattr(self, f"{unit.name}{j}"), math.format) for j in range(size)]
+        if isinstance(unit, Sum):
+            return weighted_sums(logic, self.path, weights, unit, operands[0])
+        if isinstance(unit, Lookup):
+            spans = [slice(j * unit.rows, (j + 1) * unit.rows) for j in range(size)]
+            return [weights.read(logic, f"{unit.name}.table", span, operands[0][0]) for span in spans]
+        if isinstance(unit, Max):
+            groups = [operands[0][a:b] for a, b in zip(unit.starts, unit.starts[1:], strict=False)]
+            return [tree(lambda a, b: math.larger(math.beats(b, a), b, a), group) for group in groups]
+        return [math.elementwise(pair) for pair in zip(*operands, strict=True)]
+
+
+def traced(case):
+    path, inputs = case.design.datapath, {}
+    for unit in path.net.inputs:
+        form, ones = path.formats[unit.name], np.ones(len(unit.low))
+        inputs[unit.name] = FVArray.from_lhs(ones * form.low, ones * form.high, ones)
+    return trace(np.concatenate(list(inputs.values())), case.rival(**inputs))
+
+
+def require_same_function(block, rival):
+    rng = np.random.default_rng(0)
+    given = {
+        name: rng.integers(0, 2**shape.width, (2000, 1)) - shape.signed * 2 ** (shape.width - 1)
+        for name, shape in block.inputs.items()
+    }
+    ours = BatchSimulator(block).run(given)
+    theirs = rival.predict(np.hstack(list(given.values())).astype(float), n_threads=1)
+    np.testing.assert_array_equal(np.hstack([ours[name] for name in block.outputs]), theirs)
+
+
+def rival_verilog(rival, ternary):
+    with tempfile.TemporaryDirectory() as folder:
+        RTLModel(rival, folder, "top", print_latency=False, ternary_fuse=ternary).write()
+        sources = sorted(Path(folder, "src").rglob("*.v"))
+        return "\n".join(path.read_text() for path in sources if "wrapper" not in path.name)
+
+
+def luts(text, before):
+    return sum(fpga.count(fpga.mapped(text, PARTS["ice40-hx8k"], before)).values(), Resources()).luts
+
+
+CASES = {
+    "4x4": lambda: matrix(4, 6, 8),
+    "8x8": lambda: matrix(8, 8, 12),
+    "16x16": lambda: matrix(16, 8, 12),
+    "forward": forward,
+    "viterbi": viterbi,
+}
+
+
+def main():
+    print("| Case | Script | hwsim | alkaid | Ratio |\n" + "| --- " * 5 + "|")
+    for name in sys.argv[1:] or CASES:
+        case = CASES[name]()
+        block, rival = Block(case.design.datapath), traced(case)
+        require_same_function(block, rival)
+        text = verilog.convert(block, name="top", emit_src=False)
+        rivals = {rival_verilog(rival, ternary) for ternary in (False, True)}
+        for script, before in SCRIPTS.items():
+            ours, theirs = luts(text, before), min(luts(other, before) for other in rivals)
+            print(f"| {name} | {script} | {ours:,} | {theirs:,} | {ours / theirs:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
