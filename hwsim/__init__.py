@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hwsim.simulate import simulator as simulator
     from hwsim.sources import design_for as design_for
     from hwsim.sources import load as load
+    from hwsim.tuning import tune as tune
 
 # Each name is imported when it is first used, so that the command line starts at once.
 _HOMES = {
@@ -34,6 +35,7 @@ _HOMES = {
     "load": "sources",
     "load_data": "io",
     "simulator": "simulate",
+    "tune": "tuning",
 }
 _PACKAGES = ("batchsim", "io", "models", "netlist", "networks", "speech", "spice")
 

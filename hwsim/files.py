@@ -29,16 +29,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def write_whole(path: str | os.PathLike[str], content: str | bytes) -> Path:
     """Write text (as UTF-8) or bytes, leaving an earlier file intact on any failure."""
-    with replacing(path) as scratch:
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
-    return Path(path)
+    return write_all(Path(path).parent, {Path(path).name: content})[0]
 
 
-def write_all(folder: str | os.PathLike[str], files: Mapping[str, str]) -> list[Path]:
-    """Write a set of text files that belong together: none replaces an earlier one until all are on disk."""
+def write_all(folder: str | os.PathLike[str], files: Mapping[str, str | bytes]) -> list[Path]:
+    """Write a set of files that belong together: none replaces an earlier one until all are on disk."""
     with ExitStack() as stack:
-        for name, text in files.items():
-            stack.enter_context(replacing(Path(folder) / name)).write_bytes(text.encode())
+        for name, content in files.items():
+            scratch = stack.enter_context(replacing(Path(folder) / name))
+            scratch.write_bytes(content.encode() if isinstance(content, str) else content)
     return [Path(folder) / name for name in files]
 
 

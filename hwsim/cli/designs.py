@@ -149,9 +149,18 @@ def draw(
     print(write_whole(output, svg) if output else svg)
 
 
-def formats(source: Source) -> None:
+def formats(
+    source: Source,
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="Also show the ranges seen in this data.")
+    ] = None,
+) -> None:
     """Show the fixed-point format and the proven range of every signal and parameter."""
     from hwsim.cli.printing import print_formats
+    from hwsim.netlist import bind
+    from hwsim.sources import data_for
 
     design = source.design()
-    print_formats(design.datapath.pruned(design.outputs))
+    path = design.datapath.pruned(design.outputs)
+    given = data_for(design, data) if data else None
+    print_formats(path, bind(path.net, given.X, given.lengths, given.U) if given else None)

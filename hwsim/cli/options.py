@@ -13,7 +13,7 @@ from hwsim import progress
 from hwsim.errors import InputError
 
 if TYPE_CHECKING:
-    from hwsim.fixed import Design
+    from hwsim.fixed import Design, Format
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A data file, or a folder of recordings.")]
 OptionalData = Annotated[
@@ -56,7 +56,7 @@ class Source:
     ] = None
 
     def design(self) -> "Design":
-        from hwsim.fixed import Format, as_design
+        from hwsim.fixed import as_design
         from hwsim.sources import design_for, load
 
         options = _given(self, "forgetting", "horizon", "lag", "picker", "depth", "domain")
@@ -64,20 +64,25 @@ class Source:
         options |= {"path": True} if self.path or "path" in (outputs or ()) else {}
         options |= {"force_end": True} if self.force_end else {}
         design = design_for(load(self.source), self.network, **options)
-        pins = {}
-        for pin in self.format or ():
-            name, equals, text = pin.rpartition("=")
-            if not equals:
-                raise InputError(f"--format {pin}: write NAME=FORMAT, as in state=u1.9")
-            pins[name] = Format.parse(text)
         return as_design(
             design,
             outputs=outputs and list(dict.fromkeys([*outputs, *["path"] * self.path])),
             fold=self.fold_factor or self.fold or None,
             reloadable=self.reloadable or None,
             longest=self.longest,
-            formats={**design.formats, **pins},
+            formats={**design.formats, **self.pins()},
         )
+
+    def pins(self) -> dict[str, "Format"]:
+        from hwsim.fixed import Format
+
+        pins = {}
+        for pin in self.format or ():
+            name, equals, text = pin.rpartition("=")
+            if not equals:
+                raise InputError(f"--format {pin}: write NAME=FORMAT, as in state=u1.9")
+            pins[name] = Format.parse(text)
+        return pins
 
 
 @dataclass(frozen=True)

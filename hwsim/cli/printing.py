@@ -11,8 +11,9 @@ from hwsim import progress
 from hwsim.crosscheck.decisions import truth
 from hwsim.crosscheck.summary import counted, fact_lines
 from hwsim.fixed import Datapath
+from hwsim.fixed.seen import longest_safe, seen_ranges
 from hwsim.io import Dataset
-from hwsim.netlist import Netlist, bind
+from hwsim.netlist import Batch, Netlist, bind
 from hwsim.netlist.batch import locate
 from hwsim.simulate import Outputs
 
@@ -52,26 +53,24 @@ def print_run(net: Netlist, data: Dataset, found: Outputs, backend: str) -> None
         )
 
 
-def print_formats(path: Datapath) -> None:
-    rows = [("name", "values", "bits", "format", "lowest", "highest")]
+def print_formats(path: Datapath, batch: Batch | None = None) -> None:
+    """Each signal and each parameter from a model; with data, also the range that it reached there."""
+    seen = seen_ranges(path, batch) if batch else {}
+    rows = [
+        ["name", "values", "bits", "format", "proven range", "saturates", *["seen in the data"] * bool(seen)]
+    ]
     for unit in path.net.units:
-        for name in [
-            *(signal.name for signal in unit.signals if signal.name in path.signals),
-            *unit.parameters,
-        ]:
+        signals = [signal.name for signal in unit.signals if signal.name in path.signals]
+        for name in [*signals, *(name for name, p in unit.parameters.items() if p.learned and p.values.size)]:
             form, held = path.formats[name], path.bounds[0][name]
-            if held.low.size and (name not in unit.parameters or unit.parameters[name].learned):
-                rows.append(
-                    (
-                        printable(name),
-                        str(held.low.size),
-                        str(form.bits),
-                        str(form),
-                        f"{held.low.min():.5g}",
-                        f"{held.high.max():.5g}",
-                    )
-                )
+            saturates = path.saturation(name) if name == unit.name else ""
+            rows.append(
+                [printable(name), str(held.low.size), str(form.bits), str(form), str(held), saturates]
+            )
+            rows[-1] += [str(seen.get(name, ""))] * bool(seen)
     print_table(rows)
+    if (steps := longest_safe(path)) is not None:
+        print(f"Running totals provably do not overflow in a sequence of up to {steps:,} steps.")
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

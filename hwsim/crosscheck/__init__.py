@@ -20,7 +20,7 @@ from hwsim.netlist.batch import locate, rows_per_sequence
 from hwsim.reference import Reference
 from hwsim.simulate import DIGITAL, check_backends
 
-__all__ = ["Divergence", "Result", "Verdicts", "check"]
+__all__ = ["Divergence", "Result", "Verdicts", "check", "check_batch"]
 
 
 def check(
@@ -45,6 +45,21 @@ def check(
     budget. `faults` names units to plant a fault in: a flipped weight bit, or a wrongly sized transistor.
     """
     design = as_design(source, outputs=outputs, fold=fold, reloadable=reloadable)
+    batch = bind(prune(design.net, design.outputs), X, lengths, U)
+    return check_batch(design, batch, backends, labels, engine, analog_budget, faults, **analog)
+
+
+def check_batch(
+    design: Design,
+    batch: Batch,
+    backends: Sequence[str],
+    labels: Sequence[object] | None = None,
+    engine: str = "batchsim",
+    analog_budget: Budget = ANALOG,
+    faults: Sequence[str] = (),
+    **analog: Any,
+) -> Result:
+    """`check`, on data that is already bound to the design's inputs."""
     backends = list(dict.fromkeys([backends] if isinstance(backends, str) else backends))
     check_backends(backends, analog)
     if not backends or "float" in backends:
@@ -52,7 +67,6 @@ def check(
             "a check needs hardware back ends, such as rtl or spice; float is what they are checked against"
         )
     net = prune(design.net, design.outputs)
-    batch = bind(net, X, lengths, U)
     right = truth(net, batch, labels)
     signals, only_float = needed(net)
     reference = Reference(net).trace(batch, sorted(signals | only_float)).values

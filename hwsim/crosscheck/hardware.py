@@ -20,8 +20,6 @@ from hwsim.simulate import analog_backend
 if TYPE_CHECKING:
     from hwsim.rtl.model import RtlModel
 
-PIECE_VALUES = 2**24  # of all signals together, per piece
-
 
 @dataclass(frozen=True)
 class Observed:
@@ -57,10 +55,9 @@ def observe_rtl(
     from hwsim.rtl.model import RtlModel
 
     model, rtl = IntegerModel(path), RtlModel(with_flipped_bits(path, faults), fold, path.signals, engine)
-    per_step = sum(signal.size / signal.period for signal in path.net.signals.values())
     pieces, verdicts, counts, done = [], [], [], 0
     with progress.task("Simulating the RTL and the integer model", len(batch.lengths)) as advance:
-        for piece in batch.pieces(int(PIECE_VALUES / per_step)):
+        for piece in path.pieces(batch):
             codes, run = model.codes(piece, path.signals), rtl.run(piece)
             verdicts.append(exactness(path, rtl, codes, run, piece.lengths, done))
             pieces.append({name: path.decode(name, run.inside.values[name]) for name in signals})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -71,8 +71,9 @@ class Datapath:
             known = Range.of(self.formats[name].decode(self.constants[name]))
             held[name] = self._whole_range(name, known.low.shape) if self.stored(parameter) else known
         wanted: dict[str, Range] = {}
-        for stage in self.net.stages:
-            for unit in stage.units * (3 if stage.loop else 1):
+
+        def narrow(units: Sequence[Unit]) -> None:
+            for unit in units:
                 form = self.formats[unit.name]
                 wanted[unit.name] = found = self._unsaturated(unit, held)
                 if not form.infinite:
@@ -80,7 +81,20 @@ class Datapath:
                         np.where(found.dead, -np.inf, found.low), found.high, np.zeros_like(found.dead)
                     )
                 held[unit.name] = found.clipped(form.low * form.step, form.high * form.step)
-                held |= index_ranges(unit)
+                held.update(index_ranges(unit))
+
+        for stage in self.net.stages:
+            delays = [unit for unit in stage.units if isinstance(unit, Delay) and stage.loop]
+            # −∞ goes the other way: from the initial values, it spreads round a loop as far as it can.
+            dead = {delay: held[f"{delay.name}.initial"].dead for delay in delays}
+            while True:
+                held |= {delay.name: replace(held[delay.name], dead=dead[delay]) for delay in delays}
+                narrow([unit for unit in stage.units if unit not in dead])
+                spread = {d: (dead[d] | read(d.x, held).dead) & self.formats[d.name].infinite for d in delays}
+                if all(np.array_equal(spread[delay], dead[delay]) for delay in delays):
+                    break
+                dead = spread
+            narrow(stage.units * 2 * stage.loop)
         return held, wanted
 
     def _whole_range(self, name: str, shape: int | tuple[int, ...]) -> Range:
@@ -110,6 +124,16 @@ class Datapath:
             low = np.maximum(low, 0.0)
         return Range(low, np.ceil((found.high + slack) / form.step) * form.step, found.dead)
 
+    def saturation(self, name: str) -> str:
+        """What is proven of a unit: it `never` saturates, does so only at the `floor`, or `can overflow`."""
+        wanted, form = self.bounds[1][name], self.formats[name]
+        below = wanted.low.min() < form.low * form.step or (wanted.dead.any() and not form.infinite)
+        if wanted.high.max() > form.high * form.step or (
+            below and self.net.signals[name].kind is not Kind.LOG
+        ):
+            return "can overflow"
+        return "floor" if below else "never"
+
     def code_range(self, name: str, elements: slice, saturated: bool = True) -> tuple[int, int]:
         """The proven range of some of a signal's codes, after it saturates or before."""
         found, form = self.bounds[not saturated][name], self.formats[name]
@@ -130,6 +154,12 @@ class Datapath:
         """A Sum's bias codes, and the left shift that lines them up with its terms."""
         name = f"{unit.name}.bias"
         return self.constants[name], self.recipes[unit.name].fraction - self.formats[name].fraction
+
+    def pieces(self, batch: Batch) -> Iterator[Batch]:
+        """The data in runs of sequences, each small enough to keep every signal in memory."""
+        return batch.pieces(
+            int(2**24 / sum(signal.size / signal.period for signal in self.net.signals.values()))
+        )
 
     def encode(self, batch: Batch) -> dict[str, Ints]:
         """The codes that the host sends for each input."""

@@ -76,6 +76,10 @@ class Design:
         return quantise(lowered, formats, self.reloadable)
 
     @property
+    def architecture(self) -> str:
+        return architecture(self.fold)
+
+    @property
     def exported(self) -> tuple[str, ...]:
         """The outputs that exported hardware carries: those asked for, by default the decision."""
         decision = self.net.decision
@@ -83,6 +87,11 @@ class Design:
             return tuple(self.outputs or self.net.output_names)
         path = (self.net.traceback.output,) if self.net.traceback else ()
         return (decision.output, *decision.exported, *path)
+
+
+def architecture(fold: bool | int) -> str:
+    """A choice of `fold`, in words."""
+    return "a frame per clock" if not fold else "folded" if fold is True else f"folded by {fold}"
 
 
 def as_design(source: Netlist | Design, **choices: object) -> Design:

@@ -51,6 +51,11 @@ class Range:
     ) -> Range:
         return cls(np.full(shape, low, np.float64), np.full(shape, high, np.float64), np.full(shape, dead))
 
+    def __str__(self) -> str:
+        return f"{self.low.min() + 0.0:.5g} to {self.high.max() + 0.0:.5g}" + (
+            ", or -inf" if self.dead.any() else ""
+        )
+
     @property
     def size(self) -> Array:
         """The largest magnitude of each element."""

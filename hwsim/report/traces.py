@@ -15,7 +15,7 @@ from hwsim.crosscheck.result import Closeness, Result, Verdicts
 from hwsim.netlist import Kind
 from hwsim.report.figures import COLOURS, NAMES, figure
 
-MOST_FRAMES, MOST_LINES, MOST_OUTPUTS = 200, 4, 4
+MOST_FRAMES, MOST_LINES, MOST_OUTPUTS = 80, 3, 4
 _UNITS = {Kind.PROB.value: "probability", Kind.REAL.value: "value", "path": "state"}
 
 
@@ -34,6 +34,7 @@ def _plot(result: Result, verdicts: Verdicts, path: Path, caption: str) -> None:
     colour, name = COLOURS[verdicts.backend], NAMES.get(verdicts.backend, verdicts.backend)
     with figure(path, max(8, 4.2 * len(outputs)), 5) as made:
         axes = made.subplots(2, len(outputs), sharex="col", squeeze=False, height_ratios=(2, 1))
+        made.get_layout_engine().set(wspace=0.06)  # type: ignore[union-attr, call-arg]
         for output, top, bottom in zip(outputs, *axes, strict=True):
             _column(output, top, bottom, colour)
         outcome = "passed" if verdicts.passed else "FAILED"

@@ -13,7 +13,7 @@ from hwsim.fixed.formats import Format
 from hwsim.fixed.lower import Ratio
 from hwsim.fixed.recipes import GUARD_BITS, Curve
 from hwsim.netlist import Activation, Kind, Product, Unit
-from hwsim.rtl.logic import Logic, Number, constant, number
+from hwsim.rtl.logic import GATE_ADDER_BITS, Logic, Number, constant, number
 
 
 class Arithmetic:
@@ -33,9 +33,18 @@ class Arithmetic:
         assert isinstance(self.unit, Activation)
         return self._activation(self.unit.function, *operands)
 
-    def beats(self, challenger: Number, holder: Number) -> Value:
-        """Whether the later of two values is the larger: a tie stays with the earlier."""
-        larger = challenger.value > holder.value
+    def beats(self, challenger: Number, holder: Number, invert_holder: bool = False) -> Value:
+        """Whether the later of two values is the larger: a tie stays with the earlier.
+
+        A carry chain needs one side inverted. A value that is in several contests should be the
+        inverted side in all or in none, so that it is only ever made in one polarity.
+        """
+        if challenger.shape.width <= GATE_ADDER_BITS >= holder.shape.width:
+            larger = challenger.value > holder.value
+        elif invert_holder:
+            larger = ~self.logic.net(challenger.value + ~_signed(holder.value))[-1]
+        else:
+            larger = self.logic.net(holder.value - challenger.value)[-1]
         larger = larger if holder.dead is None else larger | holder.dead
         return self.logic.net(larger if challenger.dead is None else larger & ~challenger.dead)
 
@@ -164,6 +173,10 @@ class Arithmetic:
         y, down = self._curve(part).shifted(how.lift), logic.subtract(constant(how.top), whole)
         shifted = y.value >> down.value
         return logic.wire(shifted if x.dead is None else Mux(x.dead, 0, shifted), 0, y.high >> down.low)
+
+
+def _signed(value: Value) -> Value:
+    return value if value.shape().signed else Cat(value, 0).as_signed()
 
 
 def from_code(logic: Logic, bits: Value, form: Format) -> Number:

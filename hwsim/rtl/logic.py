@@ -11,6 +11,7 @@ from amaranth.lib.memory import Memory
 
 T = TypeVar("T")
 GATE_ADDER_BITS = 3  # up to here an adder is plain gates, which synthesis can merge with the logic around it
+SMALL_MEMORY_WORDS = 16  # up to here a memory is not worth a block RAM
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,6 +216,11 @@ class Logic:
 
     def clamp(self, x: Number, low: int, high: int) -> tuple[Number, Value | None, Value | None]:
         """`x` held within a range, and whether it was below it, or above; None where it cannot be."""
+        if x.low < low and low % 4 == 1 and x.high > low:
+            # One step above a round limit, as beside the code for −∞: only the lowest bit differs.
+            held, _, above = self.clamp(x, low - 1, high)
+            lowest = self.net(held.value == low - 1)
+            return self.wire(held.value | lowest, low, held.high, x.dead), lowest, above
         below = self.net(self._under(x, low)) if x.low < low else None
         above = self.net(~self._under(x, high + 1)) if x.high > high else None
         if below is None and above is None:
@@ -225,16 +231,17 @@ class Logic:
         return self.wire(value, least, most, x.dead), below, above
 
     def _under(self, x: Number, bound: int) -> Value:
-        """x < bound. A format's limits are at or next to a power of two, where the top bits decide."""
-        if bound % 2 and (bound - 1) % 4 == 0:
-            return self._under(x, bound - 1) | (x.value == bound - 1)
+        """x < bound. A format's limits are powers of two, where the top bits decide."""
         zeros = constant(bound).zeros if bound else x.shape.width - x.shape.signed
         return x.shifted(-zeros).value < bound >> zeros
 
     def memory(self, shape: Shape, contents: Sequence[int]) -> Memory:
         # No design uses a word in the cycle that writes it, so synthesis need not add a bypass.
         padded = [*contents, *contents[:1]] if len(contents) == 1 else contents
-        memory = Memory(shape=shape, depth=len(padded), init=padded, attrs={"no_rw_check": 1})
+        attributes: dict[str, int | str] = {"no_rw_check": 1}
+        if len(contents) <= SMALL_MEMORY_WORDS:
+            attributes["ram_style"] = "logic"
+        memory = Memory(shape=shape, depth=len(padded), init=padded, attrs=attributes)
         self.m.submodules += memory
         return memory
 
@@ -257,10 +264,9 @@ class Logic:
         if len(contents) <= 4:
             found = self.choose(index, [constant(code) for code in contents])
             return self.register(found) if registered else found
-        if high < 0:  # a sign that never changes need not be stored
-            width = max(1, shape_of(low, high).width - 1)
-            stored = self.memory(Shape(width), [code % (1 << width) for code in contents])
-            return number(Cat(self.read(stored, index.value, registered), 1).as_signed(), low, high)
+        if registered and (high - low).bit_length() < shape_of(low, high).width and len(contents) > 256:
+            # One adder is cheaper than another bit in every word of a block RAM.
+            return self.add(self.rom([code - low for code in contents], index, registered), constant(low))
         return Number(
             self.read(self.memory(shape_of(low, high), contents), index.value, registered), low, high
         )

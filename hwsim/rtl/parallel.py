@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,6 +29,15 @@ class Slot:
 
     valid: Value
     beat: Beat
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A value in a Max's tree, its place in its group, and whether it is an odd element of its signal."""
+
+    score: Number
+    place: Number
+    odd: bool
 
 
 class Parallel:
@@ -135,17 +145,23 @@ class Parallel:
             return [weighted_sums(logic, self.path, self.weights, unit, operands[0])]
         if not isinstance(unit, Max | LogSum):
             return [[math.elementwise(pair) for pair in zip(*operands, strict=True)]]
-        groups = [operands[0][a:b] for a, b in zip(unit.starts, unit.starts[1:], strict=False)]
         if isinstance(unit, LogSum):
+            groups = [operands[0][a:b] for a, b in pairwise(unit.starts)]
             return [[math.logsum(*group) if len(group) == 2 else math.alone(*group) for group in groups]]
         indexed = unit.signals[1].name in self.path.signals
 
-        def contest(a: tuple[Number, Number], b: tuple[Number, Number]) -> tuple[Number, Number]:
-            wins = math.beats(b[0], a[0])
-            return math.larger(wins, b[0], a[0]), logic.mux(wins, b[1], a[1]) if indexed else a[1]
+        def contest(a: Contender, b: Contender) -> Contender:
+            wins = math.beats(b.score, a.score, invert_holder=a.odd and not b.odd)
+            place = logic.mux(wins, b.place, a.place) if indexed else a.place
+            return Contender(math.larger(wins, b.score, a.score), place, False)
 
-        winners = [tree(contest, [(x, constant(i)) for i, x in enumerate(group)]) for group in groups]
-        return [[pair[part] for pair in winners] for part in range(1 + indexed)]
+        places = np.arange(len(unit.x)) - unit.starts[unit.group_of]
+        field = [
+            Contender(x, constant(int(i)), bool(e % 2))
+            for x, i, e in zip(operands[0], places, unit.x.element, strict=True)
+        ]
+        winners = [tree(contest, field[a:b]) for a, b in pairwise(unit.starts)]
+        return [[w.score for w in winners], [w.place for w in winners]][: 1 + indexed]
 
     def _delay(
         self, math: Arithmetic, unit: Delay, level: int, fires: Value

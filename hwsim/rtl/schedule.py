@@ -87,7 +87,7 @@ def schedule(net: Netlist, cycles: int | None) -> dict[str, Engine]:
     engines: dict[str, Engine] = {}
     needed_by: dict[str, int] = {}
     for unit in net.units:
-        lanes = _lanes(unit, cycles)
+        lanes = lanes_of(unit, cycles)
         earliest = {} if isinstance(unit, Delay) else _earliest(net, engines, unit, lanes)
         start = max([1, *earliest.values()])
         engines[unit.name] = Engine(unit, lanes, start)
@@ -117,7 +117,7 @@ def _earliest(
     return found
 
 
-def _lanes(unit: Unit, cycles: int | None) -> tuple[Lane, ...]:
+def lanes_of(unit: Unit, cycles: int | None) -> tuple[Lane, ...]:
     size = unit.signals[0].size
     steps = np.ones(size, np.int64)
     terms = [np.arange(size) % max(1, len(wire)) for wire in unit.wires.values()]

@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from hwsim import progress
 from hwsim.errors import ToolError
 from hwsim.fixed import Datapath, IntegerModel
+from hwsim.fixed.design import architecture
 from hwsim.fixed.stimulus import stimulus
 from hwsim.netlist import Batch
 from hwsim.netlist.batch import rows_per_sequence
@@ -47,10 +48,9 @@ def sources(top: Top, longest: int) -> dict[str, str]:
     )
     # ASCII on one line, and with no slash or backtick, so that a name can neither leave its comment nor be a directive.
     templates.filters["quoted"] = lambda text: json.dumps(text).replace("`", "\\u0060").replace("*/", "*\\/")
-    architecture = (
-        "a frame per clock" if not top.fold else "folded" if top.fold is True else f"folded by {top.fold}"
+    header = templates.get_template("header.v.j2").render(
+        top=top, architecture=architecture(top.fold), longest=longest
     )
-    header = templates.get_template("header.v.j2").render(top=top, architecture=architecture, longest=longest)
     with progress.task("Writing Verilog (Yosys takes about 20 s more, the first time)"):
         body = _convert(top)
     patience = 4 * (top.timing.latency + max(top.timing.interval.values())) + 1000

@@ -1,0 +1,90 @@
+"""The commands that search for the fewest bits, and that write up the result."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from hwsim.cli.designs import Folder
+from hwsim.cli.options import Analog, Data, Source
+
+MaxDrop = Annotated[
+    float | None,
+    Option(
+        metavar="POINTS", help="Accuracy that may be lost; 0.5 with labels. Without, the error budget holds."
+    ),
+]
+
+
+def tune(
+    source: Source,
+    data: Data,
+    output: Annotated[Path, Option("-o", "--output", metavar="DESIGN", help="The design file to write.")],
+    max_drop: MaxDrop = None,
+) -> None:
+    """Find the cheapest design that is good enough, confirm it in RTL, and write a design file."""
+    from hwsim import tuning
+    from hwsim.budget import FIXED_POINT
+    from hwsim.cli.printing import print_formats
+    from hwsim.crosscheck.summary import counted
+    from hwsim.io.designfile import save_design
+    from hwsim.sources import data_for
+
+    design = replace(
+        source.design(), formats=source.pins(), budget=FIXED_POINT
+    )  # a tuned design starts afresh
+    given = data_for(design, data)
+    found = tuning.tune(design, given.X, given.lengths, U=given.U, labels=given.labels, max_drop=max_drop)
+    print_formats(found.design.datapath.pruned(found.design.outputs))
+    first, last = found.steps[0], found.steps[-1]
+    goal = "the error budget" if found.max_drop is None else f"a drop of at most {found.max_drop:g} points"
+    print(f"\nTried {counted(found.tried, 'design')} for {goal}.")
+    print(f"Estimated LUT4s: {first.area.luts:,.0f} with the default formats, {last.area.luts:,.0f} tuned.")
+    if found.max_drop is not None:
+        print(
+            f"Accuracy on the search's data: float {found.float_accuracy:.1%}, tuned {last.score.accuracy:.1%}."
+        )
+    if found.rejected:
+        print(f"{counted(found.rejected, 'cheaper design')} failed on the data held back.")
+    print(f"\nOn the data held back, {found.confirmation}")
+    if not found.confirmation.passed:
+        print(f"No design passed, not even the default one, so {output} was not written.")
+        raise Exit(1)
+    save_design(found.design, output)
+
+
+def report(
+    source: Source,
+    data: Data,
+    output: Folder,
+    analog: Analog,
+    max_drop: MaxDrop = None,
+    target: Annotated[
+        str | None, Option(metavar="PART", help="Synthesise for this part; by default, estimate.")
+    ] = None,
+    route: Annotated[bool, Option("--route", help="Also place and route, for the clock rate.")] = False,
+    analog_seconds: Annotated[float, Option(min=0, help="CPU time for transistors; 0 leaves them out.")] = 30,
+    caption: Annotated[str | None, Option(help="What the data is, and whose.")] = None,
+) -> None:
+    """Write the page for a design review. A model is tuned first; a design file is reviewed as it is."""
+    from hwsim.report.page import write_report
+    from hwsim.report.review import review
+    from hwsim.sources import data_for
+
+    design = source.design()
+    given = data_for(design, data)
+    found = review(
+        design,
+        given.X,
+        given.lengths,
+        U=given.U,
+        labels=given.labels,
+        max_drop=max_drop,
+        target=target or ("ice40-up5k" if route else None),
+        route=route,
+        analog_seconds=analog_seconds,
+        **analog.given(),
+    )
+    print(*write_report(found, output, caption or f"{source.source.name} on {data.name}"), sep="\n")
+    raise Exit(0 if found.check.passed else 1)

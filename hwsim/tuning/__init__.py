@@ -1,0 +1,179 @@
+"""Finding the cheapest design that is still good enough, and confirming it on data that the search never saw."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hwsim.budget import Budget
+from hwsim.crosscheck import Result, check_batch
+from hwsim.crosscheck.decisions import truth
+from hwsim.errors import InputError
+from hwsim.fixed import Design, as_design
+from hwsim.fixed.seen import seen_ranges
+from hwsim.netlist import Batch, Kind, Netlist, bind, prune
+from hwsim.netlist.batch import frame_numbers
+from hwsim.tuning.judges import AccuracyJudge, BudgetJudge
+from hwsim.tuning.search import Judge, Search, Step
+from hwsim.tuning.space import Space
+
+DEFAULT_MAX_DROP = 0.5  # points of accuracy, where the data has labels
+HELD_BACK = 0.25
+HEADROOM = 2.0  # of a tuned design's budget, over the errors seen in the search
+
+Labels = Sequence[object] | None
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """`steps` runs from the default design to the chosen one, on the search's part of the data.
+
+    `too_far` shows what still fewer bits would do.
+
+    `confirmation` is the chosen design's cross-check in RTL on the part held back. `rejected` counts the
+    cheaper designs that failed there first.
+    """
+
+    design: Design
+    steps: tuple[Step, ...]
+    too_far: tuple[Step, ...]
+    max_drop: float | None
+    float_accuracy: float | None
+    tried: int
+    rejected: int
+    confirmation: Result
+    held_back: Batch
+
+
+def tune(
+    source: Netlist | Design,
+    X: ArrayLike | Mapping[str, ArrayLike],
+    lengths: ArrayLike | None = None,
+    *,
+    U: ArrayLike | None = None,
+    labels: Labels = None,
+    max_drop: float | None = None,
+    fold: bool | int | None = None,
+) -> Tuning:
+    """Search the widths, the rounding and the way of normalising. Pinned formats stay as they are.
+
+    With labels, the design may lose `max_drop` points of accuracy, by default 0.5. A predictor's labels
+    are its data, if `max_drop` is given. Otherwise the design must keep its error budget.
+    """
+    design = as_design(source, fold=fold)
+    net = prune(design.net, design.outputs)
+    batch = bind(net, X, lengths, U)
+    max_drop = _allowance(net, batch, labels, max_drop)
+    searched, held_back = _split(batch, labels)
+    judged = list(net.output_names) if max_drop is None or not net.decision else [net.decision.output]
+
+    def judge(part: tuple[Batch, Labels], cautious: bool) -> AccuracyJudge | BudgetJudge:
+        right = truth(net, *part)
+        if max_drop is None:
+            return BudgetJudge(net, part[0], right, design.budget, cautious)
+        if right is None:
+            raise InputError("there are too few labelled sequences both to search and to confirm")
+        return AccuracyJudge(net, part[0], right, max_drop / 100, cautious)
+
+    space, first = Space(design, judged), judge(searched, cautious=True)
+    search = Search(space, first, judged, judged if max_drop is None else design.exported)
+    steps = search.run(seen_ranges(design.datapath.pruned(judged), searched[0]))
+    confirm = judge(held_back, cautious=False)
+    for rejected, step in enumerate(reversed(steps)):
+        tuned = replace(design, formats=space.final(step.point))
+        if max_drop is not None:
+            tuned = replace(tuned, budget=_budget(tuned, searched[0]))
+        if step is steps[0] or _holds(tuned, confirm, judged, held_back):
+            confirmation = check_batch(tuned, held_back[0], ["rtl"], held_back[1])
+            taken, too_far = tuple(steps[: len(steps) - rejected]), tuple(search.beyond(steps[-1]))
+            return Tuning(
+                tuned,
+                taken,
+                too_far,
+                max_drop,
+                first.accuracy,
+                search.tried,
+                rejected,
+                confirmation,
+                held_back[0],
+            )
+    raise AssertionError("the search always has the default design")
+
+
+def _holds(design: Design, judge: Judge, judged: Sequence[str], part: tuple[Batch, Labels]) -> bool:
+    return judge(design.datapath.pruned(judged)).acceptable and check_batch(design, part[0], ["fixed"]).passed
+
+
+def _allowance(net: Netlist, batch: Batch, labels: Labels, max_drop: float | None) -> float | None:
+    if max_drop is not None and not 0 <= max_drop <= 100:
+        raise InputError(f"the drop in accuracy must be from 0 to 100 points, not {max_drop}")
+    if truth(net, batch, labels) is None:
+        if max_drop is not None:
+            raise InputError(
+                "a drop in accuracy needs a decision, and labels that name its models; "
+                "leave it out to tune to the error budget"
+            )
+        return None
+    assert net.decision
+    return DEFAULT_MAX_DROP if max_drop is None and not net.decision.ahead else max_drop
+
+
+def _split(batch: Batch, labels: Labels) -> tuple[tuple[Batch, Labels], tuple[Batch, Labels]]:
+    """A seeded share of the sequences is held back; of only a few, the end of each."""
+    lengths = batch.lengths
+    if len(lengths) >= 1 / HELD_BACK:
+        chosen = np.random.RandomState(0).permutation(len(lengths)) < HELD_BACK * len(lengths)
+        back = np.repeat(chosen, lengths)
+    else:
+        back = frame_numbers(lengths) >= np.repeat(np.ceil(lengths * (1 - HELD_BACK)), lengths)
+    if not back.any():
+        raise InputError("there is too little data to hold any back; give at least 4 frames")
+    parts = []
+    for rows in (~back, back):
+        kept = np.add.reduceat(rows, np.cumsum(lengths) - lengths, dtype=np.int64)
+        part = Batch({name: x[rows] for name, x in batch.inputs.items()}, kept[kept > 0])
+        parts.append((part, None if labels is None else [labels[i] for i in np.flatnonzero(kept).tolist()]))
+    return parts[0], parts[1]
+
+
+def _budget(design: Design, batch: Batch) -> Budget:
+    """The errors that a design makes on the search's data, with headroom, and no less than its own budget."""
+    base = design.budget
+    # With drift allowed without limit, what is left of a running total's error is that between its elements.
+    verdicts = check_batch(
+        replace(design, budget=replace(base, nats_per_frame=1e30)), batch, ["fixed"]
+    ).backends["fixed"]
+    shares: dict[str, float] = {}
+    for output in verdicts.within_budget.outputs:
+        shares[output.kind] = max(shares.get(output.kind, 0.0), float(output.deviation.share.max()))
+    logs = max(shares.get(kind, 0.0) for kind in (Kind.LOG.value, Kind.TOTAL.value, "path"))
+    changes, net = verdicts.decisions.changes, design.net
+    picker = net.picker(net.decision.output) if net.decision else None
+    gap = max((change.gap for change in changes if np.isfinite(change.gap)), default=0.0) / 2
+
+    def allowed(own: float, share: float, *kinds: Kind) -> float:
+        needed = max(own * min(share, 1e6), gap if picker and picker.x.kind in kinds else 0.0)
+        return max(own, float(f"{HEADROOM * needed:.2g}"))
+
+    budget = Budget(
+        allowed(base.probability, shares.get(Kind.PROB.value, 0.0), Kind.PROB),
+        allowed(base.nats, logs, Kind.LOG, Kind.TOTAL),
+        0.0,
+        allowed(base.real, shares.get(Kind.REAL.value, 0.0)),
+        # Models are surer of the data that they were trained on, so new data has more near ties.
+        min(
+            1.0,
+            max(base.excused, float(f"{2 * HEADROOM * len(changes) / max(1, verdicts.decisions.count):.2g}")),
+        ),
+    )
+    drift = 0.0
+    for output in (
+        check_batch(replace(design, budget=budget), batch, ["fixed"]).backends["fixed"].within_budget.outputs
+    ):
+        if output.kind == Kind.TOTAL.value:
+            beyond = output.deviation.error - budget.nats / HEADROOM
+            drift = max(drift, float((beyond / (frame_numbers(output.lengths) + 1)).clip(0, 1e6).max()))
+    return replace(budget, nats_per_frame=max(base.nats_per_frame, float(f"{HEADROOM * drift:.2g}")))

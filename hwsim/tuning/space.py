@@ -1,0 +1,191 @@
+"""The formats that the search may choose, and the moves between them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hwsim.errors import InputError
+from hwsim.fixed import Datapath, Design, Format
+from hwsim.fixed.datapath import quantise
+from hwsim.fixed.lower import Lowered, Relative, band_name, lower
+from hwsim.fixed.ranges import Range
+from hwsim.fixed.recipes import recipe
+from hwsim.netlist import Delay, Kind, Sum
+
+
+@dataclass(frozen=True)
+class Point:
+    """Formats that differ from the defaults, and the units that are normalised coarsely.
+
+    Each of those has the number of its bands, as a power of two, in the upper half of its format.
+    """
+
+    formats: Mapping[str, Format]
+    coarse: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Move:
+    """One way to save hardware. It can be made again, from wherever it led."""
+
+    action: str
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return (
+            f"{self.action}: {', '.join(self.names) if len(self.names) < 4 else f'{len(self.names)} formats'}"
+        )
+
+
+class Space:
+    """Only what the `judged` outputs depend on loses precision, and never a format that the user pinned."""
+
+    def __init__(self, design: Design, judged: Sequence[str]) -> None:
+        self.design, self.defaults = design, design.datapath.formats
+        self._lowered: dict[tuple[tuple[str, Format], ...], Lowered] = {}
+        path = design.datapath.pruned(judged)
+        self.kinds: dict[str, Kind] = {}
+        for unit in path.net.units:
+            kind = unit.signals[0].kind
+            if kind is not Kind.INDEX and unit.name not in path.evidence:
+                learned = [name for name, p in unit.parameters.items() if p.learned and p.values.size]
+                self.kinds |= {unit.name: kind} | dict.fromkeys(
+                    [] if isinstance(unit, Delay) else learned, kind
+                )
+                if isinstance(unit, Sum) and kind is not Kind.PROB and f"{unit.name}.weights" in learned:
+                    self.kinds[f"{unit.name}.weights"] = Kind.REAL
+        self.kinds = {name: kind for name, kind in self.kinds.items() if name not in design.formats}
+        # In a loop of scores, one floor is enough, and it belongs where they are normalised.
+        self.unbounded = {
+            unit.name
+            for stage in path.net.stages
+            if stage.loop and any(isinstance(unit, Relative) for unit in stage.units)
+            for unit in stage.units
+            if unit.signals[0].kind is Kind.LOG and not isinstance(unit, Relative)
+        }
+        self.bands = {
+            u.name: band for u in design.net.units if (band := band_name(u)) and u.name in self.kinds
+        }
+
+    def together(self) -> Iterator[Move]:
+        """Moves that coarsen a whole kind of signal, which is the quick way down."""
+        for kind in (Kind.PROB, Kind.LOG, Kind.REAL):
+            if names := tuple(name for name, its in self.kinds.items() if its is kind):
+                yield Move("coarsen the finest", names)
+
+    def moves(self) -> Iterator[Move]:
+        yield from self.together()
+        for name in self.kinds:
+            yield from (Move(action, (name,)) for action in ("coarsen", "truncate"))
+            if name not in self.unbounded:
+                yield Move("narrow", (name,))
+            if name.endswith(".bias") and name in self.design.datapath.constants:
+                yield Move("drop", (name,))
+        yield from (Move(action, (name,)) for name in self.bands for action in ("two bands", "four bands"))
+
+    def moved(self, point: Point, path: Datapath, move: Move) -> Point:
+        """Where a move leads from `point`, whose datapath is `path`."""
+        name, form = move.names[0], path.formats[move.names[0]]
+        match move.action:
+            case "two bands" | "four bands":
+                # Scores now rise above 0, so the ranges that were cut to suit the old ones are restored.
+                signals = [
+                    name
+                    for name in point.formats
+                    if name in path.net.signals and self.kinds[name] is Kind.LOG
+                ]
+                restored = {
+                    s: with_fraction(self.defaults[s], point.formats[s].fraction)
+                    for s in signals
+                    if s != name
+                }
+                return Point(
+                    {**point.formats, **restored}, {**point.coarse, name: int(move.action == "four bands")}
+                )
+            case "coarsen the finest":
+                precision = {name: self._precision(path, name) for name in move.names}
+                finest = [name for name in move.names if precision[name] == max(precision.values())]
+                changed = {
+                    name: with_fraction(path.formats[name], path.formats[name].fraction - 1)
+                    for name in finest
+                }
+            case "coarsen":
+                changed = {name: with_fraction(form, form.fraction - 1)}
+            case "drop":
+                changed = {name: Format(2, form.fraction - form.bits - 1, form.signed, form.infinite)}
+            case "truncate":
+                changed = {name: replace(form, rounding="floor")}
+            case _:
+                changed = {
+                    name: replace(form, bits=min(form.bits, fitted(form, path.bounds[0][name]).bits) - 1)
+                }
+        return Point({**point.formats, **changed}, point.coarse)
+
+    def _precision(self, path: Datapath, name: str) -> int:
+        form = path.formats[name]
+        return fitted(form, path.bounds[0][name]).bits if self.kinds[name] is Kind.REAL else form.fraction
+
+    def datapath(self, point: Point) -> Datapath:
+        """The whole design at this point. No signal keeps fractional bits that its inputs cannot fill."""
+        formats = {**self.defaults, **point.formats}
+        for name, bands in point.coarse.items():
+            form = formats[name]
+            formats[self.bands[name]] = Format(
+                2, form.fraction - form.bits + 1 + bands, True, form.infinite, "floor"
+            )
+        key = tuple((name, formats[name]) for unit in point.coarse for name in (unit, self.bands[unit]))
+        if key not in self._lowered:
+            self._lowered[key] = lower(self.design.net, {**self.design.formats, **dict(key)})
+        lowered = self._lowered[key]
+        for band in (self.bands[name] for name in point.coarse):
+            formats |= dict.fromkeys(lowered.net.drivers[band].parameters, Format(1))
+        for stage in lowered.net.stages:
+            for unit in stage.units * (1 + stage.loop):
+                form = formats[unit.name]
+                if (
+                    unit.name in self.design.formats
+                    or unit.name in point.coarse
+                    or unit.signals[0].kind is Kind.INDEX
+                ):
+                    continue
+                operands = [Format.common(formats[s] for s in wire.sources) for wire in unit.wires.values()]
+                how = recipe(unit, operands, [formats[name] for name in unit.parameters], form)
+                if unit.name in lowered.evidence:
+                    formats[unit.name] = with_fraction(self.defaults[unit.name], operands[0].fraction)
+                elif how.fraction < form.fraction:
+                    formats[unit.name] = with_fraction(form, how.fraction)
+        return quantise(lowered, formats, self.design.reloadable)
+
+    def final(self, point: Point) -> dict[str, Format]:
+        """Every format at this point, as narrow as it can be without changing any result."""
+        path = self.datapath(point)
+        keep = {*self.design.formats, *point.coarse, *(self.bands[name] for name in point.coarse)}
+        return tightened(path) | {name: path.formats[name] for name in keep}
+
+
+def tightened(path: Datapath) -> dict[str, Format]:
+    """Each format without the top bits that it provably never uses."""
+    return {
+        name: form if form.levels else fitted(form, path.bounds[0][name])
+        for name, form in path.formats.items()
+    }
+
+
+def with_fraction(form: Format, fraction: int) -> Format:
+    """A format that reaches at least as far, with another number of fractional bits."""
+    bits = form.bits + fraction - form.fraction
+    if bits < 1 + form.infinite and form.bits <= 1 + form.infinite:
+        raise InputError("no bits are left")
+    return replace(form, bits=max(bits, 1 + form.signed), fraction=fraction)
+
+
+def fitted(form: Format, found: Range) -> Format:
+    """The narrowest part of a format that holds a range."""
+    low = max(form.low, math.floor(np.min(found.low, initial=0) / form.step))
+    high = min(form.high, math.ceil(np.max(found.high, initial=0) / form.step))
+    least = Format.holding(low, high, form.fraction, form.infinite and bool(found.dead.any()))
+    return replace(least, rounding=form.rounding)
