@@ -138,11 +138,13 @@ def _units(found: Mapping[str, Any]) -> Section:
     rows = [cells(unit) for unit in found["units"]]
     notes = [
         "A format uI.F is unsigned and sI.F signed, with I bits before the point and F after it. "
-        "Log scores are in nats. A unit's own error is what it adds to the inputs that it was given, on the first sequence. "
-        "A score that stops at its floor is routine; only an overflow raises the flag."
+        "Log scores are in nats. A unit's own error is what it adds to the inputs that it was given, on the "
+        "first sequence. A score that stops at its floor is routine; only an overflow raises the flag."
     ]
     if (steps := found["design"]["longest_safe_steps"]) is not None:
-        notes.append(f"Running totals provably do not overflow in a sequence of up to {steps:,} steps.")
+        notes.append(
+            f"Running totals provably do not overflow in a sequence of up to {counted(steps, 'step')}."
+        )
     return Section("Units", [Table(list(rows[0]), [list(row.values()) for row in rows]), *notes])
 
 

@@ -78,9 +78,10 @@ def tune(
             raise InputError("there are too few labelled sequences both to search and to confirm")
         return AccuracyJudge(net, part[0], right, max_drop / 100, cautious)
 
-    space, first = Space(design, judged), judge(searched, cautious=True)
+    space = Space(design, judged, seen_ranges(design.datapath.pruned(judged), searched[0]))
+    first = judge(searched, cautious=True)
     search = Search(space, first, judged, judged if max_drop is None else design.exported)
-    steps = search.run(seen_ranges(design.datapath.pruned(judged), searched[0]))
+    steps = search.run()
     confirm = judge(held_back, cautious=False)
     for rejected, step in enumerate(reversed(steps)):
         tuned = replace(design, formats=space.final(step.point))

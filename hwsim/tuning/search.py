@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,12 +39,12 @@ class Search:
         self.space, self.judge, self.judged, self.built = space, judge, judged, built
         self.tried = 0
 
-    def run(self, seen: Mapping[str, Range]) -> list[Step]:
-        """Every step taken, from the default design on. `seen` has the ranges of signals in the data."""
+    def run(self) -> list[Step]:
+        """Every step taken, from the default design on."""
         with progress.task("Searching for the fewest bits") as self._advance:
             self.steps = [self._judged("defaults", *self._built(Point({}, {})))]
             if self.steps[0].score.acceptable:
-                self._trim(seen)
+                self._trim()
                 for move in self.space.together():
                     self._plunge(move)
                 while self._descend():
@@ -52,20 +52,17 @@ class Search:
         return self.steps
 
     def beyond(self, step: Step, count: int = 3) -> list[Step]:
-        """What happens past a step if whole kinds of signal lose more bits, acceptable or not."""
-        found = [step]
-        for _ in range(count):
-            point, path = found[-1].point, found[-1].path
+        """What happens past a step if everything loses more bits, acceptable or not."""
+        path, found = step.path, []
+        everything = tuple(name for name in self.space.kinds if not name.endswith(".bias"))
+        point = step.point
+        for _ in range(count if everything else 0):
             try:
-                for move in self.space.together():
-                    point, path, area = self._built(self.space.moved(point, path, move))
+                point, path, area = self._built(self.space.moved(point, path, Move("coarsen", everything)))
             except InputError:
                 break
-            if path is not found[-1].path:
-                found.append(
-                    Step("coarsen everything", point, path, area, self.judge(path.pruned(self.judged)))
-                )
-        return found[1:]
+            found.append(Step("coarsen everything", point, path, area, self.judge(path.pruned(self.judged))))
+        return found
 
     def _built(self, point: Point) -> tuple[Point, Datapath, Estimate]:
         path = self.space.datapath(point)
@@ -76,8 +73,9 @@ class Search:
         self._advance(1)
         return Step(move, point, path, area, self.judge(path.pruned(self.judged)))
 
-    def _trim(self, seen: Mapping[str, Range]) -> None:
+    def _trim(self) -> None:
         """Cut each range to what the data needs and a bit more, wherever that saves hardware."""
+        seen = self.space.seen
         point, path, area = self.steps[0].point, self.steps[0].path, self.steps[0].area
         for name in (name for name in seen if name in self.space.kinds and name not in self.space.unbounded):
             form, size = path.formats[name], np.full(1, 2 * seen[name].size.max())

@@ -16,6 +16,8 @@ from hwsim.fixed.ranges import Range
 from hwsim.fixed.recipes import recipe
 from hwsim.netlist import Delay, Kind, Sum
 
+HEADROOM = 1.25
+
 
 @dataclass(frozen=True)
 class Point:
@@ -42,9 +44,13 @@ class Move:
 
 
 class Space:
-    """Only what the `judged` outputs depend on loses precision, and never a format that the user pinned."""
+    """Only what the `judged` outputs depend on loses precision, and never a format that the user pinned.
 
-    def __init__(self, design: Design, judged: Sequence[str]) -> None:
+    `seen` has the range of each signal in the data. Only a floor may cut into that, or into its headroom.
+    """
+
+    def __init__(self, design: Design, judged: Sequence[str], seen: Mapping[str, Range]) -> None:
+        self.seen = seen
         self.design, self.defaults = design, design.datapath.formats
         self._lowered: dict[tuple[tuple[str, Format], ...], Lowered] = {}
         path = design.datapath.pruned(judged)
@@ -67,6 +73,8 @@ class Space:
             for unit in stage.units
             if unit.signals[0].kind is Kind.LOG and not isinstance(unit, Relative)
         }
+        # Running totals stay sized for the longest sequence, whatever the data holds.
+        self.unbounded |= {name for name, kind in self.kinds.items() if kind is Kind.TOTAL}
         self.bands = {
             u.name: band for u in design.net.units if (band := band_name(u)) and u.name in self.kinds
         }
@@ -108,13 +116,13 @@ class Space:
                 )
             case "coarsen the finest":
                 precision = {name: self._precision(path, name) for name in move.names}
-                finest = [name for name in move.names if precision[name] == max(precision.values())]
+                finest = tuple(name for name in move.names if precision[name] == max(precision.values()))
+                return self.moved(point, path, Move("coarsen", finest))
+            case "coarsen":
                 changed = {
                     name: with_fraction(path.formats[name], path.formats[name].fraction - 1)
-                    for name in finest
+                    for name in move.names
                 }
-            case "coarsen":
-                changed = {name: with_fraction(form, form.fraction - 1)}
             case "drop":
                 changed = {name: Format(2, form.fraction - form.bits - 1, form.signed, form.infinite)}
             case "truncate":
@@ -123,7 +131,17 @@ class Space:
                 changed = {
                     name: replace(form, bits=min(form.bits, fitted(form, path.bounds[0][name]).bits) - 1)
                 }
+                if name in self.seen and not self._roomy(name, changed[name], point):
+                    raise InputError("too little headroom")
         return Point({**point.formats, **changed}, point.coarse)
+
+    def _roomy(self, name: str, form: Format, point: Point) -> bool:
+        seen, step = self.seen[name], form.step / HEADROOM
+        if (
+            self.kinds[name] is Kind.LOG
+        ):  # a coarse normaliser moves all scores, so what was seen does not hold
+            return bool(point.coarse) or seen.high.max() <= form.high * step
+        return bool(form.low * step <= seen.low.min() and seen.high.max() <= form.high * step)
 
     def _precision(self, path: Datapath, name: str) -> int:
         form = path.formats[name]
