@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from amaranth.hdl import Const, Value
 from amaranth.lib import wiring
 
-from hwsim.batchsim import kernel
+from hwsim.batchsim import batch_driver, kernel
 from hwsim.batchsim.design import Design
-from hwsim.batchsim.graph import Node, cut, span
-from hwsim.batchsim.ir import Function, Module
-from hwsim.batchsim.kernel import CYCLES, NEW_STATE, OLD_STATE, OWN, STREAMS, TABLES, Kernel, State, entry
+from hwsim.batchsim.graph import cut, span
+from hwsim.batchsim.kernel import Kernel, State
 from hwsim.batchsim.lower import Lowering
+from hwsim.batchsim.narrow import narrowed
 from hwsim.batchsim.native import pick_isa
-from hwsim.batchsim.plan import Plan, make_plan, stored_width
+from hwsim.batchsim.plan import make_plan
 from hwsim.errors import InputError
-
-_LIMBS_PER_FUNCTION = 64
-_PREFETCH_CYCLES = 4  # a group's cycles lie a whole row apart, further than the processor looks ahead
 
 
 class BatchSimulator:
@@ -46,12 +43,13 @@ class BatchSimulator:
         self.inputs = {name: port for name, port in self.inputs.items() if not isinstance(port, Const)}
         design = Design(component)
         lowering = Lowering(design)
-        self._graph = lowering.graph
         limbs = [limb for port in self.inputs.values() for limb in _limbs(port)]
-        self._sources = [self._graph.input(len(limb), limb.shape().signed) for limb in limbs]
-        design.connect(zip(limbs, self._sources, strict=True))
-        self._sinks = [lowering.node(limb) for port in self.outputs.values() for limb in _limbs(port)]
-        self._plan = make_plan(self._graph, self._sources, self._sinks, False)
+        sources = [lowering.graph.input(len(limb), limb.shape().signed) for limb in limbs]
+        design.connect(zip(limbs, sources, strict=True))
+        sinks = [lowering.node(limb) for port in self.outputs.values() for limb in _limbs(port)]
+        graph, nodes = narrowed(lowering.graph, [*sources, *sinks])
+        self._sources, self._sinks = nodes[: len(sources)], nodes[len(sources) :]
+        self._plan = make_plan(graph, self._sources, self._sinks, False)
         self._kernels: dict[str, Kernel] = {}
 
     def start(self, streams: int) -> State:
@@ -137,7 +135,9 @@ class BatchSimulator:
     def _kernel(self, isa: str) -> Kernel:
         if isa not in self._kernels:
             self._kernels[isa] = Kernel(
-                self._plan, isa, lambda module: _emit(module, self._plan, self._sources, self._sinks)
+                self._plan,
+                isa,
+                lambda module: batch_driver.emit(module, self._plan, self._sources, self._sinks),
             )
         return self._kernels[isa]
 
@@ -186,57 +186,3 @@ def _join(limbs: list[np.ndarray], port: Any) -> np.ndarray:
     for limb in reversed(limbs[:-1]):
         top = top.astype(object) << 64 | limb.view(np.uint64).astype(object)
     return top
-
-
-def _emit(module: Module, plan: Plan, sources: Sequence[Node], sinks: Sequence[Node]) -> int:
-    """Add `run`. The job lists each input limb's array and index mask, then each output limb's array."""
-    f = module.function("run", "ptr noalias %work, ptr %job", "i64")
-    streams = entry(f, STREAMS)
-    with kernel.each_group(f, plan) as first:
-        # A last group that would not be full overlaps the one before, and writes the same numbers again.
-        first = f.intrinsic("smin.i64", "i64", ("i64", first), ("i64", f(f"sub i64 {streams}, {f.lanes}")))
-        _move_states(f, plan, OLD_STATE, first)
-        with f.repeat(entry(f, CYCLES)) as cycle:
-            f.return_if(kernel.stopped(f), "i64 0")
-            index = f(f"add i64 {f(f'mul i64 {cycle}, {streams}')}, {first}")
-            for at in range(0, len(sources), _LIMBS_PER_FUNCTION):
-                g = _transfer(f, f"apply{at}", index)
-                for number, node in enumerate(sources[at : at + _LIMBS_PER_FUNCTION], at):
-                    masked = g(f"and i64 %index, {entry(g, OWN + 2 * number + 1)}")
-                    values = g.load(g.type(64), _element(g, OWN + 2 * number, masked))
-                    width = stored_width(node)
-                    g.store(g.type(width), g.resize(values, 64, width, False), g.slot(plan.home[node]))
-                g.do("ret void")
-            f.do(f"call void @step(ptr %work, ptr {entry(f, TABLES, 'ptr')}, i64 {(1 << f.lanes) - 1})")
-            for at in range(0, len(sinks), _LIMBS_PER_FUNCTION):
-                g = _transfer(f, f"sample{at}", index)
-                for number, node in enumerate(sinks[at : at + _LIMBS_PER_FUNCTION], at):
-                    values, width = g.constant(node.lo, 64), stored_width(node)
-                    if node.op != "const":
-                        values = g.resize(
-                            g.load(g.type(width), g.slot(plan.outputs[node])), width, 64, node.lo < 0
-                        )
-                    g.store(g.type(64), values, _element(g, OWN + 2 * len(sources) + number, "%index"))
-                g.do("ret void")
-        _move_states(f, plan, NEW_STATE, first)
-    return plan.size * f.lanes
-
-
-def _transfer(f: Function, name: str, index: str) -> Function:
-    f.do(f"call void @{name}(ptr %work, ptr %job, i64 {index})")
-    return f.module.function(name, "ptr noalias %work, ptr noalias %job, i64 %index")
-
-
-def _element(f: Function, array: int, index: str) -> str:
-    address = f.at(entry(f, array, "ptr"), index, 8)
-    if f.lanes > 1:
-        ahead = f(f"getelementptr [{8 * _PREFETCH_CYCLES} x i8], ptr {address}, i64 {entry(f, STREAMS)}")
-        for offset in range(0, 8 * f.lanes + 1, 64):
-            line = "ptr", f(f"getelementptr i8, ptr {ahead}, i64 {offset}")
-            f.intrinsic("prefetch.p0", "void", line, ("i32", "0"), ("i32", "3"), ("i32", "1"))
-    return address
-
-
-def _move_states(f: Function, plan: Plan, which: int, first: str) -> None:
-    with f.when(f(f"icmp ne i64 {entry(f, which)}, 0")), f.repeat(f.lanes) as lane:
-        kernel.move_state(f, plan, which, f(f"add i64 {first}, {lane}"), lane)

@@ -7,7 +7,7 @@ drops bits. So a slice that loses nothing disappears, and how wide a lane must b
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -59,6 +59,33 @@ class Ram:
     writes: list[Node] = field(default_factory=list)
 
 
+def operands_first(
+    roots: Iterable[Node],
+    seen: set[Node],
+    operands: Callable[[Node], Iterable[Node]] = operator.attrgetter("args"),
+) -> list[Node]:
+    """The nodes that the roots lead to and that are not yet seen, depth first. They are added to `seen`."""
+    order: list[Node] = []
+    path: list[Node] = []
+    pending = [iter(roots)]
+    while pending:
+        for node in pending[-1]:
+            if node not in seen:
+                seen.add(node)
+                path.append(node)
+                pending.append(iter(operands(node)))
+                break
+        else:
+            pending.pop()
+            if path:
+                order.append(path.pop())
+    return order
+
+
+def _other(pair: Node, operand: Node) -> Node:
+    return pair.args[pair.args[0] is operand]
+
+
 class Graph:
     """Makes nodes, each after its operands and none twice."""
 
@@ -92,6 +119,11 @@ class Graph:
             a, b = b, a
         if b.lo == b.hi == 0:
             return a
+        if a.op == "drop" and b.op == "wrap" and b.param == (1, False):
+            halves = b.args[0]
+            if halves.op == "drop" and halves.args == a.args and halves.param == a.param - 1:
+                # Rounding, as a number plus its first dropped bit, needs only one long shift.
+                return self.shr(self.add(halves, self.const(1)), self.const(1))
         return self.make("add", (a, b), None, a.lo + b.lo, a.hi + b.hi)
 
     def sub(self, a: Node, b: Node) -> Node:
@@ -196,11 +228,22 @@ class Graph:
                 return self.bitwise("or", self.negate(flag), a) if b.lo else self.bitwise("and", flag, a)
             if a.op == "const":
                 return self.bitwise("or", flag, b) if a.lo else self.bitwise("and", self.negate(flag), b)
-        if flag.op == "lt" and flag.args == (a, b):
-            return self.make("min", (a, b), None, min(a.lo, b.lo), min(a.hi, b.hi))
-        if flag.op == "lt" and flag.args == (b, a):
-            return self.make("max", (a, b), None, max(a.lo, b.lo), max(a.hi, b.hi))
+        if flag.op == "lt":
+            less, more = flag.args
+            # The second form of each is a clamp at both ends, whose two tests are of the unclamped value.
+            if a is less and (b is more or (b.op == "max" and more in b.args and _other(b, more).hi <= a.lo)):
+                return self.extreme("min", a, b)
+            if a is more and (b is less or (b.op == "min" and less in b.args and _other(b, less).lo >= a.hi)):
+                return self.extreme("max", a, b)
         return self.make("mux", (flag, a, b), None, min(a.lo, b.lo), max(a.hi, b.hi))
+
+    def extreme(self, op: str, a: Node, b: Node) -> Node:
+        """The "min" or the "max" of two."""
+        for less, more in ((a, b), (b, a)):
+            if less.hi <= more.lo:
+                return less if op == "min" else more
+        pick = min if op == "min" else max
+        return self.make(op, (a, b), None, pick(a.lo, b.lo), pick(a.hi, b.hi))
 
     def shl(self, a: Node, amount: Node) -> Node:
         if amount.op == "const":

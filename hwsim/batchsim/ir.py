@@ -114,6 +114,11 @@ class Function:
     def store(self, kind: str, value: int | str, address: str) -> None:
         self.do(f"store {kind} {value}, ptr {address}, align 1")
 
+    def prefetch(self, base: str, offset: int | str) -> None:
+        """Fetch a cache line early. It need not lie within any array."""
+        address = "ptr", self(f"getelementptr i8, ptr {base}, i64 {offset}")
+        self.intrinsic("prefetch.p0", "void", address, ("i32", "0"), ("i32", "3"), ("i32", "1"))
+
     def buffer(self, size: int) -> str:
         """The address of some bytes on the stack."""
         name = f"%local{len(self._head)}"

@@ -1,33 +1,40 @@
-"""What both ways of driving a design share: groups of lanes, their state, and the threads that run them.
-
-A job is an array of int64 that all threads see. Each takes the next group of streams until none is left.
-"""
+"""What both ways of driving a design share: its machine code, its state, and the threads that run it."""
 
 from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hwsim import progress
-from hwsim.batchsim.ir import Function, Module
-from hwsim.batchsim.logic import emit_step
-from hwsim.batchsim.memories import PERMUTED_LANES
+from hwsim.batchsim.ir import Module
+from hwsim.batchsim.logic import emit_steps
 from hwsim.batchsim.native import Code
 from hwsim.batchsim.plan import Plan
+from hwsim.batchsim.scheduler import (
+    CYCLES,
+    GROUPS,
+    NEW_STATE,
+    NEXT,
+    OLD_STATE,
+    OWN,
+    RESET,
+    STOP,
+    STREAMS,
+    TABLES,
+    emit_run,
+)
 from hwsim.errors import InputError
-
-# The job's entries. A driver's own follow from OWN on; NEXT changes, so it has a cache line to itself.
-NEXT, STOP, STREAMS, CYCLES, TABLES, RESET, OLD_STATE, NEW_STATE, OWN = 0, *range(8, 16)
 
 # A cycle of all lanes takes about as long as this many cycles of the scalar build.
 SCALAR_BREAK_EVEN = 2
+_LANES = {"avx512": (32, 16), "avx2": (16, 16), "portable": (16, 8)}  # for narrow values, for wide
+_MOST_GROUPS = 4  # that a thread keeps under way
 
 
 @dataclass(eq=False)
@@ -67,7 +74,9 @@ def lane_count(plan: Plan, isa: str) -> int:
     limbs = sum(width // 64 for width in plan.width.values() if width > 64)
     if 16 * limbs > len(plan.width):
         return 1
-    return 16 if isa == "portable" else PERMUTED_LANES
+    # Wide values in many lanes take several registers each, and soon there are none left.
+    widths = [max(width, 8) for node, width in plan.width.items() if node.op not in ("const", "store")]
+    return _LANES[isa][sum(widths) > 28 * len(widths)]
 
 
 def aligned(size: int) -> np.ndarray:
@@ -76,51 +85,16 @@ def aligned(size: int) -> np.ndarray:
     return block[-block.ctypes.data % 64 :][:size]
 
 
-def entry(f: Function, index: int, kind: str = "i64") -> str:
-    return f.load(kind, f.at("%job", index, 8))
-
-
-def stopped(f: Function) -> str:
-    flag = f(f"load atomic i64, ptr {f.at('%job', STOP, 8)} monotonic, align 8")
-    return f(f"icmp ne i64 {flag}, 0")
-
-
-@contextmanager
-def each_group(f: Function, plan: Plan) -> Iterator[str]:
-    """The outer loop of `run`: yields the number of a group's first stream, with its lanes reset."""
-    with f.until_zero(f.variable("i64", 1)):
-        first = f(f"atomicrmw add ptr {f.at('%job', NEXT, 8)}, i64 {f.lanes} monotonic")
-        f.return_if(f(f"icmp sge i64 {first}, {entry(f, STREAMS)}"), "i64 0")
-        reset = entry(f, RESET, "ptr")
-        with f.repeat(plan.state_size) as offset:
-            f.store(
-                f.type(8), f.load(f.type(8), f.at(reset, offset, f.lanes)), f.at("%work", offset, f.lanes)
-            )
-        yield first
-    f.do("unreachable")
-
-
-def move_state(f: Function, plan: Plan, which: int, stream: str, lane: str) -> None:
-    """Copy a stream's OLD_STATE into a lane, or a lane into its NEW_STATE."""
-    record, offset = f.at(entry(f, which, "ptr"), stream, plan.state_size), 0
-    for values in plan.state:
-        size, kind = values.itemsize, f"i{8 * values.itemsize}"
-        with f.repeat(len(values)) as index:
-            kept = f.at(f.at(record, offset), index, size)
-            live = f.at(f.at(f.slot(offset), index, size * f.lanes), lane, size)
-            source, target = (kept, live) if which == OLD_STATE else (live, kept)
-            f.store(kind, f.load(kind, source), target)
-        offset += values.nbytes
-
-
 class Kernel:
-    """A design compiled with a driver, which adds `run` and gives the size of the working memory."""
+    """A design compiled with a driver, which gives the size of a group's working memory."""
 
     def __init__(self, plan: Plan, isa: str, driver: Callable[[Module], int]) -> None:
         self.plan, self.lanes = plan, lane_count(plan, isa)
         module = Module(self.lanes)
-        tables = emit_step(module, plan, isa)
-        self._work_size = driver(module)
+        steps, tables = emit_steps(module, plan, isa)
+        self._stride = emit_run(module, plan, steps, driver(module))
+        # Short code is fetched cheaply, and it is better that its data fit the first-level cache.
+        self._cache_bytes = 32 << 10 if len(steps) <= 2 else 512 << 10
         self._code = Code(module.text(), isa)
         self._tables = aligned(len(tables))
         self._tables[:] = np.frombuffer(tables, np.uint8)
@@ -135,8 +109,8 @@ class Kernel:
 
     def launch(
         self, streams: int, cycles: int, old: np.ndarray | None, own: Sequence[int], threads: int
-    ) -> tuple[np.ndarray | None, list[tuple[int, np.ndarray]]]:
-        """Run a job. Gives the new state, and the code and working memory of each thread that failed."""
+    ) -> tuple[np.ndarray | None, list[np.ndarray]]:
+        """Run a job. Gives the new state, and the working memory of each group that failed."""
         new = None if old is None else old.copy()
         job = np.zeros(OWN + len(own), np.int64)
         job[STREAMS], job[CYCLES], job[OWN:] = streams, min(cycles, 2**63 - 1), own
@@ -148,15 +122,18 @@ class Kernel:
         ):
             job[index] = 0 if array is None else array.ctypes.data
 
-        def work() -> tuple[int, np.ndarray]:
-            memory = aligned(self._work_size)
-            code = self._code.run(memory.ctypes.data, job.ctypes.data)
-            if code:
+        needed = -(-streams // self.lanes)
+        workers = max(1, min(threads, needed))
+        job[GROUPS] = groups = max(1, min(_MOST_GROUPS, self._cache_bytes // self._stride, needed // workers))
+        faults = []
+
+        def work() -> None:
+            memory = aligned(groups * self._stride).reshape(groups, -1)
+            if failed := self._code.run(memory.ctypes.data, job.ctypes.data):
                 job[STOP] = 1
-            return code, memory
+                faults.append(memory[failed - 1])
 
         # Even a single worker is a thread, which leaves this one free to hear Ctrl-C.
-        workers = max(1, min(threads, -(-streams // self.lanes)))
         with ThreadPoolExecutor(workers) as pool:
             try:
                 futures = [pool.submit(work) for _ in range(workers)]
@@ -164,9 +141,11 @@ class Kernel:
                     with progress.task("Simulating", streams) as advance:
                         shown = 0
                         while wait(futures, 0.1).not_done:
-                            done = max(0, int(job[NEXT]) - workers * self.lanes)
+                            done = max(0, int(job[NEXT]) - workers * groups * self.lanes)
                             advance(done - shown)
                             shown = done
             finally:
                 job[STOP] = 1
-        return new, [result for future in futures if (result := future.result())[0]]
+        for future in futures:
+            future.result()
+        return new, faults

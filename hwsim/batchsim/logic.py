@@ -1,32 +1,35 @@
-"""The IR of one clock cycle: `step` computes every planned value, then registers and memories change."""
+"""The IR of one clock cycle: every planned value is computed, and registers and memories change."""
 
 from __future__ import annotations
 
+from hwsim.batchsim import dealing
 from hwsim.batchsim.graph import Node
 from hwsim.batchsim.ir import Module
 from hwsim.batchsim.memories import Memories, Tables
 from hwsim.batchsim.plan import Plan, common_width, lane_width, stored_width
 
-STEP_PARAMETERS = "ptr noalias %work, ptr noalias %tables, i64 %active"
+_LOGIC = ("and", "or", "xor", "copy", "mux")
+_PARAMETERS = "ptr noalias %work, ptr noalias %tables, i64 %active"
 
 
-def emit_step(module: Module, plan: Plan, isa: str) -> bytes:
-    """Add the function `step`, and give the constant tables that it expects. Only `%active` lanes count."""
-    tables = Tables()
-    step = module.function("step", STEP_PARAMETERS)
-    for index, steps in enumerate(plan.functions):
-        _Logic(module, f"step{index}", plan, tables, isa).emit(steps)
-        step.do(f"call void @step{index}(ptr %work, ptr %tables, i64 %active)")
-    step.do("ret void")
-    return bytes(tables.data)
+def emit_steps(module: Module, plan: Plan, isa: str) -> tuple[list[str], bytes]:
+    """Add the functions of a cycle. Gives their names in order, and the constant tables that they expect."""
+    tables, names = Tables(), [f"step{index}" for index in range(len(plan.functions))]
+    dealt = dealing.pays(plan, isa)
+    for name, steps in zip(names, plan.functions, strict=True):
+        _Logic(module, name, plan, tables, isa, dealt).emit(steps)
+    return names, bytes(tables.data)
 
 
 class _Logic:
-    def __init__(self, module: Module, name: str, plan: Plan, tables: Tables, isa: str) -> None:
-        self.f = module.function(name, STEP_PARAMETERS)
-        self.plan = plan
+    """Writes one function. Its 64-bit vectors may be dealt (see `dealing`), and put in order for memory."""
+
+    def __init__(self, module: Module, name: str, plan: Plan, tables: Tables, isa: str, dealt: bool) -> None:
+        self.f = module.function(name, _PARAMETERS)
+        self.plan, self.dealer = plan, dealing.Dealer(self.f, dealt)
         self.values: dict[tuple[Node, int], str] = {}
-        self.memories = Memories(self.f, plan, tables, isa, self.get)
+        self.lane: dict[Node, int] = {}  # the width in which each value was computed or loaded
+        self.memories = Memories(self.f, plan, tables, isa, self._in_order)
 
     def emit(self, steps: list[Node]) -> None:
         f, plan = self.f, self.plan
@@ -36,32 +39,45 @@ class _Logic:
             elif node.op == "write":
                 self.memories.write(node)
             else:
-                width = plan.width[node]
+                width = self.lane[node] = self._lane(node)
                 value, have = self._compute(node, width)
-                self.values[node, width] = f.resize(value, have, width, node.lo < 0)
+                self.values[node, width] = self.dealer.resize(value, have, width, node.lo < 0)
                 if node in plan.home:
                     self._store(node, plan.home[node], lane_width(width))
         f.do("ret void")
 
     def _store(self, node: Node, offset: int, width: int) -> None:
-        self.f.store(self.f.type(width), self.get(node, width), self.f.slot(offset))
+        self.f.store(self.f.type(width), self._in_order(node, width), self.f.slot(offset))
+
+    def _in_order(self, node: Node, width: int) -> str:
+        return self.dealer.collect(self.get(node, width), width, width)
 
     def get(self, node: Node, width: int) -> str:
         """A node's value in lanes of the given width."""
         f = self.f
         if node.op == "const":
             return f.constant(node.lo, width)
-        value = self.values.get((node, width))
-        if value is None:
-            own = self.plan.width[node]
-            if width != own:
-                value = f.resize(self.get(node, own), own, width, node.lo < 0)
+        if (node, width) not in self.values:
+            if node not in self.lane:
+                own = self.lane[node] = lane_width(self.plan.width[node])
+                loaded = f.load(f.type(own), f.slot(self.plan.home[node]))
+                self.values[node, own] = self.dealer.deal(loaded, own, own)
+            own = self.lane[node]
+            value = self.values[node, own]
+            if (own, width) == (8, 1) and node.bits == 1:
+                self.values[node, 1] = f(f"icmp ne {f.type(8)} {value}, zeroinitializer")
             else:
-                value = f.load(f.type(lane_width(own)), f.slot(self.plan.home[node]))
-                if own == 1:
-                    value = f(f"icmp ne {f.type(8)} {value}, {f.constant(0, 8)}")
-            self.values[node, width] = value
-        return value
+                self.values[node, width] = self.dealer.resize(value, own, width, node.lo < 0)
+        return self.values[node, width]
+
+    def _lane(self, node: Node) -> int:
+        """Flags are bytes in memory, and stay bytes through logic unless all its operands are comparisons."""
+        width = self.plan.width[node]
+        if width == 1 and node.op in _LOGIC and all(arg.is_flag for arg in node.args):
+            masks = sum(self.lane.get(arg) == 1 for arg in node.args)
+            if masks < sum(arg.op != "const" for arg in node.args):
+                return 8
+        return width
 
     def _compute(self, node: Node, width: int) -> tuple[str, int]:
         """A node's value and the width that it came out in, which need not be the one asked for."""
@@ -73,11 +89,13 @@ class _Logic:
             case "copy":
                 return get(args[0], width), width
             case "mux":
-                return f.select(get(args[0], 1), width, get(args[1], width), get(args[2], width)), width
+                flag = self.dealer.deal(get(args[0], 1), 1, width)
+                return f.select(flag, width, get(args[1], width), get(args[2], width)), width
             case "eq" | "lt":
                 common, signed = common_width(args)
                 test = "eq" if op == "eq" else "slt" if signed else "ult"
-                return f(f"icmp {test} {f.type(common)} {get(args[0], common)}, {get(args[1], common)}"), 1
+                flag = f(f"icmp {test} {f.type(common)} {get(args[0], common)}, {get(args[1], common)}")
+                return self.dealer.collect(flag, 1, common), 1
             case "min" | "max":
                 common, signed = common_width(args)
                 return f.lanewise(
@@ -103,12 +121,12 @@ class _Logic:
                 return self._shift("ashr" if args[0].lo < 0 else "lshr", args[0], args[1], own), own
             case "parity":
                 own = stored_width(args[0])
-                return f.resize(f.lanewise("ctpop", own, get(args[0], own)), own, 1, False), 1
+                return self.dealer.resize(f.lanewise("ctpop", own, get(args[0], own)), own, 1, False), 1
             case "div" | "mod":
                 return self._divide(node)
-            case "lookup":
-                return self.memories.lookup(node), stored_width(node)
-        return self.memories.read(node), stored_width(node)
+        word = self.memories.lookup(node) if op == "lookup" else self.memories.read(node)
+        own = stored_width(node)
+        return self.dealer.deal(word, own, own), own
 
     def _wrap(self, node: Node, width: int) -> str:
         f, (bits, signed), kind = self.f, node.param, self.f.type(width)
@@ -126,12 +144,13 @@ class _Logic:
         if amount.hi < width:
             return f(f"{how} {kind} {self.get(value, width)}, {self.get(amount, width)}")
         own = stored_width(amount)
-        steps, most = self.get(amount, own), f.constant(width - 1, own)
-        limited = f.resize(f.lanewise("umin", own, steps, most), own, width, False)
-        shifted = f(f"{how} {kind} {self.get(value, width)}, {limited}")
+        limit = f.constant(width - (how == "ashr"), own)
+        steps = self.dealer.resize(f.lanewise("umin", own, self.get(amount, own), limit), own, width, False)
+        shifted = f(f"{how} {kind} {self.get(value, width)}, {steps}")
         if how == "ashr":
             return shifted
-        return f.select(f(f"icmp ule {f.type(own)} {steps}, {most}"), width, shifted, f.constant(0, width))
+        within = f(f"icmp ult {kind} {steps}, {f.constant(width, width)}")
+        return f.select(within, width, shifted, f.constant(0, width))
 
     def _divide(self, node: Node) -> tuple[str, int]:
         f, (a, b) = self.f, node.args

@@ -15,10 +15,8 @@ from hwsim.batchsim.graph import Node
 from hwsim.batchsim.ir import Function
 from hwsim.batchsim.plan import Plan, stored_width
 
-PERMUTED_LANES = 32
 # For each instruction set: the bits of an entry and the count of entries that one permute handles.
 _PERMUTES = {"avx512": (16, 64), "avx2": (8, 16)}
-_MOST_PERMUTES = 32  # beyond this many, going lane by lane is quicker
 _FEW_PERMUTES = 8  # up to this many, asking whether the lanes agree is not worth its time
 
 
@@ -50,11 +48,11 @@ class Memories:
     def lookup(self, node: Node) -> str:
         f, address, width = self.f, node.args[0], stored_width(node)
         table = np.array(node.param, "i8" if node.lo < 0 else "u8").astype(f"u{width // 8}")
-        permutes = _MOST_PERMUTES + 1
-        if self.isa in _PERMUTES and f.lanes == PERMUTED_LANES:
+        permutes = f.lanes + 1  # more permutes than lanes are slower than going lane by lane
+        if self.isa in _PERMUTES and f.lanes > 1:
             bits, entries = _PERMUTES[self.isa]
             permutes = -(-node.bits // bits) * -(-len(table) // entries)
-        if permutes <= _FEW_PERMUTES:
+        if permutes <= min(_FEW_PERMUTES, f.lanes):
             return self._permute(node, table, self.get(address, _PERMUTES[self.isa][0]))
         base = f.at("%tables", self.tables.place(table))
         same, index = self._agreement(address)
@@ -65,7 +63,7 @@ class Memories:
         result = f.variable(f.type(width), entry)
         with f.either(same) as otherwise:
             f.do(otherwise)
-            if permutes <= _MOST_PERMUTES:
+            if permutes <= f.lanes:
                 low = f.resize(own, stored_width(address), _PERMUTES[self.isa][0], False)
                 value = self._permute(node, table, low)
             else:
@@ -165,14 +163,24 @@ class Memories:
         return result
 
     def _permute_block(self, block: np.ndarray, index: str) -> str:
-        f = self.f
+        """Both instructions work on 32 lanes; with fewer, the rest go to waste."""
+        f, bits = self.f, 8 * block.itemsize
+        kind, own = f"<32 x i{bits}>", f.type(bits)
+        places = [f"i32 {lane}" if lane < f.lanes else "i32 poison" for lane in range(32)]
+        index = f(f"shufflevector {own} {index}, {own} poison, <32 x i32> <{', '.join(places)}>")
         if self.isa == "avx2":  # each half of the vector has its own copy of the block
-            kind = f.type(8)
             entries = f.load(kind, f.at("%tables", self.tables.place(np.tile(block, 2))))
-            return f.intrinsic("x86.avx2.pshuf.b", kind, (kind, entries), (kind, index))
-        kind, offset = f.type(16), self.tables.place(block)
-        first, second = (f.load(kind, f.at("%tables", offset + half)) for half in (0, 64))
-        return f.intrinsic("x86.avx512.vpermi2var.hi.512", kind, (kind, first), (kind, index), (kind, second))
+            found = f.intrinsic("x86.avx2.pshuf.b", kind, (kind, entries), (kind, index))
+        else:
+            first, second = (
+                f.load(kind, f.at("%tables", self.tables.place(block) + half)) for half in (0, 64)
+            )
+            found = f.intrinsic(
+                "x86.avx512.vpermi2var.hi.512", kind, (kind, first), (kind, index), (kind, second)
+            )
+        return f(
+            f"shufflevector {kind} {found}, {kind} poison, {f.type(32)} <{', '.join(places[: f.lanes])}>"
+        )
 
 
 def _index(f: Function, addresses: str, width: int, lane: int | str) -> str:

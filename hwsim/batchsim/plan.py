@@ -5,15 +5,15 @@ Offsets are in bytes per lane. With n lanes, a value at offset k is a vector at 
 
 from __future__ import annotations
 
+# LLVM's time grows faster than a function's length, and values between functions go through memory.
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from hwsim.batchsim.graph import Graph, Node, Ram, bits_for
+from hwsim.batchsim.graph import Graph, Node, Ram, bits_for, operands_first
 
-# LLVM's time grows faster than a function's length, and values between functions go through memory.
 STEPS_PER_FUNCTION = 500
 
 _LEAVES = ("const", "input", "register")
@@ -54,10 +54,10 @@ class Plan:
 def make_plan(graph: Graph, inputs: Sequence[Node], outputs: Sequence[Node], all_state: bool) -> Plan:
     """Plan what the outputs need; with `all_state`, also the registers and memories that they do not."""
     roots = [*outputs, *(node for node in graph.nodes if all_state and node.op in ("register", "read"))]
-    live = _reachable(graph, roots)
-    nodes = [node for node in graph.nodes if node in live]
-    registers = [node for node in nodes if node.op == "register"]
-    rams = list(dict.fromkeys(node.param for node in nodes if node.op == "read"))
+    nodes = operands_first(roots, set(), lambda node: _causes(graph, node))
+    live = set(nodes)  # state lies in the graph's order, which is the same whatever is wanted
+    registers = [node for node in graph.nodes if node.op == "register" and node in live]
+    rams = list(dict.fromkeys(node.param for node in graph.nodes if node.op == "read" and node in live))
     home, state = _lay_out_state(registers, rams)
     memory = _Memory(sum(values.nbytes for values in state))
     home |= {node: memory.take(stored_width(node)) for node in inputs}
@@ -92,18 +92,11 @@ class _Memory:
         return self.free[width].pop()
 
 
-def _reachable(graph: Graph, roots: list[Node]) -> set[Node]:
-    live = set()
-    while roots:
-        node = roots.pop()
-        if node not in live:
-            live.add(node)
-            roots += node.args
-            if node.op == "register":
-                roots.append(graph.next[node])
-            elif node.op == "read":
-                roots += node.param.writes
-    return live
+def _causes(graph: Graph, node: Node) -> Sequence[Node]:
+    """What a node depends on, in this cycle or an earlier one."""
+    if node.op == "register":
+        return (graph.next[node],)
+    return (*node.args, *node.param.writes) if node.op == "read" else node.args
 
 
 def _lay_out_state(registers: list[Node], rams: list[Ram]) -> tuple[dict[Node | Ram, int], list[np.ndarray]]:
@@ -124,25 +117,34 @@ def _lay_out_state(registers: list[Node], rams: list[Ram]) -> tuple[dict[Node | 
 def _schedule(
     graph: Graph, nodes: list[Node], home: dict[Node | Ram, int], outputs: dict[Node, int]
 ) -> list[Node]:
-    """Registers change in place, each as soon as its new value is there and its old one has been read."""
-    steps = [node for node in nodes if node.op not in (*_LEAVES, "write")]
-    steps += [node for node in nodes if node.op == "write"]  # after every read
-    stores: list[tuple[Node, Node, int]] = [(node, node, offset) for node, offset in outputs.items()]
-    stores += [
-        (graph.next[node], node, home[node]) for node in nodes if graph.next.get(node, node) is not node
-    ]
-    copies = {
-        value: Node("copy", (value,), None, value.lo, value.hi)
-        for value, _, _ in stores
-        if value.op in _LEAVES
-    }
-    steps += copies.values()
+    """Registers change in place, each as soon as its new value is there and its old one has been read.
+
+    Going from the outputs back toward the inputs, that is mostly at once.
+    """
+    reads = defaultdict(list)
+    for node in nodes:
+        if node.op == "read":
+            reads[node.param].append(node)
+    roots: list[Node] = []
+    stores: list[tuple[Node, Node, int]] = []
+
+    def store(value: Node, target: Node, offset: int) -> None:
+        roots.append(Node("copy", (value,), None, value.lo, value.hi) if value.op in _LEAVES else value)
+        stores.append((roots[-1], target, offset))
+
+    for node, offset in outputs.items():
+        store(node, node, offset)
+    for node in reversed(nodes):
+        if node.op == "register":
+            store(graph.next[node], node, home[node])
+        elif node.op == "write" and node.param in reads:
+            roots += [*reads.pop(node.param), *node.param.writes]
+    steps = [node for node in operands_first(roots, set()) if node.op not in _LEAVES]
     position = {step: index for index, step in enumerate(steps)}
     last_read = {arg: index for index, step in enumerate(steps) for arg in step.args}
     after = defaultdict(list)
     for value, target, offset in stores:
-        ready = -1 if value is target else last_read.get(target, -1)
-        value = copies.get(value, value)
+        ready = last_read.get(target, -1) if offset == home.get(target) else -1
         after[max(ready, position[value])].append(
             Node("store", (value,), (offset, stored_width(target)), 0, 0)
         )

@@ -12,6 +12,7 @@ from hwsim.batchsim.design import Design
 from hwsim.batchsim.handshake import Feed, Tap
 from hwsim.batchsim.kernel import SCALAR_BREAK_EVEN, Kernel, State, check_state, thread_count, whole_number
 from hwsim.batchsim.lower import Lowering
+from hwsim.batchsim.narrow import narrowed
 from hwsim.batchsim.native import pick_isa
 from hwsim.batchsim.plan import make_plan
 from hwsim.batchsim.stream_driver import Channel, Ledger
@@ -30,15 +31,21 @@ class StreamSimulator:
         self.feed, self.taps = handshake.checked_feed(feed), handshake.checked_taps(taps)
         design = Design(component)
         lowering = Lowering(design)
-        self._graph = graph = lowering.graph
+        graph = lowering.graph
         ports = [self.feed.valid, *self.feed.values]
-        self._inputs = [graph.input(len(port), port.shape().signed) for port in ports]
+        inputs = [graph.input(len(port), port.shape().signed) for port in ports]
         held = [(port, graph.const(number)) for port, number in self.feed.hold]
-        design.connect([*zip(ports, self._inputs, strict=True), *held])
-        self._feed = Channel(lowering.node(self.feed.ready), self._inputs[1:])
+        design.connect([*zip(ports, inputs, strict=True), *held])
+        watched = [
+            self.feed.ready,
+            *(value for tap in self.taps.values() for value in (tap.strobe, *tap.values)),
+        ]
+        self._graph, roots = narrowed(graph, [*inputs, *map(lowering.node, watched)])
+        nodes = iter(roots)
+        self._inputs = [next(nodes) for _ in inputs]
+        self._feed = Channel(next(nodes), self._inputs[1:])
         self._taps = {
-            name: Channel(lowering.node(tap.strobe), [lowering.node(value) for value in tap.values])
-            for name, tap in self.taps.items()
+            name: Channel(next(nodes), [next(nodes) for _ in tap.values]) for name, tap in self.taps.items()
         }
         self._kernels: dict[tuple[tuple[str, ...], bool, str], Kernel] = {}
 
@@ -77,8 +84,7 @@ class StreamSimulator:
         new, faults = kernel.launch(len(order), max_cycles, old, [a.ctypes.data for a in arrays], threads)
         if faults:
             handshake.check_rows(self.feed, rows)
-            code, memory = faults[0]
-            culprit, stream, reached = Ledger(kernel.plan, kernel.lanes).read(code, memory, 1 + len(records))
+            culprit, stream, reached = Ledger(kernel.plan, kernel.lanes).read(faults[0], 1 + len(records))
             tally = [
                 (int(row - at[stream]), int(at[stream + 1] - at[stream]))
                 for row, at in zip(reached, [starts, *records.values()], strict=True)

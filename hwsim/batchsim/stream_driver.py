@@ -12,11 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwsim.batchsim import kernel
+from hwsim.batchsim import scheduler
 from hwsim.batchsim.graph import Node
 from hwsim.batchsim.ir import Function, Module
-from hwsim.batchsim.kernel import CYCLES, NEW_STATE, OLD_STATE, OWN, STREAMS, TABLES, entry
 from hwsim.batchsim.plan import Plan, stored_width
+from hwsim.batchsim.scheduler import CYCLES, FAULT, NEW_STATE, OLD_STATE, OWN, STREAMS, entry
 
 _PARAMETERS = "ptr noalias %work, ptr noalias %job, i64 %lanes"
 _VALUES_PER_LOOP = 64  # so many vectors stay in the first-level cache while each lane is visited
@@ -61,10 +61,10 @@ class Ledger:
         """The set of lanes that have not reached their end."""
         return self.row(channel) + 16 * self.lanes
 
-    def read(self, fault: int, memory: np.ndarray, channels: int) -> tuple[int | None, int, list[int]]:
+    def read(self, memory: np.ndarray, channels: int) -> tuple[int | None, int, list[int]]:
         """A fault's channel and stream, and the row that the stream reached in each channel."""
-        channel, lane = divmod(fault - 1, 64)
         cells = memory.view(np.int64)
+        channel, lane = divmod(int(cells[self.fault // 8]) - 1, 64)
         rows = [int(cells[self.row(index) // 8 + lane]) for index in range(channels)]
         return channel - 1 if channel else None, int(cells[self.streams // 8 + lane]), rows
 
@@ -78,33 +78,37 @@ def emit(
     taps: Sequence[Channel],
     stateful: bool,
 ) -> int:
-    """Add `run`, and give the size of its working memory."""
+    """Add `begin` and `finish`, and give the size of a group's working memory."""
     ledger = Ledger(plan, module.lanes)
     _emit_offer(module, ledger, feed, ranges)
     for index, tap in enumerate(taps, 1):
         _emit_record(module, ledger, index, tap)
-    f = module.function("run", "ptr noalias %work, ptr %job", "i64")
-    with kernel.each_group(f, plan) as first:
-        active = f.variable("i64", _begin(f, ledger, first, 1 + len(taps), stateful))
-        cycle = f.variable("i64", 0)
-        for node in feed.values:
-            f.store(f.type(stored_width(node)), "zeroinitializer", f.slot(plan.home[node]))
-        f.do(f"call void @offer(ptr %work, ptr %job, i64 {_cell(f, ledger.open(0))})")
-        with f.until_zero(active) as lanes:
-            f.return_if(kernel.stopped(f), "i64 0")
-            count = f.load("i64", cycle)
-            late = f(f"add i64 {f.first_lane(lanes)}, 1")
-            f.return_if(f(f"icmp sge i64 {count}, {entry(f, CYCLES)}"), f"i64 {late}")
-            f.store("i64", f(f"add i64 {count}, 1"), cycle)
-            left = _cycle(f, ledger, valid, feed, taps, lanes)
-            fault = _cell(f, ledger.fault)
-            f.return_if(f(f"icmp ne i64 {fault}, 0"), f"i64 {fault}")
-            if stateful:
-                with f.each_lane(f(f"xor i64 {lanes}, {left}")) as lane:
-                    stream = f.load("i64", _of_lane(f, ledger.streams, lane))
-                    kernel.move_state(f, plan, NEW_STATE, stream, lane)
-            f.store("i64", left, active)
+
+    f = module.function("begin", scheduler.BEGIN, "i64")
+    active = _assign_streams(f, ledger, 1 + len(taps), stateful)
+    for node in feed.values:
+        f.store(f.type(stored_width(node)), "zeroinitializer", f.slot(plan.home[node]))
+    f.do(f"call void @offer(ptr %work, ptr %job, i64 {_cell(f, ledger.open(0))})")
+    _go_on(f, ledger, valid, active, "0")
+
+    f = module.function("finish", scheduler.FINISH, "i64")
+    active = _handshakes(f, ledger, feed, taps)
+    if stateful:
+        with f.each_lane(f(f"xor i64 %lanes, {active}")) as lane:
+            scheduler.move_state(f, plan, NEW_STATE, f.load("i64", _of_lane(f, ledger.streams, lane)), lane)
+    _go_on(f, ledger, valid, active, "%cycles")
     return ledger.row(1 + len(taps))
+
+
+def _go_on(f: Function, ledger: Ledger, valid: Node, active: str, cycles: str) -> None:
+    """Return to the scheduler, ready for the next cycle unless there is a fault or no time."""
+    f.return_if(f(f"icmp ne i64 {_cell(f, ledger.fault)}, 0"), f"i64 {FAULT}")
+    f.return_if(f(f"icmp eq i64 {active}, 0"), "i64 0")
+    with f.when(f(f"icmp sge i64 {cycles}, {entry(f, CYCLES)}"), f"ret i64 {FAULT}"):
+        f.store("i64", f(f"add i64 {f.first_lane(active)}, 1"), f.at("%work", ledger.fault))
+    hungry = f.flags(_cell(f, ledger.open(0)))
+    f.store(f.type(8), f.resize(hungry, 1, 8, valid.lo < 0), f.slot(ledger.plan.home[valid]))
+    f.do(f"ret i64 {active}")
 
 
 def _cell(f: Function, offset: int) -> str:
@@ -115,15 +119,15 @@ def _of_lane(f: Function, offset: int, lane: str) -> str:
     return f.at(f.at("%work", offset), lane, 8)
 
 
-def _begin(f: Function, ledger: Ledger, first: str, channels: int, stateful: bool) -> str:
+def _assign_streams(f: Function, ledger: Ledger, channels: int, stateful: bool) -> str:
     """Give each lane its stream. Returns the lanes that have anything to do."""
-    left = f(f"sub i64 {entry(f, STREAMS)}, {first}")
+    left = f(f"sub i64 {entry(f, STREAMS)}, %first")
     present = f.intrinsic("umin.i64", "i64", ("i64", left), ("i64", str(f.lanes)))
     with f.repeat(present) as lane:
-        stream = f.load("i64", f.at(f.at(entry(f, OWN, "ptr"), first, 8), lane, 8))
+        stream = f.load("i64", f.at(f.at(entry(f, OWN, "ptr"), "%first", 8), lane, 8))
         f.store("i64", stream, _of_lane(f, ledger.streams, lane))
         if stateful:
-            kernel.move_state(f, ledger.plan, OLD_STATE, stream, lane)
+            scheduler.move_state(f, ledger.plan, OLD_STATE, stream, lane)
     active = f.variable("i64", 0)
     with f.repeat(channels) as channel:
         starts = f.load("ptr", f.at(f.at("%job", OWN + 2, 8), channel, 16))
@@ -162,21 +166,16 @@ def _strobing(f: Function, plan: Plan, strobe: Node, among: str) -> str:
     return f(f"and i64 {among}, {f.lane_set(f(f'icmp ne {f.type(8)} {values}, zeroinitializer'))}")
 
 
-def _cycle(
-    f: Function, ledger: Ledger, valid: Node, feed: Channel, taps: Sequence[Channel], lanes: str
-) -> str:
-    """One clock cycle of the active lanes. Returns those that are not done after it."""
-    plan = ledger.plan
-    hungry = _cell(f, ledger.open(0))
-    f.store(f.type(8), f.resize(f.flags(hungry), 1, 8, valid.lo < 0), f.slot(plan.home[valid]))
-    f.do(f"call void @step(ptr %work, ptr {entry(f, TABLES, 'ptr')}, i64 {lanes})")
+def _handshakes(f: Function, ledger: Ledger, feed: Channel, taps: Sequence[Channel]) -> str:
+    """Act on the strobes of the cycle just computed. Returns the lanes that are not done yet."""
+    plan, hungry = ledger.plan, _cell(f, ledger.open(0))
     taken = _strobing(f, plan, feed.strobe, hungry)
     with f.when(f(f"icmp ne i64 {taken}, 0")):
         again = f(f"and i64 {taken}, {_advance(f, ledger, 0, taken)}")
         f.do(f"call void @offer(ptr %work, ptr %job, i64 {again})")
     left = _cell(f, ledger.open(0))
     for index, tap in enumerate(taps, 1):
-        fired = _strobing(f, plan, tap.strobe, lanes)
+        fired = _strobing(f, plan, tap.strobe, "%lanes")
         with f.when(f(f"icmp ne i64 {fired}, 0")):
             f.do(f"call void @record{index}(ptr %work, ptr %job, i64 {fired})")
         left = f(f"or i64 {left}, {_cell(f, ledger.open(index))}")

@@ -32,8 +32,10 @@ def amount(d):
 
 
 def clamp(d):
-    a, b = d.pick(), d.operand()
-    return d.rng.choice([Mux(a < b, a, b), Mux(a < b, b, a), Mux(a >= b, a, b), Mux(a > b, b, a)])
+    """Its bounds come in either order."""
+    a = d.pick()
+    low, high = d.number(a.shape()), d.number(a.shape())
+    return Mux(a > high, high, Mux(a < low, low, a)) - Mux(a < low, low, Mux(a > high, high, a)) * 3
 
 
 def bit_range(d):
@@ -75,7 +77,11 @@ EXPRESSIONS = {
     "bit_select": lambda d: d.pick().bit_select(amount(d), d.rng.randint(1, 9)),
     "word_select": lambda d: d.pick().word_select(amount(d)[:4], d.rng.randint(1, 9)),
     "mux": lambda d: Mux(d.pick()[: d.rng.randint(1, 2)], d.operand(), d.operand()),
+    "least": lambda d: Mux((a := d.pick()) < (b := d.pick() + 1), a, b),
+    "most": lambda d: Mux((a := d.pick()) >= (b := d.pick() - 1), a, b),
     "clamp": clamp,
+    "round": lambda d: ((a := d.pick() * 5) >> (drop := d.rng.randint(1, 3))) + a[drop - 1],
+    "parity_of_sum": lambda d: (d.pick() + 1).xor(),
     "array": lambda d: Array(d.operand() for _ in range(d.rng.randint(1, 7)))[amount(d)[:3]],
     "table": table,
     "matches": matches,

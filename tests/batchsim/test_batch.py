@@ -1,4 +1,5 @@
 # amaranth: UnusedElaboratable=no
+import itertools
 import zlib
 
 import numpy as np
@@ -15,7 +16,7 @@ DESIGNS = list(enumerate([NARROW] * 8 + [WIDE] * 3 + [HUGE] * 2))
 every_isa = pytest.mark.parametrize("isa", available_isas())
 
 
-def assert_same_as_amaranth(build, isa, cycles, streams=5, copies=7):
+def assert_same_as_amaranth(build, isa, cycles, streams=5, copies=30):
     """Amaranth runs a few streams. Copies of them fill more than one group of lanes."""
     twin = build()
     inputs = random_inputs(twin, 0, cycles, streams)
@@ -31,6 +32,8 @@ def assert_same_as_amaranth(build, isa, cycles, streams=5, copies=7):
 def test_random_designs_equal_amaranth(seed, widths, isa, monkeypatch):
     if seed % 2:  # so that many values cross from one function to the next
         monkeypatch.setattr(plan, "STEPS_PER_FUNCTION", 40)
+    if widths is HUGE:  # left alone, such a design would get a single lane
+        monkeypatch.setattr(kernel, "lane_count", lambda plan, isa: 1 if isa == "scalar" else 2)
     assert_same_as_amaranth(lambda: RandomDesign(seed, widths), isa, 16)
 
 
@@ -56,7 +59,7 @@ def test_the_random_designs_cover_every_operator(monkeypatch):
     computed = {"add", "sub", "mul", "div", "mod", "and", "or", "xor", "shl", "shr", "eq", "lt", "min", "max"}
     computed |= {"parity", "mux", "wrap", "drop", "cat"}
     assert {step.op for step in steps} == computed | {"lookup", "read", "write", "copy", "store"}
-    assert {step.op for step in steps if any(arg.bits > 64 for arg in step.args)} == computed
+    assert {step.op for step in steps if any(node.bits > 64 for node in (step, *step.args))} == computed
 
 
 def wrapped(inner, inputs, outputs):
@@ -185,6 +188,24 @@ def test_registers_swap_and_chains_are_deep():
 
     out = BatchSimulator(Built(build, a=In(4), y=Out(16))).run({"a": [[0, 1, 2]] * 3})
     assert out["y"].tolist() == [[1, 3001, 6001], [2, 3002, 6002], [1, 3001, 6001]]
+
+
+@every_isa
+def test_registers_that_use_little_of_their_range(isa):
+    def build(m, top):
+        stuck, count, late = Signal(), Signal(signed(40), init=-300), Signal(signed(40), init=70000)
+        stages = [top.a, *(Signal(signed(50), init=n) for n in range(7))]
+        m.d.sync += [stuck.eq(stuck & top.a[0]), late.eq(count)]
+        with m.If(top.a[1] | stuck):
+            m.d.sync += [count.eq(Mux(count + top.a < 200, Mux(count + top.a > 0, count + top.a, 0), 200))]
+            m.d.sync += [after.eq(before * 3 - 100) for before, after in itertools.pairwise(stages)]
+        m.d.comb += top.y.eq(stages[-1] + late * count)
+
+    def design():
+        return Built(build, a=In(6), y=Out(signed(60)))
+
+    assert_same_as_amaranth(design, isa, 40)
+    assert len(BatchSimulator(design())._plan.state[0]) <= 2  # of nine, in 64 bits
 
 
 def test_a_wide_word_of_fields_is_never_built():
