@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from hwsim.cli import designs, setup, train
+from hwsim.cli import designs, setup, synth, train
 from hwsim.cli.options import expanded
 from hwsim.errors import HwsimError
 
@@ -25,6 +25,7 @@ for command in (
     designs.check,
     designs.export,
     designs.reload,
+    synth.synth,
     designs.draw,
     designs.formats,
     setup.doctor,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from hwsim import networks
 from hwsim.crosscheck import Result, check
 from hwsim.demos import waveform_figures as figures
 from hwsim.demos.telling import available_backends, say, say_files, say_outcome
-from hwsim.demos.waveforms import Vowel, find_vowels, levels_of, train_srns
+from hwsim.demos.waveforms import find_vowels, levels_of, traces_of, train_srns
 from hwsim.files import write_whole
 from hwsim.io import save_models
 from hwsim.netlist import Netlist
@@ -35,12 +34,12 @@ class Bench:
         self.checks: list[tuple[str, Result]] = []
 
     def run(self, title: str, net: Netlist, X: Ints, output: str, analog_samples: int) -> dict[str, Array]:
-        """One output, by back end. The transistors run once: their second run comes from the cache."""
+        """One output, by back end."""
         traces = {"float": simulator(net).run(X)[output]}
         for backend in self.backends:
-            given = X[:analog_samples] if backend == "spice" else X
-            self.checks.append((title, check(net, given, backends=[backend])))
-            traces[backend] = simulator(net, backend).run(given)[output]
+            result = check(net, X[:analog_samples] if backend == "spice" else X, backends=[backend])
+            self.checks.append((title, result))
+            traces |= traces_of(result, output, traces["float"])
         return traces
 
 
@@ -64,7 +63,7 @@ def run(data: Path | None, folder: Path) -> bool:
         predictor = networks.predictor(models[models.names.index(vowel.name)])
         guesses = bench.run(f"predicting {name}", predictor, X, "prediction", len(X))
         figures.plot_prediction(*sheet(3 + i, f"Predicted and actual waveform of {name}"), vowel, guesses)
-        right = {backend: f"{np.mean(found[:-1] == X[1:]):.1%}" for backend, found in guesses.items()}
+        right = {backend: _share_right(found[: len(X) - 1], X[1:]) for backend, found in guesses.items()}
         baseline = f"repeating the last sample {np.mean(X[:-1] == X[1:]):.1%}"
         say(f"Next sample of {name} predicted right: {_by_backend(right)}; {baseline}")
 
@@ -93,7 +92,8 @@ def run(data: Path | None, folder: Path) -> bool:
     figures.plot_posteriors(
         *sheet(9, f"Posteriors, given the composite, {title}"), parts, models.names, found
     )
-    right = {backend: _share_right(posterior, parts, models.names) for backend, posterior in found.items()}
+    truth = np.concatenate([np.full(len(part.unseen), models.names.index(part.name)) for part in parts])
+    right = {backend: _share_right(posterior.argmax(axis=1), truth) for backend, posterior in found.items()}
     say(f"Samples of the composite classified right, with forgetting: {_by_backend(right)}")
 
     write_whole(folder / "checks.txt", "".join(f"{title}\n{result}\n\n" for title, result in bench.checks))
@@ -112,10 +112,9 @@ def _samples_until_sure(posterior: Array) -> str:
     return str(sure.argmax() + 1) if sure.any() else f"over {len(sure)}"
 
 
-def _share_right(posterior: Array, parts: Sequence[Vowel], names: Sequence[str]) -> str:
-    truth = np.concatenate([np.full(len(part.unseen), names.index(part.name)) for part in parts])
-    share = f"{np.mean(posterior.argmax(axis=1) == truth[: len(posterior)]):.1%}"
-    return share if len(posterior) == len(truth) else f"{share} of the first {len(posterior)}"
+def _share_right(answers: Ints, truth: Ints) -> str:
+    share = f"{np.mean(answers == truth[: len(answers)]):.1%}"
+    return share if len(answers) == len(truth) else f"{share} of the first {len(answers)}"
 
 
 def _verdict(title: str, result: Result) -> str:

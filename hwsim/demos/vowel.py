@@ -8,7 +8,7 @@ from hwsim.bundle import export
 from hwsim.crosscheck import check
 from hwsim.demos.telling import available_backends, say, say_files, say_outcome
 from hwsim.demos.waveform_figures import plot_prediction
-from hwsim.demos.waveforms import find_vowels, levels_of, train_srns
+from hwsim.demos.waveforms import find_vowels, levels_of, traces_of, train_srns
 from hwsim.files import write_whole
 from hwsim.io import save_models
 from hwsim.report.drawing import draw
@@ -39,8 +39,7 @@ def run(data: Path | None, folder: Path) -> bool:
     result = check(design, X, backends=backends)
     say(result)
     plot_check(result, folder, f"Unseen samples of {vowel.source}")
-    # The transistors' run is in the cache by now.
-    guesses = {backend: simulator(design, backend).run(X)["prediction"] for backend in ["float", *backends]}
+    guesses = traces_of(result, "prediction", simulator(design).run(X)["prediction"])
     plot_prediction(folder / "prediction.png", "Predicted and actual waveform", vowel, guesses)
     say_files(
         folder,

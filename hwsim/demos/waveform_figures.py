@@ -19,13 +19,13 @@ from hwsim.report.figures import COLOURS, NAMES, figure
 
 Traces = Mapping[str, Array]
 
-# Each is thinner than the one beneath it, so that all show where they agree.
-_WIDTHS = {"float": 5.0, "rtl": 2.2, "spice": 0.9}
-_MARKS: dict[str, dict[str, Any]] = {
-    "float": {"marker": "o", "markersize": 6.5, "markeredgewidth": 0},
-    "rtl": {"marker": "o", "markersize": 4, "markeredgewidth": 0},
-    "spice": {"marker": "o", "markersize": 2, "markeredgewidth": 0},
+# Wide, narrow and dashed, so that all three show where they agree.
+_LINES: dict[str, dict[str, Any]] = {
+    "float": {"color": COLOURS["float"], "linewidth": 5},
+    "rtl": {"color": COLOURS["rtl"], "linewidth": 1.6},
+    "spice": {"color": COLOURS["spice"], "linewidth": 2, "dashes": (2.2, 1.6)},
 }
+_WAVE = "#007555"
 _LEVEL = "amplitude, quantiser level"
 
 
@@ -38,20 +38,29 @@ def plot_waveform(path: Path, title: str, parts: Sequence[Vowel]) -> None:
 
 
 def plot_prediction(path: Path, title: str, vowel: Vowel, traces: Traces) -> None:
-    """Figures 3 and 4. A prediction is drawn at the sample that it is for."""
+    """Figures 3 and 4, with each miss marked below. A prediction is drawn at the sample that it is for."""
     actual = vowel.unseen
-    with _sheet(path, title, [vowel], 3.8) as made:
-        axes = made.subplots()
-        baseline = np.mean(actual[1:] == actual[:-1])
-        label = f"actual (repeating the last sample: {baseline:.1%} right)"
-        _waveform(axes, [vowel], color="black", linewidth=0.8, label=label)
-        for backend, trace in traces.items():
-            guesses = trace[: len(actual) - 1]
+    with _sheet(path, title, [vowel], 4.6) as made:
+        top, misses = made.subplots(2, sharex=True, height_ratios=(3, 1))
+        _waveform(top, [vowel], color=_WAVE, linewidth=0.8)
+        top.fill_between(range(len(actual)), actual, -1, step="mid", color=_WAVE, alpha=0.15, label="actual")
+        top.set_ylim(-0.3, max(actual.max(), *(trace.max() for trace in traces.values())) + 0.3)
+        shares = []
+        for row, (backend, trace) in enumerate({**traces, "repeat last": actual}.items()):
+            guesses, colour = trace[: len(actual) - 1], COLOURS.get(backend, "black")
             samples = np.arange(1, len(guesses) + 1)
-            label = f"{_name(backend, trace, len(actual))}: {np.mean(guesses == actual[samples]):.1%} right"
-            axes.plot(samples, guesses, linestyle="", color=COLOURS[backend], label=label, **_MARKS[backend])
-        _time_axis(axes, [vowel])
-        _legend(axes)
+            if backend in traces:
+                label = _name(backend, trace, len(actual))
+                top.plot(samples, guesses, drawstyle="steps-mid", label=label, **_LINES[backend])
+            wrong = guesses != actual[samples]
+            misses.hlines(row, 1, samples[-1], color=colour, linewidth=0.4)
+            misses.vlines(samples[wrong], row - 0.35, row + 0.35, color=colour, linewidth=2)
+            shares.append(f"{np.sum(~wrong)} of {len(wrong)} right, {np.mean(~wrong):.1%}")
+        misses.set_yticks(range(len(shares)), [*(NAMES.get(name, name) for name in traces), "repeat last"])
+        misses.set(ylim=(len(shares) - 0.4, -0.6), title="Wrong predictions")
+        _captions(misses, "right", range(len(shares)), shares)
+        _time_axis(misses, [vowel])
+        _legend(misses, top)
 
 
 def plot_posteriors(
@@ -73,9 +82,9 @@ def plot_posteriors_over_waveform(
     with _sheet(path, title, parts, 4) as made:
         axes = made.subplots()
         behind = axes.twinx()
-        _waveform(behind, parts, color="#009e73", linewidth=0.6, alpha=0.6)
+        _waveform(behind, parts, color=_WAVE, linewidth=0.6, alpha=0.45)
         behind.spines.right.set_visible(True)
-        behind.yaxis.label.set_color("#007555")
+        behind.yaxis.label.set_color(_WAVE)
         behind.set_zorder(-1)
         axes.patch.set_visible(False)
         _posterior(axes, parts, names, 0, traces)
@@ -107,7 +116,7 @@ def _posterior(axes: Axes, parts: Sequence[Vowel], names: Sequence[str], model: 
     ends = np.cumsum([len(part.unseen) for part in parts])
     for backend, trace in traces.items():
         label = _name(backend, trace, ends[-1])
-        axes.plot(trace[:, model], color=COLOURS[backend], linewidth=_WIDTHS[backend], label=label)
+        axes.plot(trace[:, model], label=label, **_LINES[backend])
     axes.set(ylim=(-0.05, 1.05), ylabel=f"posterior of [{names[model]}],\nprobability")
 
 
@@ -121,15 +130,26 @@ def _time_axis(bottom: Axes, parts: Sequence[Vowel], top: Axes | None = None) ->
     edges = np.cumsum([0, *(len(part.unseen) for part in parts)]) - 0.5
     bottom.set(xlim=(edges[0], edges[-1]), xlabel="time, samples")
     if len(parts) > 1:
-        above = (top or bottom).secondary_xaxis("top")
-        above.set_xticks((edges[:-1] + edges[1:]) / 2, [f"[{part.name}]" for part in parts])
-        above.tick_params(length=0)
-        above.spines.top.set_visible(False)
+        _captions(top or bottom, "top", (edges[:-1] + edges[1:]) / 2, [f"[{part.name}]" for part in parts])
         for axes in {bottom, top or bottom}:
             for edge in edges[1:-1]:
                 axes.axvline(edge, color="black", linewidth=0.7, linestyle=":")
 
 
-def _legend(axes: Axes) -> None:
+def _captions(axes: Axes, side: str, places: Any, texts: Sequence[str]) -> None:
+    extra = axes.secondary_xaxis("top") if side == "top" else axes.secondary_yaxis("right")
+    extra.set_ticks(places, texts)
+    extra.tick_params(length=0)
+    extra.spines[side].set_visible(False)
+
+
+def _legend(axes: Axes, of: Axes | None = None) -> None:
     """Below the axes, at a fixed distance in points whatever their height."""
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=3.6, ncols=4, fontsize=8.5)
+    axes.legend(
+        *(of or axes).get_legend_handles_labels(),
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=3.6,
+        ncols=4,
+        fontsize=8.5,
+    )

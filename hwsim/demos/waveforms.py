@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from hwsim.crosscheck import Result
 from hwsim.demos.telling import folder_name
 from hwsim.errors import InputError
 from hwsim.io import load_data, load_training_data
 from hwsim.models import ModelSet, rules, train
+from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.speech import Waveform, quantise, synthetic
 from hwsim.speech.audio import at_rate
@@ -74,6 +76,18 @@ def train_srns(vowels: Sequence[Vowel], states: int) -> ModelSet:
     )
 
 
+def traces_of(result: Result, output: str, in_float: Array) -> dict[str, Array]:
+    """An output over one sequence, in float and as each back end of a cross-check gave it."""
+    traces = {"float": in_float}
+    for backend, verdicts in result.backends.items():
+        compared = {each.output: each.found for each in verdicts.within_budget.outputs}
+        traces[backend] = compared.get(output, in_float[: result.frames].copy())
+        for change in verdicts.decisions.changes:  # of a decision, a check keeps only what differs
+            if change.output == output:
+                traces[backend][change.frame] = int(change.found)
+    return traces
+
+
 def _quantised(name: str, source: str, samples: Floats) -> Vowel:
     seen = samples[:TRAINING_SAMPLES]
     symbols = quantise(samples, LEVELS, seen.min(), seen.max())
@@ -120,17 +134,18 @@ def steadiest(samples: Floats) -> tuple[float, int]:
     """
     if len(samples) < STRETCH:
         return 0.0, 0
+    envelope = np.convolve(samples**2, np.hanning(2 * PITCH_PERIODS.stop), "same")
     starts = np.arange(0, len(samples) - STRETCH + 1, 30)
-    power = np.cumsum(np.append(0, samples**2))
-    thirds = np.diff(power[starts[:, None] + np.arange(4) * STRETCH // 3])
-    loud = thirds.sum(axis=1) >= thirds.sum(axis=1).max() / 2
-    starts, thirds = starts[loud], thirds[loud]
+    least, most = (f(sliding_window_view(envelope, STRETCH)[::30], axis=1) for f in (np.min, np.max))
+    loud = least > least.max() / 3
+    if not loud.any():
+        return 0.0, 0
+    starts, evenness = starts[loud], np.sqrt(least[loud] / most[loud])
     slopes = sliding_window_view(np.diff(samples), STRETCH - 1)[starts]
 
     def likeness(period: int) -> Floats:
         early, late = slopes[:, :-period], slopes[:, period:]
         return 2 * np.vecdot(early, late) / (np.vecdot(early, early) + np.vecdot(late, late) + 1e-12)
 
-    evenness = np.sqrt(thirds.min(axis=1) / thirds.max(axis=1))
     scores = np.max([likeness(period) for period in PITCH_PERIODS], axis=0) * evenness
     return float(scores.max()), int(starts[scores.argmax()])

@@ -12,8 +12,6 @@ from matplotlib.ticker import MaxNLocator
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.report.figures import COLOURS, figure
 
-SHOWN_NATS = 200
-
 
 def plot_confusion(path: Path, source: str, names: Sequence[str], spoken: Ints, heard: Ints) -> None:
     counts = np.zeros((len(names), len(names)), int)
@@ -55,7 +53,7 @@ def plot_trellis(
         image = top.imshow(
             behind.T,
             cmap="Blues",
-            vmin=-SHOWN_NATS,
+            vmin=min(-20, np.median(behind[np.isfinite(behind)])),
             vmax=0,
             origin="lower",
             aspect="auto",
