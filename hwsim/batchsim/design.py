@@ -100,16 +100,16 @@ class Design:
     def _modules(self) -> list[tuple[str, Any, dict[str, Any]]]:
         """Each module with its path and the clock domains that it or its parents declare."""
         modules = [("top", self.fragment, dict(self.fragment.domains))]
-        seen = set()
+        seen: set[int] = set()
         for path, module, domains in modules:
             if isinstance(module, Instance):
                 raise InputError(f"cannot simulate an Instance: {path} is the black box {module.type!r}")
             if isinstance(module, IOBufferInstance):
                 raise InputError(f"cannot simulate an I/O buffer: {path}")
-            for origin in module.origins or ():
-                if id(origin) in seen:
-                    raise InputError(f"{path} is a submodule in two places")
-                seen.add(id(origin))
+            origins = set(map(id, module.origins or ()))
+            if origins & seen:
+                raise InputError(f"{path} is a submodule in two places")
+            seen |= origins
             for index, (child, name, _) in enumerate(module.subfragments):
                 modules.append((f"{path}.{name or f'U${index}'}", child, domains | child.domains))
         return modules

@@ -161,7 +161,8 @@ def _lane_widths(steps: list[Node]) -> tuple[dict[Node, int], dict[Node, int]]:
     for node in reversed(steps):
         bits = min(wanted[node], node.bits)
         width[node] = 1 if bits == 1 and node.op in _ON_FLAGS else lane_width(bits)
-        valid[node] = min(wanted[node], width[node])
+        # A flag that lies in a byte is tested as a whole byte.
+        valid[node] = width[node] if node.bits == 1 else min(wanted[node], width[node])
         for arg, demand in zip(node.args, _demands(node, valid[node]), strict=True):
             wanted[arg] = max(wanted[arg], demand, 1)
     for node in wanted:

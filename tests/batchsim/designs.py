@@ -56,7 +56,7 @@ def table(d):
 BINARY = ["add", "sub", "mul", "floordiv", "mod", "and_", "or_", "xor", "eq", "ne", "lt", "le", "gt", "ge"]
 EXPRESSIONS = {
     **{name: lambda d, name=name: getattr(operator, name)(*d.pair()) for name in BINARY},
-    "<<": lambda d: d.operand() << amount(d)[: 5 if d.widths is NARROW else 7],
+    "<<": lambda d: d.operand() << amount(d)[: 7 if max(d.widths) > 64 else 5],
     ">>": lambda d: d.operand() >> amount(d),
     "negate": lambda d: -d.pick(),
     "invert": lambda d: ~d.pick(),

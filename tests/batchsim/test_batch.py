@@ -208,6 +208,15 @@ def test_registers_that_use_little_of_their_range(isa):
     assert len(BatchSimulator(design())._plan.state[0]) <= 2  # of nine, in 64 bits
 
 
+def test_the_top_bit_of_a_cut_value_selects_alone():
+    def build(m, top):
+        cut = Signal(3)
+        m.d.comb += [cut.eq(Mux(top.a[0], top.a + 1, top.a * 3)), top.y.eq(Mux(cut[2], 5, 9))]
+
+    out = BatchSimulator(Built(build, a=In(6), y=Out(4))).run({"a": [list(range(64))]})
+    assert out["y"].tolist() == [[5 if (a + 1 if a % 2 else a * 3) & 4 else 9 for a in range(64)]]
+
+
 def test_a_wide_word_of_fields_is_never_built():
     def build(m, top):
         held = Signal(400)
