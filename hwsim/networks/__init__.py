@@ -1,4 +1,4 @@
-"""From models to netlists: Kehagias's predictor and classifier, and Lippmann's Viterbi net."""
+"""From models to netlists: Kehagias's predictor and classifier, and Lippmann's Viterbi and neural nets."""
 
 from __future__ import annotations
 
@@ -8,35 +8,42 @@ from typing import Any
 
 from hwsim.errors import InputError
 from hwsim.models import as_model_set
+from hwsim.models.neural import NeuralNet
 from hwsim.netlist import Netlist
 from hwsim.networks.chain import left_to_right
 from hwsim.networks.classifier import classifier
+from hwsim.networks.neural import neural
 from hwsim.networks.options import Models, one_of
 from hwsim.networks.predictor import predictor
 from hwsim.networks.viterbi import viterbi
 
-__all__ = ["NETWORKS", "build", "classifier", "default_network", "predictor", "viterbi"]
+__all__ = ["NETWORKS", "build", "classifier", "default_network", "neural", "predictor", "viterbi"]
 
 NETWORKS: dict[str, Callable[..., Netlist]] = {
     "predictor": predictor,
     "classifier": classifier,
     "viterbi": viterbi,
+    "neural": neural,
 }
 
 
-def default_network(models: Models) -> str:
+def default_network(models: Models | NeuralNet) -> str:
     """`predictor` for one model, `viterbi` for several left-to-right ones, and otherwise `classifier`."""
+    if isinstance(models, NeuralNet):
+        return "neural"
     models = as_model_set(models)
     if len(models) == 1:
         return "predictor"
     return "viterbi" if all(map(left_to_right, models)) else "classifier"
 
 
-def build(models: Models, network: str | None = None, **options: Any) -> Netlist:
+def build(models: Models | NeuralNet, network: str | None = None, **options: Any) -> Netlist:
     """The named network, or the default one for these models."""
-    models = as_model_set(models)
+    models = models if isinstance(models, NeuralNet) else as_model_set(models)
     network = default_network(models) if network is None else network
     one_of("network", network, *NETWORKS)
+    if isinstance(models, NeuralNet) and network != "neural":
+        raise InputError(f"the network {network} needs Markov models, and this is a neural net; leave it out")
     known = {name: list(inspect.signature(builder).parameters)[1:] for name, builder in NETWORKS.items()}
     for option in options:
         if option not in known[network]:

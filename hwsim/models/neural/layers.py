@@ -1,0 +1,241 @@
+"""A neural net is a chain of layers, each of which turns one vector a frame into another.
+
+Every net that hwsim trains or imports is made of these few, so one file format and one builder serve all.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hwsim.errors import InputError
+from hwsim.models import rules
+from hwsim.models.rules import Floats, Integers
+from hwsim.speech import Frontend
+
+MAX_LAYERS = 256
+MAX_LAG = 1024
+FUNCTIONS = ("ramp", "tanh", "sigmoid", "softmax", "log_softmax")
+
+
+def _array(layer: object, field: str, **axes: int | None) -> Floats:
+    """Replace a field with its checked, read-only copy."""
+    array = rules.finite_array(getattr(layer, field), field, axes)
+    object.__setattr__(layer, field, array)
+    return array
+
+
+def _positive(layer: object, field: str) -> None:
+    value = getattr(layer, field)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 1e-9 < value < 1e9:
+        raise InputError(f"{field} is {value!r:.40}; it must be a number between 1e-9 and 1e9")
+
+
+def _fits(given: int, taken: int) -> None:
+    if given != taken:
+        raise InputError(f"it takes {taken} values, but is given {given}")
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """`weights` [nodes, inputs] times the input, plus `bias`. A weight of 0 costs no hardware."""
+
+    weights: Floats
+    bias: Floats
+
+    def __post_init__(self) -> None:
+        _array(self, "bias", nodes=len(_array(self, "weights", nodes=None, inputs=None)))
+
+    def gives(self, size: int) -> int:
+        _fits(size, self.weights.shape[1])
+        return len(self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Apply:
+    """A `function` of each value or, for the soft maxima, of all together."""
+
+    function: str
+
+    def __post_init__(self) -> None:
+        if self.function not in FUNCTIONS:
+            raise InputError(f"function is {self.function!r:.40}; it must be one of {', '.join(FUNCTIONS)}")
+
+    def gives(self, size: int) -> int:
+        return size
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A tapped delay line: output i is input `elements[i]` of `lags[i]` frames ago.
+
+    Before a sequence's start the input counts as `rest`.
+    """
+
+    elements: Integers
+    lags: Integers
+    rest: Floats
+
+    def __post_init__(self) -> None:
+        inputs, taps = len(_array(self, "rest", inputs=None)), len(_array(self, "elements", taps=None))
+        object.__setattr__(self, "elements", rules.whole_numbers(self.elements, "elements", inputs))
+        lags = rules.whole_numbers(_array(self, "lags", taps=taps), "lags", MAX_LAG + 1)
+        object.__setattr__(self, "lags", lags)
+
+    @classmethod
+    def over(cls, size: int, lags: Any) -> Window:
+        """Whole frames, at each of these lags."""
+        return cls(np.tile(np.arange(size), len(lags)), np.repeat(lags, size), np.zeros(size))
+
+    def gives(self, size: int) -> int:
+        _fits(size, len(self.rest))
+        return len(self.elements)
+
+
+@dataclass(frozen=True, eq=False)
+class Largest:
+    """The largest of each `group` consecutive values."""
+
+    group: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "group", rules.check_count(self.group, "group"))
+
+    def gives(self, size: int) -> int:
+        if size % self.group:
+            raise InputError(f"{size} values do not make groups of {self.group}")
+        return size // self.group
+
+
+@dataclass(frozen=True, eq=False)
+class Kernels:
+    """exp(−|x − c|² / 2 `width`²) for each row c of `centres`."""
+
+    centres: Floats
+    width: float
+
+    def __post_init__(self) -> None:
+        _array(self, "centres", nodes=None, inputs=None)
+        _positive(self, "width")
+
+    def gives(self, size: int) -> int:
+        _fits(size, self.centres.shape[1])
+        return len(self.centres)
+
+
+@dataclass(frozen=True, eq=False)
+class Recurrent:
+    """tanh(`weights` · [the input, this layer's last output] + `bias`), starting from 0."""
+
+    weights: Floats
+    bias: Floats
+
+    def __post_init__(self) -> None:
+        _array(self, "bias", nodes=len(_array(self, "weights", nodes=None, inputs=None)))
+
+    def gives(self, size: int) -> int:
+        _fits(size, self.weights.shape[1] - len(self.weights))
+        return len(self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Integrate:
+    """Each value's sum since the sequence's start, in nats."""
+
+    def gives(self, size: int) -> int:
+        return size
+
+
+@dataclass(frozen=True, eq=False)
+class Align:
+    """The Viterbi net: each chain's best path, given a log score for each of its states.
+
+    `moves` [chains, from, to] weighs the transitions; a weight of 1 is free. A path starts in a chain's
+    first state, and ends anywhere.
+    """
+
+    moves: Floats
+
+    def __post_init__(self) -> None:
+        moves = rules.probabilities(self.moves, "moves", {"chains": None, "from": None, "to": None})
+        if moves.shape[1] != moves.shape[2] or not moves.any(axis=2).all():
+            raise InputError("moves must be square for each chain, with a way on from every state")
+        object.__setattr__(self, "moves", moves)
+
+    def gives(self, size: int) -> int:
+        _fits(size, len(self.moves) * self.moves.shape[1])
+        return len(self.moves)
+
+
+@dataclass(frozen=True, eq=False)
+class Closeness:
+    """1 for the best score, falling to 0 for one that is `nats` or more behind it."""
+
+    nats: float
+
+    def __post_init__(self) -> None:
+        _positive(self, "nats")
+
+    def gives(self, size: int) -> int:
+        return size
+
+
+Layer = Dense | Apply | Window | Largest | Kernels | Recurrent | Integrate | Align | Closeness
+
+
+def nearness(codewords: Any, gain: float = 1.0) -> tuple[Any, Any]:
+    """Section 4: weights and biases that give −|x − c|²/2 for each codeword c, less the −|x|²/2 that all share."""
+    return gain * codewords, -gain * (codewords**2).sum(axis=1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class NeuralNet:
+    """`layers` in order; the last gives a score for each of `labels`, or one whose sign picks between two.
+
+    A net without labels decides nothing: its last layer rebuilds the input from the code before it.
+    Hardware holds each input from `low` to `high`. `frontend` turns audio into the input.
+    """
+
+    kind: str
+    layers: tuple[Layer, ...]
+    labels: tuple[str, ...]
+    low: Floats
+    high: Floats
+    frontend: Frontend | None = None
+
+    def __post_init__(self) -> None:
+        rules.check_name(self.kind, "the kind")
+        size = len(_array(self, "low", inputs=None))
+        if (self.low > _array(self, "high", inputs=size)).any():
+            raise InputError("an input's low bound is above its high bound")
+        if self.frontend is not None and (given := self.frontend.gives) != (size, "features"):
+            raise InputError(f"the frontend gives {given[0]} {given[1]}, but the net takes {size} features")
+        object.__setattr__(self, "layers", tuple(self.layers))
+        object.__setattr__(self, "labels", tuple(rules.check_name(x, "a label") for x in self.labels))
+        rules.check_distinct(self.labels, "labels")
+        rules.check_limit(len(self.layers), MAX_LAYERS, "layers")
+        if not self.layers:
+            raise InputError("the net has no layers")
+        for number, layer in enumerate(self.layers):
+            with rules.about(f"layer {number}"):
+                size = layer.gives(size)
+                if isinstance(layer, Integrate) and number < len(self.layers) - 1:
+                    raise InputError("sums over time have no bound, so they must be the last layer")
+        if sum(isinstance(layer, Align) for layer in self.layers) > 1:
+            raise InputError("a net may align only once")
+        if size != (len(self.labels) or len(self.low)) and (size, len(self.labels)) != (1, 2):
+            wanted = f"{len(self.labels)} labels" if self.labels else f"{len(self.low)} inputs to rebuild"
+            raise InputError(f"the last layer gives {size} values, but there are {wanted}")
+
+    @property
+    def over_time(self) -> bool:
+        """Whether it sums or aligns over a sequence, and so decides at the end."""
+        return any(isinstance(layer, Integrate | Align) for layer in self.layers)
+
+    @property
+    def weights(self) -> int:
+        """How many multiplications by a constant one frame takes."""
+        matrices = (getattr(layer, "weights", getattr(layer, "centres", 0)) for layer in self.layers)
+        return sum(int(np.count_nonzero(matrix)) for matrix in matrices)

@@ -1,0 +1,125 @@
+"""The one entry point for training a neural net: it checks the data and the options, and scales the input."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from hwsim.errors import InputError
+from hwsim.models import rules
+from hwsim.models.neural.examples import Examples
+from hwsim.models.neural.layers import Dense, Integrate, Layer, NeuralNet
+from hwsim.models.training import _frames, _members
+from hwsim.speech import Frontend
+
+#: Each kind's module and trainer. They are imported when used, because scikit-learn takes a second to load.
+_TRAINERS = {
+    "perceptron": ("static", "perceptron"),
+    "autoassociative": ("static", "autoassociative"),
+    "feature-map": ("static", "feature_map"),
+    "map-classifier": ("static", "map_classifier"),
+    "lvq": ("static", "lvq"),
+    "rbf": ("static", "radial_basis"),
+    "time-delay": ("dynamic", "time_delay"),
+    "time-delay-lvq": ("dynamic", "time_delay_lvq"),
+    "recurrent": ("dynamic", "recurrent"),
+    "hybrid": ("hybrids", "hybrid"),
+    "dtw": ("hybrids", "time_warping"),
+    "second-stage": ("hybrids", "second_stage"),
+}
+KINDS = tuple(_TRAINERS)
+_UNLABELLED = ("autoassociative", "feature-map")
+_LIMITS = {"nodes": 1024, "states": 64, "iterations": 10_000}
+MAX_CLASSES = 1024
+#: Hardware holds inputs this share of their range beyond what training saw.
+HEADROOM = 0.5
+
+
+def _options(kind: str, trainer: Callable[..., Any], given: dict[str, int | None]) -> dict[str, int]:
+    options = {name: rules.check_count(value, name) for name, value in given.items() if value is not None}
+    known = list(inspect.signature(trainer).parameters)[2:]
+    for name, value in options.items():
+        if name not in known:
+            raise InputError(f"{name} does not apply to kind {kind!r}, which takes {', '.join(known)}")
+        rules.check_limit(value, _LIMITS[name], name)
+    return options
+
+
+def _classes(kind: str, labels: Any, sequences: int) -> tuple[tuple[str, ...], rules.Integers]:
+    targets = np.zeros(sequences, np.int64)
+    if kind in _UNLABELLED:
+        return (), targets
+    members = _members(labels, sequences)
+    if len(members) < 2:
+        found = "has no labels" if labels is None else f"has only the label {next(iter(members))!r}"
+        raise InputError(f"kind {kind!r} learns to tell classes apart, but the data {found}")
+    rules.check_limit(len(members), MAX_CLASSES, "labels")
+    for number, own in enumerate(members.values()):
+        targets[own] = number
+    return tuple(members), targets
+
+
+def train(
+    X: Any,
+    lengths: Any = None,
+    labels: Any = None,
+    kind: str = "perceptron",
+    *,
+    nodes: int | None = None,
+    states: int | None = None,
+    iterations: int | None = None,
+    seed: int = 0,
+    frontend: Frontend | None = None,
+) -> NeuralNet:
+    """One net for all labels. The same seed gives the same bits. docs/recognisers.md describes each kind.
+
+    `labels` has one entry per sequence or, without `lengths`, one per row of X. A static net decides at
+    every frame; with a `frontend` its sequences are words, and it sums its scores over each.
+    """
+    from threadpoolctl import threadpool_limits
+
+    if kind not in KINDS:
+        raise InputError(f"kind is {kind!r}; choose from {', '.join(KINDS)}")
+    family, name = _TRAINERS[kind]
+    trainer = getattr(import_module(f"hwsim.models.neural.{family}"), name)
+    options = _options(kind, trainer, {"nodes": nodes, "states": states, "iterations": iterations})
+    X = _frames(X)
+    if X.shape[1] == 1 and X.dtype.kind != "f":
+        raise InputError(
+            f"X is one column of symbols, but kind {kind!r} needs features; train kind 'discrete'"
+        )
+    if lengths is None and labels is not None and np.size(labels) == len(X):
+        lengths = np.ones(len(X), np.int64)
+    X, lengths = X.astype(np.float64), rules.sequence_lengths(lengths, len(X))
+    names, targets = _classes(kind, labels, len(lengths))
+    span = np.ptp(X, axis=0)
+    if not span.any():
+        raise InputError("all frames are the same, so there is nothing to learn")
+
+    # A frontend has already given the features one spread. An auto-associative net keeps their proportions,
+    # because they say which errors matter.
+    centre, spread = X.mean(axis=0), np.where(span > 0, X.std(axis=0), np.inf)
+    if kind == "autoassociative":
+        spread = np.full_like(spread, np.sqrt(X.var(axis=0).mean()))
+    if frontend is not None:
+        centre, spread = np.zeros_like(centre), np.ones_like(spread)
+    examples = Examples((X - centre) / spread, lengths, targets, len(names))
+    with threadpool_limits(1):  # more threads are slower on nets this small, and not repeatable
+        rng = np.random.default_rng(rules.check_count(seed, "seed", 0))
+        layers: list[Layer] = trainer(examples, rng, **options)
+
+    last: Any = layers[-1]
+    if kind == "autoassociative":
+        layers[-1] = Dense(last.weights * spread[:, None], last.bias * spread + centre)
+    elif kind == "feature-map":
+        names = tuple(map(str, range(len(last.bias))))
+    elif family == "static" and frontend is not None:
+        layers.append(Integrate())
+    if frontend is None:
+        layers.insert(0, Dense(np.diag(1 / spread), -centre / spread))
+    low, high = X.min(axis=0) - HEADROOM * span, X.max(axis=0) + HEADROOM * span
+    return NeuralNet(kind, tuple(layers), names, low, high, frontend)

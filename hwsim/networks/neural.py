@@ -1,0 +1,141 @@
+"""Neural nets (Lippmann's sections 4 to 7.1): a few units for each kind of layer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hwsim.errors import InputError
+from hwsim.models import HMM, Discrete
+from hwsim.models.neural.layers import (
+    Align,
+    Apply,
+    Closeness,
+    Dense,
+    Integrate,
+    Kernels,
+    Largest,
+    Layer,
+    NeuralNet,
+    Recurrent,
+    Window,
+)
+from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, join
+from hwsim.networks.chain import Chain
+from hwsim.networks.options import finish
+from hwsim.networks.steps import UNWEIGHTED, sparse_step
+from hwsim.networks.trellis import Arithmetic, Trellis, running_total
+
+
+def neural(model: NeuralNet, *, picker: str = "compare", depth: int | None = None) -> Netlist:
+    """Outputs: `score` for each label, and `winner`; for an auto-associative net, `code` and `reconstruction`.
+
+    A net that sums or aligns over time decides at each sequence's end, and any other at every frame.
+    """
+    if not isinstance(model, NeuralNet):
+        raise InputError("the network neural needs a neural net, and these are Markov models")
+    b = Builder("neural")
+    x = ranked = before = b.input("features", len(model.low), low=model.low, high=model.high)
+    scale = None  # what the Viterbi net has taken off all scores in this frame
+    for number, layer in enumerate(model.layers):
+        name, before = f"{type(layer).__name__.lower()}{number}", x
+        if isinstance(layer, Align):
+            x, scale = _align(b, name, _as(b, name, x, Kind.LOG), layer)
+        else:
+            x = _place(b, name, x, layer, _wanted(model.layers[number + 1 :]))
+            scale = scale if isinstance(layer, Largest) else None
+        # A last squashing keeps the order, so the decision needs none of its hardware.
+        ranked = before if isinstance(layer, Apply) and layer.function != "ramp" else x
+    if not model.labels:
+        return finish(b.build({"code": before, "reconstruction": x}), picker, depth)
+    score = x if scale is None else running_total(b, "score", scale, None, x)
+    if len(ranked) < len(model.labels):
+        ranked = join([b.constant("zero", 0.0, ranked.kind, learned=False), ranked])
+    outputs = {"score": score, "winner": b.max("pick", ranked)[1][0]}
+    return finish(b.build(outputs, Decision("winner", model.labels, model.over_time)), picker, depth)
+
+
+def _wanted(following: Sequence[Layer]) -> Kind:
+    """Whether the layers that follow take their input as log scores or as signed reals."""
+    match next((layer for layer in following if not isinstance(layer, Largest)), None):
+        case Integrate() | Align() | Closeness() | Apply(function="softmax" | "log_softmax"):
+            return Kind.LOG
+    return Kind.REAL
+
+
+def _as(b: Builder, name: str, x: Wire, kind: Kind) -> Wire:
+    """The same numbers, as another kind of signal."""
+    if x.kind is Kind.PROB and kind is Kind.LOG:
+        x = b.add(f"{name}_real", x, kind=Kind.REAL)
+    return x if x.kind is kind else b.add(f"{name}_in", x, kind=kind)
+
+
+def _place(b: Builder, name: str, x: Wire, layer: Layer, wanted: Kind) -> Wire:
+    match layer:
+        case Dense(weights, bias):
+            return b.sum(name, x, weights, bias, kind=Kind.REAL if x.kind is Kind.PROB else wanted)
+        case Apply(function="softmax" | "log_softmax" as function):
+            behind, _ = b.normalize(f"{name}_behind", _as(b, name, x, Kind.LOG))
+            if function == "softmax":
+                return b.normalize(name, b.activation(f"{name}_odds", behind, "exp"))[0]
+            return b.add(name, behind, b.logsum(f"{name}_sum", behind).tile(len(x)), signs=(1, -1))
+        case Apply(function="ramp" | "tanh" | "sigmoid" as function):
+            return b.activation(name, _as(b, name, x, Kind.REAL), function)
+        case Window():
+            return _window(b, name, x, layer)
+        case Largest(group):
+            return b.max(name, x, group)[0] if group > 1 else x
+        case Kernels():
+            return _kernels(b, name, _as(b, name, x, Kind.REAL), layer)
+        case Recurrent(weights, bias):  # figure 5
+            carry = b.delay(f"{name}_carry", b.later(name, len(bias), Kind.REAL))
+            drive = b.sum(f"{name}_sum", join([_as(b, name, x, Kind.REAL), carry]), weights, bias)
+            return b.activation(name, drive, "tanh")
+        case Closeness(nats):
+            behind, _ = b.normalize(f"{name}_behind", _as(b, name, x, Kind.LOG))
+            height = b.activation(f"{name}_height", b.add(f"{name}_lift", behind, bias=nats), "ramp")
+            return b.add(name, height, signs=[1 / nats], kind=Kind.REAL)
+    return b.total(name, _as(b, name, x, Kind.LOG))
+
+
+def _window(b: Builder, name: str, x: Wire, window: Window) -> Wire:
+    """Figure 4's boxes. Each delay holds only the elements that a tap further on still needs."""
+    oldest = np.full(len(x), -1)
+    np.maximum.at(oldest, window.elements, window.lags)
+    stages, held = [x], [np.arange(len(x))]
+    for lag in range(1, oldest.max() + 1):
+        kept = oldest[held[-1]] >= lag
+        held.append(held[-1][kept])
+        rest = window.rest[held[-1]]
+        stages.append(b.delay(f"{name}_lag{lag}", stages[-1][kept], rest if rest.any() else None))
+    places = np.concatenate([lag * len(x) + elements for lag, elements in enumerate(held)])
+    return join(stages)[np.searchsorted(places, window.lags * len(x) + window.elements)]
+
+
+def _kernels(b: Builder, name: str, x: Wire, kernels: Kernels) -> Wire:
+    """|x − c|² = |x|² − 2 c·x + |c|², so all kernels share the squares. The ramp undoes rounding below 0."""
+    centres, gain = kernels.centres, 1 / (2 * kernels.width**2)
+    energy = b.sum_groups(f"{name}_energy", b.activation(f"{name}_squares", x, "square"))
+    weights = gain * np.column_stack([-2 * centres, np.ones(len(centres))])
+    away = b.sum(f"{name}_away", join([x, energy]), weights, gain * (centres**2).sum(axis=1), kind=Kind.LOG)
+    return b.activation(
+        name, b.add(f"{name}_log", b.activation(f"{name}_ramp", away, "ramp"), signs=[-1]), "exp"
+    )
+
+
+def _align(b: Builder, name: str, emission: Wire, align: Align) -> tuple[Wire, Wire]:
+    """Figure 7. Gives each chain's best score, less the scales so far, and this frame's scale."""
+    states, chains = align.moves.shape[1], []
+    start = np.eye(states)[0]
+    for moves in align.moves:
+        sources, targets = np.nonzero(moves)
+        weights = moves[sources, targets]
+        entries = np.where(weights == 1, UNWEIGHTED, np.arange(len(weights)))
+        step = sparse_step(targets, sources, entries, weights[None], states, states)
+        structure = HMM(name, start, moves / moves.sum(axis=1, keepdims=True), Discrete(np.ones((states, 1))))
+        chains.append(Chain(structure, start, (step,), np.ones(states), None))
+    trellis = Trellis(Arithmetic(b, Kind.LOG, best_path=True), chains, None)
+    state, scale = trellis.update("state", emission, one_scale=True, free=True)
+    trellis.advance(state)
+    return trellis.ending(name, state), scale
