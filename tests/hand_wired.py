@@ -55,3 +55,16 @@ def hostile_net():
             b.delay(name, wire) if i % 2 else b.sum(name, wire, [[0.5, 0.25], [-0.25, 0.75]])
         )
     return b.build(outputs)
+
+
+def spoken(models, count, seed=0, frames=12):
+    """Labelled sequences sampled from word models."""
+    rng, X, labels = np.random.default_rng(seed), [], []
+    for number in range(count):
+        model = models[number % len(models)]
+        state = rng.choice(model.states, p=model.startprob)
+        for _ in range(frames):
+            X.append(rng.choice(model.emission.symbols, p=model.emission.probabilities[state]))
+            state = rng.choice(model.states, p=model.transmat[state])
+        labels.append(model.name)
+    return np.array(X), [frames] * count, labels

@@ -82,7 +82,8 @@ def default_formats(
 
     def passes(precision: Precision) -> Array:
         path = quantise(lowered, formats_at(precision, lowered, ranges, reloadable), reloadable)
-        return trial.passes(path, budget.scaled(0.25))
+        # A signed real's budget is a share of its range, and data may swing as little as the quietest stimulus.
+        return trial.passes(path, replace(budget, real=budget.real / 16).scaled(0.25))
 
     best = MOST
     while True:

@@ -47,8 +47,8 @@ class Design:
     def __post_init__(self) -> None:
         if not isinstance(self.fold, int) or self.fold < 0:
             raise InputError(f"fold must be True, False or a number of clock cycles, not {self.fold!r}")
-        if self.longest < 1:
-            raise InputError(f"the longest sequence must have at least one step, not {self.longest}")
+        if not 1 <= self.longest <= 2**40:
+            raise InputError(f"the longest sequence must have 1 to 2⁴⁰ steps, not {self.longest}")
 
     @cached_property
     def datapath(self) -> Datapath:
@@ -68,6 +68,8 @@ class Design:
                 raise InputError(
                     f"{name!r} is an index, so its format follows from its {signal.levels} levels"
                 )
+            if signal and signal.kind is not Kind.INDEX and pinned.levels:
+                raise InputError(f"{name!r} is not an index, so its format has no levels")
             if signal and signal.kind is Kind.PROB and pinned.signed:
                 raise InputError(f"{name!r} is a probability, so its format must be unsigned")
             if signal and pinned.infinite and not signal.kind.is_log:

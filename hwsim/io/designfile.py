@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from hwsim.budget import Budget
 from hwsim.errors import InputError
@@ -31,35 +32,80 @@ _UNITS = {
 }
 
 
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
 class _Entry(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
 class _Wire(_Entry):
     sources: tuple[str, ...]
-    which: list[int]
-    element: list[int]
+    which: list[Count]
+    element: list[Count]
     kind: Kind
-    period: Annotated[int, Field(ge=1)]
-    levels: Annotated[int, Field(ge=0)]
+    period: Annotated[Count, Field(ge=1)]
+    levels: Count
     scalar: bool
 
     def wire(self) -> Wire:
-        if len(self.which) != len(self.element):
-            raise InputError(f"a wire from {', '.join(self.sources)} has lists of different lengths")
+        if len(self.which) != len(self.element) or (self.scalar and len(self.element) != 1):
+            raise InputError(f"a wire from {', '.join(self.sources)} has the wrong number of elements")
         return Wire(
             **{**dict(self), "which": frozen(self.which, np.int64), "element": frozen(self.element, np.int64)}
         )
+
+
+class _Parameter(_Entry):
+    values: list[float | None] | list[list[float | None]]
+    learned: bool
+
+    def parameter(self) -> Parameter:
+        return Parameter(
+            frozen(np.nan_to_num(np.array(self.values, float), nan=-np.inf, posinf=np.inf)), self.learned
+        )
+
+
+def _adapter(schema: Any, convert: Callable[[Any], Any] = lambda value: value) -> TypeAdapter[Any]:
+    return TypeAdapter(Annotated[schema, AfterValidator(convert)])
+
+
+_FIELDS = {
+    "str": _adapter(str),
+    "int": _adapter(Count),
+    "float": _adapter(float),
+    "bool": _adapter(bool),
+    "Function": _adapter(str),
+    "Kind": _adapter(Kind),
+    "Ints": _adapter(list[Count], lambda values: frozen(values, np.int64)),
+    "Floats": _adapter(list[float], frozen),
+    "Wire": _adapter(_Wire, _Wire.wire),
+    "Parameter": _adapter(_Parameter, _Parameter.parameter),
+    "Parameter | Wire": _adapter(
+        _Parameter | _Wire, lambda x: x.wire() if isinstance(x, _Wire) else x.parameter()
+    ),
+}
 
 
 class _Traceback(_Entry):
     output: str
     pointers: str
     last: str
-    sources: list[list[int]]
-    labels: list[int]
+    sources: list[list[Count]]
+    labels: list[Count]
 
-    def traceback(self) -> Traceback:
+    def traceback(self, outputs: Mapping[str, Wire]) -> Traceback:
+        pointers, last, states = outputs.get(self.pointers), outputs.get(self.last), len(self.labels)
+        if not (
+            pointers
+            and last
+            and pointers.kind is last.kind is Kind.INDEX
+            and len(pointers) == len(self.sources) == states >= last.levels
+            and len(last) == 1
+            and {len(row) for row in self.sources} == {pointers.levels}
+            and max(map(max, self.sources)) < states
+        ):
+            raise InputError("its traceback does not match its outputs")
         tables = frozen(self.sources, np.int64), frozen(self.labels, np.int64)
         return Traceback(self.output, self.pointers, self.last, *tables)
 
@@ -109,24 +155,19 @@ def _plain(value: Any) -> Any:
 
 
 def _unit(entry: dict[str, Any]) -> Unit:
+    """Each field is read as its annotation in the unit's class says."""
     given = dict(entry)
     try:
         kind = _UNITS[given.pop("unit")]
-        for name, value in given.items():
-            if isinstance(value, dict) and "values" in value:
-                values = np.nan_to_num(np.array(value["values"], float), nan=-np.inf, posinf=np.inf)
-                given[name] = Parameter(frozen(values), bool(value["learned"]))
-            elif isinstance(value, dict):
-                given[name] = _Wire.model_validate(value).wire()
-            elif isinstance(value, list):
-                given[name] = frozen(value, np.int64 if name == "groups" else np.float64)
-            elif name == "kind":
-                given[name] = Kind(value)
-        return kind(**given)
+        annotations = {field.name: str(field.type) for field in fields(kind)}
+        return kind(
+            **{name: _FIELDS[annotations[name]].validate_python(value) for name, value in given.items()}
+        )
     except InputError:
         raise
-    except (AttributeError, KeyError, TypeError, ValueError, ArithmeticError) as error:
-        raise InputError(f"the unit {entry.get('name')!r} is damaged: {error}") from None
+    except (KeyError, TypeError, ValueError, ArithmeticError) as error:
+        fault = error.errors()[0]["msg"] if isinstance(error, ValidationError) else repr(error)
+        raise InputError(f"the unit {entry.get('name')!r} is damaged: {fault}") from None
 
 
 def design_text(design: Design) -> str:
@@ -196,8 +237,8 @@ def load_design(path: str | os.PathLike[str]) -> Design:
                 f"it is not a valid design file: {'.'.join(map(str, fault['loc']))}: {fault['msg']}"
             ) from None
         stored, back = file.netlist, file.netlist.traceback
-        traceback = back.traceback() if back else None
         outputs = {name: wire.wire() for name, wire in stored.outputs.items()}
+        traceback = back.traceback(outputs) if back else None
         net = Netlist(stored.name, tuple(map(_unit, stored.units)), outputs, stored.decision, traceback)
         origin = file.origin.origin() if file.origin else None
         return Design(

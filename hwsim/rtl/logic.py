@@ -11,6 +11,7 @@ from amaranth.lib.memory import Memory
 
 T = TypeVar("T")
 GATE_ADDER_BITS = 3  # up to here an adder is plain gates, which synthesis can merge with the logic around it
+BLOCK_BITS = 4096  # of an iCE40 block RAM
 SMALL_MEMORY_WORDS = 16  # up to here a memory is not worth a block RAM
 
 
@@ -235,11 +236,11 @@ class Logic:
         zeros = constant(bound).zeros if bound else x.shape.width - x.shape.signed
         return x.shifted(-zeros).value < bound >> zeros
 
-    def memory(self, shape: Shape, contents: Sequence[int]) -> Memory:
+    def memory(self, shape: Shape, contents: Sequence[int], small: bool = False) -> Memory:
         # No design uses a word in the cycle that writes it, so synthesis need not add a bypass.
         padded = [*contents, *contents[:1]] if len(contents) == 1 else contents
         attributes: dict[str, int | str] = {"no_rw_check": 1}
-        if len(contents) <= SMALL_MEMORY_WORDS:
+        if small or len(contents) <= SMALL_MEMORY_WORDS:
             attributes["ram_style"] = "logic"
         memory = Memory(shape=shape, depth=len(padded), init=padded, attrs=attributes)
         self.m.submodules += memory
@@ -264,9 +265,25 @@ class Logic:
         if len(contents) <= 4:
             found = self.choose(index, [constant(code) for code in contents])
             return self.register(found) if registered else found
-        if registered and (high - low).bit_length() < shape_of(low, high).width and len(contents) > 256:
-            # One adder is cheaper than another bit in every word of a block RAM.
-            return self.add(self.rom([code - low for code in contents], index, registered), constant(low))
+        width = (high - low).bit_length()
+        if registered and len(contents) * width > BLOCK_BITS:
+            if width < shape_of(low, high).width:  # one adder is cheaper than another bit in every word
+                return self.add(self.rom([code - low for code in contents], index, True), constant(low))
+            spill = len(contents) * width % BLOCK_BITS
+            if low >= 0 and width > 1 and 0 < spill <= min(BLOCK_BITS // 4, len(contents) - 1):
+                return self._spilled(contents, index, width - 1, len(contents) - spill)
         return Number(
             self.read(self.memory(shape_of(low, high), contents), index.value, registered), low, high
+        )
+
+    def _spilled(self, contents: Sequence[int], index: Number, top: int, split: int) -> Number:
+        """A registered table whose top bit is logic from word `split` on, which saves a nearly empty block RAM."""
+        bits = [code >> top for code in contents]
+        rest = self.memory(Shape(top), [code % (1 << top) for code in contents])
+        early, late = self.memory(Shape(1), bits[:split]), self.memory(Shape(1), bits[split:], small=True)
+        is_late = self.flop(~self._under(index, split))
+        after = self.flop(self.read(late, index.value - split))
+        bit = Mux(is_late, after, self.read(early, index.value, registered=True))
+        return self.wire(
+            Cat(self.read(rest, index.value, registered=True), bit), min(contents), max(contents)
         )

@@ -31,7 +31,7 @@ class AccuracyJudge:
 
     A search that only counted would stop at designs that are lucky on this data. So a `cautious` judge
     adds a 90% margin to the count, and also holds a smooth estimate of the answers that change, for
-    better or worse, to four times the allowance.
+    better or worse, to three times the allowance: about a third of them are net losses.
     """
 
     def __init__(self, net: Netlist, batch: Batch, right: Truth, max_drop: float, cautious: bool) -> None:
@@ -70,7 +70,7 @@ class AccuracyJudge:
         before, after = self.answers == self.right.answers, self._answers(trace.values) == self.right.answers
         lost, gained, count = int((before & ~after).sum()), int((~before & after).sum()), len(before)
         shifts = expit(self._leads(trace.values) / self.scale) - expit(self.leads / self.scale)
-        harm = float(np.abs(shifts).mean()) / 4 / max(self.max_drop, 0.25 / count)
+        harm = float(np.abs(shifts).mean()) / 3 / max(self.max_drop, 0.25 / count)
         drop = lost - gained + 1.28 * math.sqrt(lost + gained) * self.cautious
         sound = not (trace.overflow is not None and trace.overflow.any())
         return Score(

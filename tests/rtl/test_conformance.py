@@ -5,7 +5,7 @@ import pytest
 
 import hwsim
 from hwsim.fixed import Design
-from hwsim.netlist import Activation, Builder
+from hwsim.netlist import Activation, Builder, Kind
 from hwsim.netlist.units import FUNCTIONS
 from hwsim.rtl.sequencer import shortest_period
 from tests.hand_wired import symbols, word_models
@@ -80,3 +80,10 @@ def test_a_fold_factor_trades_clocks_for_lanes():
 
 def test_shortest_period():
     assert [shortest_period(x) for x in ([1], [1, 1, 1], [1, 2, 1, 2, 1], [1, 1, 2])] == [1, 1, 2, 3]
+
+
+def test_a_table_that_just_overfills_its_block_rams():
+    table = np.random.default_rng(0).integers(-20, 0, (64, 80))  # 6.25 blocks at 5 bits
+    b = Builder()
+    net = b.build({"row": b.lookup("row", b.symbols("i", 64), table, Kind.LOG)})
+    assert np.array_equal(hwsim.simulator(net, "rtl", fold=True).run(np.arange(64))["row"], table)

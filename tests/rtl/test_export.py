@@ -175,7 +175,8 @@ def test_any_name_is_valid_and_distinct_in_verilog_and_vcd(tmp_path):
             for t in tokenize(file)
             if t.kind is TokenKind.VAR and t.var.type_.value == "real"
         ]
-    assert len(set(names)) == len(names) == 2 * (len(HOSTILE_NAMES) + 1) and "input_0" in names
+    units = names[2 * len(HOSTILE_NAMES) :]  # after the outputs, which have the same names
+    assert len(set(units)) == len(units) == 2 * (len(HOSTILE_NAMES) + 1) and "input_0" in units
 
 
 @pytest.mark.parametrize("fold", [False, True])
@@ -199,7 +200,10 @@ def test_the_waveform_agrees_with_icarus_on_values_and_clock_cycles(tmp_path, fo
 
     theirs = changes(tmp_path / "top_tb.vcd", "state_lane0" if fold else "state_0")
     ours = changes(tmp_path / "own.vcd", "state_0")
-    assert len(ours) == 6
+    leaving = changes(tmp_path / "own.vcd", "prediction_0")
+    beats_out = changes(tmp_path / "top_tb.vcd", "m_axis_tdata")
     start = 2 + 3 * fold  # the bench's clock period is 3, and a folded design is ready a clock after reset
-    for time, value in ours.items():
-        assert theirs[max(t for t in theirs if t <= start + 3 * (time // 10))] == value
+    assert len(ours) == 6 and leaving
+    for mine, icarus_has in [(ours, theirs), (leaving, beats_out)]:
+        for time, value in mine.items():
+            assert icarus_has[max(t for t in icarus_has if t <= start + 3 * (time // 10))] == value
