@@ -2,11 +2,13 @@
 
 from hwsim.netlist.batch import Batch, Trace, bind, gather
 from hwsim.netlist.builder import Builder
+from hwsim.netlist.compose import compose
 from hwsim.netlist.graph import Decision, Netlist, Stage, Traceback
 from hwsim.netlist.passes import prune
 from hwsim.netlist.units import (
     Activation,
     Delay,
+    Filter,
     Input,
     LogSum,
     Lookup,
@@ -26,6 +28,7 @@ __all__ = [
     "Builder",
     "Decision",
     "Delay",
+    "Filter",
     "Input",
     "Kind",
     "LogSum",
@@ -44,6 +47,7 @@ __all__ = [
     "Unit",
     "Wire",
     "bind",
+    "compose",
     "gather",
     "interleave",
     "join",

@@ -16,6 +16,7 @@ from hwsim.netlist.wire import Floats, Ints, Kind, Signal, Wire, frozen, interle
 
 # None: one group of everything. A whole number: groups of that size. Otherwise each group's size.
 Groups = int | Sequence[int] | Ints | None
+MOST_STAGES = 1024
 
 
 class Builder:
@@ -170,6 +171,29 @@ class Builder:
         """`x` one frame earlier, and `initial` (default 0) in each sequence's first frame."""
         return self.place(
             units.Delay(name, x, _parameter(name, "initial values", initial, 0.0, len(x), learned))
+        )
+
+    def filter(
+        self,
+        name: str,
+        x: Wire,
+        hertz: ArrayLike,
+        rate: float,
+        *,
+        q: ArrayLike | None = None,
+        stages: int = 1,
+    ) -> Wire:
+        """A low-pass for each element of `x`, which has `rate` values a second; with `q`, of second order.
+
+        With `stages`, each element feeds a cascade of that many, and the result has every tap, chain by
+        chain. `hertz` and `q` are one value, or one for each tap.
+        """
+        if not isinstance(stages, int | np.integer) or not 1 <= stages <= MOST_STAGES:
+            raise InputError(f"Filter {name!r}: stages must be a whole number from 1 to {MOST_STAGES}")
+        size = len(x) * stages
+        qualities = None if q is None else _spread(name, "values of Q", q, size)
+        return self.place(
+            units.Filter(name, x, _spread(name, "frequencies", hertz, size), float(rate), qualities)
         )
 
     def total(self, name: str, x: Wire) -> Wire:

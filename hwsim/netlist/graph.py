@@ -10,7 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from hwsim.errors import InputError
-from hwsim.netlist.units import Delay, Input, Max, Parameter, Total, Unit
+from hwsim.netlist.units import Delay, Filter, Input, Max, Parameter, Total, Unit
 from hwsim.netlist.wire import Ints, Kind, Signal, Wire
 
 
@@ -77,6 +77,7 @@ class Netlist:
         for stage in self.stages:
             for unit in stage.units:
                 unit.require(not (stage.loop and isinstance(unit, Total)), "a total may not feed a loop")
+                unit.require(not (stage.loop and isinstance(unit, Filter)), "a filter may not be in a loop")
 
     @cached_property
     def drivers(self) -> dict[str, Unit]:
@@ -139,6 +140,13 @@ class Netlist:
                 found.add(unit)
                 waiting.extend(self.reads(unit))
         return found
+
+    def part_name(self, unit: Unit, role: str) -> str:
+        """A free name for a signal that a transformation adds inside a unit."""
+        name = f"{unit.name}/{role}"
+        while name in self.signals:
+            name += "'"
+        return name
 
     def picker(self, output: str) -> Max | None:
         """The Max whose whole index is this output, if there is one: its inputs are the candidates."""

@@ -28,6 +28,7 @@ FUNCTIONS: dict[str, dict[Kind, Kind]] = {
     "exp": {Kind.LOG: Kind.PROB},
     "log": {Kind.PROB: Kind.LOG},
 }
+LONGEST_MEMORY = 2**17  # the time constants along a Filter's chain, together, in values of its input
 
 
 @dataclass(frozen=True, eq=False)
@@ -323,6 +324,61 @@ class Delay(Unit):
         self.holds("initial values", initial, self.x.kind)
         if self.x.kind is Kind.INDEX:
             self.require((initial < self.x.levels).all(), f"its initial index must be under {self.x.levels}")
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Unit):
+    """Low-pass sections with a gain of 1 at 0 Hz, at rest at each sequence's start.
+
+    A section is 1 / (1 + s) or, with `q`, 1 / (1 + s / q + s²), where s is in units of 2π `hertz`. Each
+    element of `x` feeds its own chain of equally many sections, and every section's output is in the
+    signal. `rate` is how many values of `x` make a second.
+    """
+
+    x: Wire
+    hertz: Floats
+    rate: float
+    q: Floats | None = None
+
+    @property
+    def stages(self) -> int:
+        """The sections in each chain."""
+        return len(self.hertz) // len(self.x)
+
+    @property
+    def radians(self) -> Floats:
+        """Each section's natural frequency, per value of `x`."""
+        return 2 * np.pi * self.hertz / self.rate
+
+    @property
+    def time_constants(self) -> Floats:
+        """A bound on the values of `x` in which each section's memory fades by a factor of e."""
+        return (1 if self.q is None else np.maximum(2 * self.q, 1 / self.q)) / self.radians
+
+    @cached_property
+    def signals(self) -> tuple[Signal, ...]:
+        return (Signal(self.name, len(self.hertz), Kind.REAL, self.x.period),)
+
+    def check(self) -> None:
+        self.takes(self.x, Kind.REAL)
+        size = self.hertz.size
+        self.require(
+            self.hertz.ndim == 1 and size and len(self.x) and size % len(self.x) == 0,
+            f"its {size} sections do not make equal chains for {self.x}",
+        )
+        self.require(0 < self.rate < np.inf, f"its rate is {self.rate}; it must be above 0")
+        self.require(
+            ((self.hertz > 0) & (self.hertz < self.rate / 2)).all(),
+            f"its frequencies must be above 0 and below {self.rate / 2:g} Hz, which is half of its rate",
+        )
+        if self.q is not None:
+            self.require(self.q.shape == (size,), f"it has {self.q.size} values of Q for {size} sections")
+            self.require(((self.q >= 0.1) & (self.q <= 100)).all(), "its Q must be from 0.1 to 100")
+        memory = self.time_constants.reshape(len(self.x), -1).sum(axis=1).max()
+        self.require(
+            memory <= LONGEST_MEMORY,
+            f"it remembers {memory:.3g} values, and the limit is {LONGEST_MEMORY:,}; slow its input with every(k)",
+        )
 
 
 @dataclass(frozen=True, eq=False)

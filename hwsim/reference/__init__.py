@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from hwsim.errors import InputError
 from hwsim.netlist import Batch, Netlist, Trace
+from hwsim.netlist.filters import expand_filters
 
 if TYPE_CHECKING:
     from hwsim.reference.program import Program
@@ -31,6 +32,6 @@ class Reference:
         values = {unit.name: batch.inputs[unit.name] for unit in self.net.inputs if unit.name in signals}
         if computed := tuple(sorted(set(signals) - set(values))):
             if computed not in self._programs:
-                self._programs[computed] = Program(self.net, computed)
+                self._programs[computed] = Program(expand_filters(self.net), computed)
             values |= self._programs[computed].run(batch)
         return Trace({name: values[name] for name in signals})

@@ -8,6 +8,7 @@ import numpy as np
 
 from hwsim.netlist import units
 from hwsim.netlist.batch import Array, Batch, gather, rows_per_sequence
+from hwsim.netlist.filters import sections
 from hwsim.netlist.graph import Netlist, Stage
 from hwsim.netlist.wire import Ints, Kind, Wire
 
@@ -44,7 +45,24 @@ def apply(net: Netlist, unit: units.Unit, values: Mapping[str, Array], lengths: 
         return {unit.name: earlier}
     if isinstance(unit, units.Total):
         return {unit.name: np.concatenate([np.cumsum(x, axis=0) for x in np.split(inputs["x"], starts[1:])])}
+    if isinstance(unit, units.Filter):
+        return {unit.name: _filtered(unit, np.split(inputs["x"], starts[1:]))}
     return compute(unit, inputs)
+
+
+def _filtered(unit: units.Filter, sequences: list[Array]) -> Array:
+    """Each section in direct form. All but a chain's first read their neighbour one step late."""
+    from scipy.signal import lfilter
+
+    made, taps = sections(unit), []
+    for i in range(len(unit.hertz)):
+        numerator, denominator = made.polynomials(i)
+        chain, stage = divmod(i, unit.stages)
+        if not stage:
+            passing = [x[:, chain] for x in sequences]
+        passing = [lfilter([0] * bool(stage) + numerator, denominator, x) for x in passing]
+        taps.append(np.concatenate(passing))
+    return np.stack(taps, axis=1)
 
 
 def compute(unit: units.Unit, inputs: Mapping[str, Array]) -> dict[str, Array]:

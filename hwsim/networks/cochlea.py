@@ -1,0 +1,117 @@
+"""Lyon and Mead's cochlea (Lippmann's section 3), and a recogniser's front end that is built on it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from hwsim.errors import InputError
+from hwsim.netlist import Builder, Kind, Netlist, Wire, compose, interleave, join
+from hwsim.netlist.builder import MOST_STAGES
+from hwsim.speech import Frontend
+from hwsim.speech.cochlea import Cochlea, hop
+from hwsim.speech.features import FEATURES, STATIC
+
+SECTIONS = 49
+LOWEST_HERTZ = 150.0
+HIGHEST_SHARE = 0.45  # of the sample rate
+Q = 1.0
+TAPS_PER_BAND = 2
+SMOOTHING_HERTZ = 40.0
+# Where the limiters of the logarithmic amplifier give way. Powers of two make their gains plain shifts.
+KNEES = 4.0 ** np.arange(-4, 2)
+# Features stop this many standard deviations out. Speech stays inside, and the recogniser's formats need no more.
+LIMIT = 12.0
+
+
+def cochlea(
+    rate: int = 8000,
+    sections: int = SECTIONS,
+    *,
+    highest: float | None = None,
+    lowest: float = LOWEST_HERTZ,
+    q: float = Q,
+) -> Netlist:
+    """A cascade of second-order sections, from samples between −1 and 1 to the output `taps`.
+
+    Their frequencies fall in equal ratios from `highest` (0.45 of the rate) to `lowest`. Each adds a
+    little gain below its own frequency and cuts off above it, so every tap has a peak and a steep edge.
+    """
+    highest = HIGHEST_SHARE * rate if highest is None else highest
+    if not 0 < lowest <= highest < np.inf:
+        raise InputError(
+            f"a cochlea's frequencies must fall and stay above 0, not go from {highest} to {lowest}"
+        )
+    if not isinstance(sections, int | np.integer) or not 1 <= sections <= MOST_STAGES:
+        raise InputError(f"sections is {sections!r}; it must be a whole number from 1 to {MOST_STAGES}")
+    b = Builder("cochlea")
+    samples = b.input("samples", 1, low=-1, high=1)
+    hertz = np.geomspace(highest, lowest, sections)
+    return b.build({"taps": b.filter("taps", samples, hertz, rate, q=q, stages=sections)})
+
+
+def envelopes(
+    taps: int = SECTIONS,
+    rate: int = 8000,
+    *,
+    taps_per_band: int = TAPS_PER_BAND,
+    smoothing: float = SMOOTHING_HERTZ,
+) -> Netlist:
+    """The hair cells: from a cochlea's `taps` to each band's mean rectified signal, the output `envelopes`.
+
+    A second difference along the taps takes away the low frequencies that they all pass, and leaves a band.
+    """
+    if not isinstance(taps_per_band, int | np.integer) or not 1 <= taps_per_band < taps / 2:
+        raise InputError(
+            f"taps_per_band is {taps_per_band!r}; it must be a whole number under half of {taps}"
+        )
+    b = Builder("envelopes")
+    edges = b.input("taps", taps, low=-1, high=1)[::taps_per_band]
+    bands = b.add("bands", edges[:-2], edges[1:-1], edges[2:], signs=(1, -2, 1))
+    smoothed = b.filter("envelopes", b.activation("rectified", bands, "ramp"), smoothing, rate, stages=2)
+    return b.build({"envelopes": smoothed[1::2]})
+
+
+def cochlear_cepstra(rate: int = 8000) -> Netlist:
+    """From samples to the output `cepstra`, every 10 ms: 13 of the compressed envelopes, then their slopes."""
+    ear = compose(compose(_emphasis(), cochlea(rate)), envelopes(rate=rate))
+    b, bands = Builder("cepstra"), len(ear.outputs["envelopes"])
+    levels = _compressed(b, b.input("envelopes", bands))
+    cosines = np.cos(np.pi / bands * np.outer(np.arange(STATIC), np.arange(bands) + 0.5))
+    recent = [b.sum("cepstra", levels, cosines, learned=False)]
+    for age in range(1, 5):
+        recent.append(b.delay(f"cepstra_{age}_ago", recent[-1]))
+    slopes = b.add("slopes", *recent[:2], *recent[3:], signs=(2, 1, -1, -2))
+    return compose(ear, b.build({"cepstra": join([recent[0], slopes])}), every=hop(rate), name="cochlea")
+
+
+def front_end(frontend: Cochlea) -> Netlist:
+    """From samples to the output `features`: the cepstra, standardised as the models were trained."""
+    b, gain = Builder("standardiser"), 1 / frontend.scale
+    negated = b.sum_groups("negated", b.input("cepstra", FEATURES), 1, -gain, frontend.offset * gain)
+    limit = b.constant("feature_limit", -LIMIT, Kind.REAL, learned=False).tile(FEATURES)
+    capped, _ = b.max("negated_capped", interleave([negated, limit]), 2)
+    features, _ = b.max("features", interleave([b.add("capped", capped, signs=(-1,)), limit]), 2)
+    return compose(cochlear_cepstra(frontend.rate), b.build({"features": features}), name="cochlea")
+
+
+def _emphasis() -> Netlist:
+    """A first difference. Without it, a vowel's strong low harmonics leak into every band."""
+    b = Builder("emphasis")
+    samples = b.input("samples", 1, low=-1, high=1)
+    return b.build({"samples": b.add("emphasised", samples, b.delay("last_sample", samples), signs=(1, -1))})
+
+
+def _compressed(b: Builder, x: Wire) -> Wire:
+    """A logarithmic amplifier by successive detection: the sum of min(x / knee, 1), which is 0 in silence."""
+    knees = b.constant("knees", -KNEES, Kind.REAL, learned=False)
+    # An envelope is never negative. The ramp proves that, and so spares every later format ten bits.
+    inverted = b.add("inverted", b.activation("positive", x, "ramp"), signs=(-1,))
+    limited, _ = b.max("limited", interleave([inverted.repeat(len(KNEES)), knees.tile(len(x))]), 2)
+    return b.sum_groups("levels", limited, len(KNEES), np.tile(-1 / KNEES, len(x)), learned=False)
+
+
+def with_front_end(net: Netlist, frontend: Frontend | None) -> Netlist:
+    """A network that takes samples, if it reads features that a cochlea makes; otherwise the network itself."""
+    if not isinstance(frontend, Cochlea) or "features" not in (unit.name for unit in net.inputs):
+        return net
+    return compose(front_end(frontend), net, name=net.name)
