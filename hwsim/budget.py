@@ -91,13 +91,15 @@ def deviation(
     hardware: Mapping[str, Array],
     lengths: Ints,
     budget: Budget,
+    start: int = 0,
+    extremes: Mapping[str, Array] | None = None,
 ) -> Deviation:
-    """How far a wire's values in hardware are from float's."""
+    """How far a wire's values in hardware are from float's, in a piece that begins at step `start`."""
     expected, found = (gather(net, wire, values, lengths) for values in (reference, hardware))
-    allowed = budget.of(wire.kind, expected)
+    allowed = budget.of(wire.kind, extent(wire, expected, extremes))
     if not wire.kind.is_log:
         return compare(wire.kind, expected, found, allowed)
-    frames = frame_numbers(rows_per_sequence(lengths, wire.period)) + 1.0
+    frames = frame_numbers(rows_per_sequence(lengths, wire.period)) + 1.0 + start // wire.period
     drift = budget.nats_per_frame * frames * (wire.kind is Kind.TOTAL)
     # A total that all elements share cancels between them, so only separate totals drift apart.
     behind = net.upstream(wire.sources)
@@ -110,6 +112,13 @@ def deviation(
     )
     worse = best.share > apart.share
     return Deviation(np.where(worse, best.error, apart.error), np.where(worse, best.allowed, apart.allowed))
+
+
+def extent(wire: Wire, values: Array, extremes: Mapping[str, Array] | None) -> Array:
+    """Values that span a wire's range in float. For a piece of the data, `extremes` has those of the whole."""
+    if not extremes or wire.kind is not Kind.REAL:
+        return values
+    return np.array([extremes[name][:, element] for name, element in wire.taps()])
 
 
 def _below_best(x: Array) -> Array:

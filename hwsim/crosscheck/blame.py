@@ -8,7 +8,7 @@ import numpy as np
 
 from hwsim.budget import Budget, compare
 from hwsim.crosscheck.closeness import Values
-from hwsim.netlist import Batch, Input, Kind, Max, Netlist, Normalize, Unit, gather
+from hwsim.netlist import Batch, Delay, Filter, Input, Kind, Max, Netlist, Normalize, Total, Unit, gather
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats
 from hwsim.reference.spec import apply
@@ -18,6 +18,9 @@ def own_errors(net: Netlist, hardware: Values, batch: Batch, budget: Budget) -> 
     """For each unit that can be observed, and each of its rows, the error that it made, as a share of the budget."""
     errors = {}
     for unit in net.units:
+        remembers = isinstance(unit, Delay | Filter | Total)
+        if batch.start and remembers:
+            continue  # what it remembers lies in an earlier piece
         if all(name in hardware for wire in unit.wires.values() for name in wire.sources):
             if isinstance(unit, Input):
                 ideal = {unit.name: batch.inputs[unit.name]}

@@ -8,7 +8,7 @@ import numpy as np
 
 from hwsim.budget import Budget, Deviation, deviation, distance
 from hwsim.crosscheck.result import Closeness, WithinBudget
-from hwsim.netlist import Activation, Kind, Lookup, Max, Netlist, Parameter, Wire, gather
+from hwsim.netlist import Activation, Batch, Kind, Lookup, Max, Netlist, Parameter, Wire, gather
 from hwsim.netlist.batch import Array, locate, rows_per_sequence
 from hwsim.netlist.paths import trace_states
 from hwsim.netlist.wire import Ints
@@ -25,33 +25,36 @@ def compared(net: Netlist) -> dict[str, Wire]:
 
 
 def within_budget(
-    net: Netlist, reference: Values, hardware: Values, lengths: Ints, budget: Budget
+    net: Netlist,
+    reference: Values,
+    hardware: Values,
+    piece: Batch,
+    budget: Budget,
+    extremes: Values | None = None,
 ) -> WithinBudget:
-    found = []
+    found, lengths = [], piece.lengths
     for name, wire in compared(net).items():
         expected, values = (gather(net, wire, side, lengths) for side in (reference, hardware))
-        apart = deviation(net, wire, reference, hardware, lengths, budget)
-        found.append(
-            _closeness(
-                name, wire.kind.value, apart, expected, values, rows_per_sequence(lengths, wire.period)
-            )
-        )
+        apart = deviation(net, wire, reference, hardware, lengths, budget, piece.start, extremes)
+        found.append(_closeness(name, wire.kind.value, apart, expected, values, piece, wire.period))
     if net.traceback:
-        found.append(_path(net, reference, hardware, lengths, budget))
+        found.append(_path(net, reference, hardware, piece, budget))
     return WithinBudget(budget, tuple(found))
 
 
 def _closeness(
-    name: str, kind: str, apart: Deviation, expected: Array, found: Array, rows: Ints
+    name: str, kind: str, apart: Deviation, expected: Array, found: Array, piece: Batch, period: int
 ) -> Closeness:
-    worst = int(apart.share.argmax())
+    worst, rows = int(apart.share.argmax()), rows_per_sequence(piece.lengths, period)
     figures = float(apart.error[worst]), float(apart.allowed[worst]), int(apart.over.sum())
-    return Closeness(name, kind, *figures, *locate(rows, worst), apart, expected, found, rows)
+    origin = piece.first, piece.start // period
+    sequence, frame = np.add(locate(rows, worst), origin).tolist()
+    return Closeness(name, kind, *figures, sequence, frame, apart, expected, found, rows, origin)
 
 
-def _path(net: Netlist, reference: Values, hardware: Values, lengths: Ints, budget: Budget) -> Closeness:
+def _path(net: Netlist, reference: Values, hardware: Values, piece: Batch, budget: Budget) -> Closeness:
     """Equal scores can have different paths, so a path is judged by how much it loses, in float, to the best."""
-    back = net.traceback
+    back, lengths = net.traceback, piece.lengths
     assert back
     rows = rows_per_sequence(lengths, net.period)
     ends, every = np.cumsum(rows) - 1, np.arange(rows.sum())
@@ -67,7 +70,7 @@ def _path(net: Netlist, reference: Values, hardware: Values, lengths: Ints, budg
     error[ends] = np.add.reduceat(loss, ends - rows + 1)
     allowed = np.repeat(2 * (budget.nats + budget.nats_per_frame * rows), rows)
     states = back.labels[expected, None], back.labels[found, None]
-    return _closeness(back.output, "path", Deviation(error, allowed), *states, rows)
+    return _closeness(back.output, "path", Deviation(error, allowed), *states, piece, net.period)
 
 
 def chooser(net: Netlist, output: str) -> tuple[Max | Activation, Wire] | None:

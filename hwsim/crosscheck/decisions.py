@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwsim.budget import Budget
+from hwsim.budget import Budget, extent
 from hwsim.crosscheck.closeness import Values, chooser, shortfall
 from hwsim.crosscheck.result import Accuracy, Change, Decisions
 from hwsim.errors import InputError
@@ -33,14 +33,18 @@ class Truth:
         return None if self.baseline is None else float(np.mean(self.baseline == self.answers))
 
 
+def check_labels(labels: Sequence[object] | None, batch: Batch) -> None:
+    if labels is not None and len(labels) != len(batch.lengths):
+        raise InputError(f"there are {len(labels)} labels for {len(batch.lengths)} sequences")
+
+
 def truth(net: Netlist, batch: Batch, labels: Sequence[object] | None) -> Truth | None:
     """A predictor's answers are the data itself. Labels are judged at each sequence's last frame.
 
     Sequences whose label names no model are left out.
     """
     decision, rows = net.decision, rows_per_sequence(batch.lengths, net.period)
-    if labels is not None and len(labels) != len(rows):
-        raise InputError(f"there are {len(labels)} labels for {len(rows)} sequences")
+    check_labels(labels, batch)
     found = None
     symbols = [
         unit.name for unit in net.inputs if unit.source == "X" and unit.kind is Kind.INDEX and not unit.ahead
@@ -49,7 +53,7 @@ def truth(net: Netlist, batch: Batch, labels: Sequence[object] | None) -> Truth 
         at = np.flatnonzero(frame_numbers(rows) + decision.ahead < np.repeat(rows, rows))
         seen = batch.inputs[symbols[0]][:, 0]
         found = Truth(at, seen[at + decision.ahead], seen[at])
-    elif decision and not decision.ahead and labels is not None:
+    elif decision and not decision.ahead and labels is not None and not batch.unfinished:
         names = decision.labels or map(str, range(net.outputs[decision.output].levels))
         number = {name: i for i, name in enumerate(names)}
         answers = np.array([number.get(str(label), -1) for label in labels])
@@ -57,54 +61,94 @@ def truth(net: Netlist, batch: Batch, labels: Sequence[object] | None) -> Truth 
     return found if found and len(found.rows) else None
 
 
-def decisions(
-    net: Netlist, reference: Values, hardware: Values, lengths: Ints, budget: Budget, right: Truth | None
-) -> Decisions:
-    """Every index among the outputs is a decision, except the back-pointers, which are judged as a path."""
-    rows, decision = rows_per_sequence(lengths, net.period), net.decision
-    sequence_of, frame_of = np.repeat(np.arange(len(rows)), rows), frame_numbers(rows)
+def _deciding(net: Netlist) -> dict[str, bool]:
+    """The outputs that are decisions, and whether each is made only at a sequence's end.
+
+    That is every index, except the back-pointers, which are judged as a path.
+    """
     pointers = (net.traceback.pointers, net.traceback.last) if net.traceback else ()
-    count, changes, accuracy = 0, [], None
-    for name, wire in net.outputs.items():
-        if wire.kind is not Kind.INDEX or name in pointers:
-            continue
-        main = decision if decision and decision.output == name else None
-        at = np.cumsum(rows) - 1 if main and main.at_end else np.arange(rows.sum())
-        expected, found = (gather(net, wire, values, lengths) for values in (reference, hardware))
+    last_only = net.decision.output if net.decision and net.decision.at_end else None
+    return {
+        name: name == last_only
+        for name, wire in net.outputs.items()
+        if wire.kind is Kind.INDEX and name not in pointers
+    }
+
+
+def count_decisions(net: Netlist, lengths: Ints) -> int:
+    rows = int(rows_per_sequence(lengths, net.period).sum())
+    return sum(
+        len(net.outputs[name]) * (len(lengths) if at_end else rows) for name, at_end in _deciding(net).items()
+    )
+
+
+def excusable(budget: Budget, count: int) -> int:
+    return math.ceil(round(budget.excused * count, 9))
+
+
+def changed(
+    net: Netlist,
+    reference: Values,
+    hardware: Values,
+    piece: Batch,
+    budget: Budget,
+    extremes: Values | None = None,
+) -> list[Change]:
+    """The decisions in a piece of the data that differ, in order."""
+    lengths, changes = piece.lengths, []
+    rows = rows_per_sequence(lengths, net.period)
+    sequence_of = np.repeat(np.arange(len(rows)), rows) + piece.first
+    frame_of = frame_numbers(rows) + piece.start // net.period
+    for name, at_end in _deciding(net).items():
+        at = (np.cumsum(rows) - 1)[: 0 if piece.unfinished else None] if at_end else np.arange(rows.sum())
+        expected, found = (gather(net, net.outputs[name], side, lengths) for side in (reference, hardware))
         gaps, near = shortfall(net, name, reference, hardware, lengths), 0.0
         if made := chooser(net, name):
-            near = 2 * budget.of(made[0].x.kind, gather(net, made[0].x, reference, lengths))
-        count += len(at) * len(wire)
-        for i, element in np.argwhere(expected[at] != found[at]):
-            row = at[i]
-            sides = (
-                main.labels[x[row, element]] if main and main.labels else str(x[row, element])
-                for x in (expected, found)
+            x = made[0].x
+            near = 2 * budget.of(x.kind, extent(x, gather(net, x, reference, lengths), extremes))
+        labels = net.decision.labels if net.decision and net.decision.output == name else ()
+        for i, element in np.argwhere(expected[at] != found[at]).tolist():
+            row, gap = at[i], float(gaps[at[i], element])
+            was, became = (
+                labels[x[row, element]] if labels else str(x[row, element]) for x in (expected, found)
             )
-            gap = float(gaps[row, element])
             changes.append(
                 Change(
-                    name,
-                    int(element),
-                    int(sequence_of[row]),
-                    int(frame_of[row]),
-                    next(sides),
-                    next(sides),
-                    gap,
-                    gap <= near,
+                    name, element, int(sequence_of[row]), int(frame_of[row]), was, became, gap, gap <= near
                 )
             )
-        if main and right:
-            accuracy = _accuracy(right, expected, found)
-    changes.sort(key=lambda change: (change.sequence, change.frame))
-    return Decisions(count, math.ceil(round(budget.excused * count, 9)), tuple(changes), accuracy)
+    return sorted(changes, key=lambda change: (change.sequence, change.frame))
 
 
-def _accuracy(right: Truth, expected: Ints, found: Ints) -> Accuracy:
+def decisions(net: Netlist, reference: Values, hardware: Values, batch: Batch, budget: Budget) -> Decisions:
+    """The verdict on data that is in memory all at once, without accuracy."""
+    count = count_decisions(net, batch.lengths)
+    return Decisions(
+        count, excusable(budget, count), tuple(changed(net, reference, hardware, batch, budget)), None
+    )
+
+
+def tally(net: Netlist, right: Truth, reference: Values, hardware: Values, piece: Batch) -> Ints:
+    """How many answers there are; how many float, hardware and the baseline have right; and only float, or hardware."""
+    assert net.decision
+    wire = net.outputs[net.decision.output]
+    first, second = (
+        gather(net, wire, side, piece.lengths)[right.rows, 0] == right.answers
+        for side in (reference, hardware)
+    )
+    masks = first, second, right.baseline == right.answers, first & ~second, second & ~first
+    return np.array([len(first), *map(np.count_nonzero, masks)])
+
+
+def accuracy(net: Netlist, tallied: Ints) -> Accuracy | None:
     """The interval is Agresti and Min's for paired proportions, which holds up when few answers differ."""
-    first, second = (x[right.rows, 0] == right.answers for x in (expected, found))
-    lost, gained, pairs = (first & ~second).sum() + 0.5, (~first & second).sum() + 0.5, len(first) + 2
+    count, first, second, baseline, lost, gained = tallied.tolist()
+    if not (count and net.decision):
+        return None
+    pairs = count + 2
     centre = (gained - lost) / pairs
-    spread = 1.96 * math.sqrt(gained + lost - (gained - lost) ** 2 / pairs) / pairs
-    interval = max(-1.0, float(centre - spread)), min(1.0, float(centre + spread))
-    return Accuracy(len(first), float(first.mean()), float(second.mean()), interval, right.baseline_share)
+    spread = 1.96 * math.sqrt(gained + lost + 1 - (gained - lost) ** 2 / pairs) / pairs
+    interval = max(-1.0, centre - spread), min(1.0, centre + spread)
+    return Accuracy(
+        count, first / count, second / count, interval, baseline / count if net.decision.ahead else None
+    )

@@ -10,9 +10,11 @@ import numpy as np
 from hwsim.crosscheck.result import Divergence, Exactness
 from hwsim.fixed import Codes, Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
+from hwsim.netlist import Batch
 from hwsim.netlist.batch import Array, locate, rows_per_sequence
-from hwsim.netlist.wire import Ints
 from hwsim.rtl.model import RtlModel, RtlRun
+
+PORT = "output port"
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,12 @@ class _Pair:
 
 
 def exactness(
-    path: Datapath, rtl: RtlModel, model: Codes, run: RtlRun, lengths: Ints, first_sequence: int
+    path: Datapath, rtl: RtlModel, model: Codes, run: RtlRun, piece: Batch
 ) -> tuple[Exactness, Divergence | None]:
     """Compare one piece of the data. The earliest difference, in the earliest unit, is where the fault is."""
     compared = different = 0
-    earliest = []
-    for order, pair in enumerate(_pairs(path, model, run, lengths)):
+    earliest, lengths = [], piece.lengths
+    for order, pair in enumerate(_pairs(path, model, run, piece)):
         wrong = pair.expected != pair.found
         compared, different = compared + wrong.size, different + int(np.count_nonzero(wrong))
         if wrong.any():
@@ -41,32 +43,37 @@ def exactness(
     if not earliest:
         return Exactness(compared, 0), None
     sequence, step, _, frame, row, element, pair = min(earliest)
-    if pair.signal in path.net.signals and pair.unit != "output port":
-        cycle = rtl.cycles(pair.signal, lengths[sequence])[frame, element]
-    else:
-        cycle = rtl.accepted(lengths[sequence])[step - 1] + rtl.top.timing.latency
+    step += piece.start - 1
+    cycle = rtl.cycle(None, step) if pair.unit == PORT else rtl.cycle(pair.signal, step, element)
     found, expected = (
         "-inf" if x[row, element] == IMPOSSIBLE else int(x[row, element]) for x in (pair.found, pair.expected)
     )
     detail = f"{pair.signal}[{element}] has the code {found} in RTL, and {expected} in the integer model"
     where = Divergence(
-        "rtl", "exact", pair.unit, pair.signal, first_sequence + sequence, frame, int(cycle), detail
+        "rtl",
+        "exact",
+        pair.unit,
+        pair.signal,
+        piece.first + sequence,
+        piece.start // pair.period + frame,
+        cycle,
+        detail,
     )
     return Exactness(compared, different), where
 
 
-def _pairs(path: Datapath, model: Codes, run: RtlRun, lengths: Ints) -> Iterator[_Pair]:
-    net = path.net
+def _pairs(path: Datapath, model: Codes, run: RtlRun, piece: Batch) -> Iterator[_Pair]:
+    net, lengths = path.net, piece.lengths
     for name in path.signals:
         owner = path.owners[net.drivers[name].name]
         yield _Pair(owner, name, net.signals[name].period, model.values[name], run.inside.values[name])
     for name, codes in model.outputs(path, lengths).items():
-        yield _Pair("output port", name, net.period, codes, run.outputs[name])
+        yield _Pair(PORT, name, net.period, codes, run.outputs[name])
     rows = rows_per_sequence(lengths, net.period)
-    last = np.isin(np.arange(rows.sum()) + 1, np.cumsum(rows))
+    last = np.isin(np.arange(rows.sum()) + 1, np.cumsum(rows)) & (not piece.unfinished)
     for name, expected, found in [
         ("overflow", model.overflow, run.inside.overflow),
         ("impossible", model.impossible, run.inside.impossible),
         ("tlast", last, run.last),
     ]:
-        yield _Pair("output port", name, net.period, expected[:, None], found[:, None])
+        yield _Pair(PORT, name, net.period, expected[:, None], found[:, None])

@@ -51,7 +51,10 @@ class Exactness:
 
 @dataclass(frozen=True)
 class Closeness:
-    """One output against float. `error` and `allowed` are those of the row that came nearest to failing."""
+    """One output against float. `error` and `allowed` are those of the row that came nearest to failing.
+
+    The arrays hold the piece of the data around that row, which starts at the sequence and frame `origin`.
+    """
 
     output: str
     kind: str
@@ -64,6 +67,7 @@ class Closeness:
     expected: Array = field(repr=False)
     found: Array = field(repr=False)
     lengths: Ints = field(repr=False)
+    origin: tuple[int, int] = field(repr=False)
 
 
 @dataclass(frozen=True)

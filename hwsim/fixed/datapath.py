@@ -15,7 +15,7 @@ from hwsim.fixed.lower import Band, Lowered, Relative
 from hwsim.fixed.ranges import Range, index_ranges, reach, read
 from hwsim.fixed.recipes import Recipe, recipe
 from hwsim.netlist import Batch, Delay, Input, Kind, Max, Netlist, Parameter, Sum, Unit, Wire, prune
-from hwsim.netlist.batch import Array
+from hwsim.netlist.batch import Array, cut_for
 from hwsim.netlist.wire import Ints
 
 
@@ -156,10 +156,9 @@ class Datapath:
         return self.constants[name], self.recipes[unit.name].fraction - self.formats[name].fraction
 
     def pieces(self, batch: Batch) -> Iterator[Batch]:
-        """The data in runs of sequences, each small enough to keep every signal in memory."""
-        return batch.pieces(
-            int(2**24 / sum(signal.size / signal.period for signal in self.net.signals.values()))
-        )
+        """The data in pieces, each small enough to keep every signal in memory."""
+        per_step = sum(signal.size / signal.period for signal in self.net.signals.values())
+        return batch.pieces(int(2**23 / per_step), cut_for(self.net))
 
     def encode(self, batch: Batch) -> dict[str, Ints]:
         """The codes that the host sends for each input."""

@@ -31,7 +31,9 @@ def run(
     inputs: Ints,
     ends: Ints,
     start: int,
-    places: int,
+    offset: int,
+    unfinished: bool,
+    held: Ints,
     recorded: Ints,
     records: Ints,
     flags: np.ndarray,
@@ -41,14 +43,15 @@ def run(
 
     A row of `recorded` is a signal's period, place, size and next free spot in `records`. `flags`
     gets the sticky flags of each step, and `saturations` each unit's overflows and floorings.
+    Part of a sequence starts at its step `offset`; `held` carries the delays' values, then the flags.
     """
-    values, held = np.zeros(places, np.int64), np.zeros(places, np.int64)
+    values = np.zeros(len(held), np.int64)
     widest = max(units["a_size"].max(), units["b_size"].max(), units["size"].max())
     a, b, result = np.empty(widest, np.int64), np.empty(widest, np.int64), np.empty(widest, np.int64)
     for end in ends:
-        sticky = 0
+        sticky = held[-1] if offset else 0
         for row in range(start, end):
-            step, last = row - start, row == end - 1
+            step, last = row - start + offset, row == end - 1 and not unfinished
             for number in range(len(units)):
                 u = units[number]
                 if not _due(u.period, step, last):
@@ -79,7 +82,7 @@ def run(
                         records[spot + i] = values[place + i]
                     recorded[k, 3] += size
             flags[row] = sticky
-        start = end
+        start, held[-1] = end, sticky
 
 
 @njit(cache=True, inline="always")

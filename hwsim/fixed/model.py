@@ -118,13 +118,16 @@ class IntegerModel:
             ).reshape(-1, 4)
             counted = np.zeros((len(net.units), 2), np.int64)
             start = ends[first] - lengths[first]
+            held = batch.kept(self, lambda: np.zeros(self._size + 1, np.int64))
             kernel.run(
                 self._units,
                 self._pool[0],
                 inputs,
                 ends[sequences],
                 start,
-                self._size,
+                batch.start,
+                batch.unfinished,
+                held,
                 recorded,
                 records,
                 flags,

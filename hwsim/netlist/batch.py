@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,11 +16,17 @@ from hwsim.netlist.units import Input
 from hwsim.netlist.wire import Ints, Kind, Wire
 
 Array = NDArray[Any]
+T = TypeVar("T")
 
 
 def rows_per_sequence(lengths: Ints, period: int) -> Ints:
     """How many values a signal of this period has in each sequence."""
     return -(-lengths // period)
+
+
+def cut_for(net: Netlist) -> int:
+    """The steps at whose multiples a sequence can be cut; 0 if a path must be traced through all of it."""
+    return 0 if net.traceback else math.lcm(net.period, *(signal.period for signal in net.signals.values()))
 
 
 def frame_numbers(lengths: Ints) -> Ints:
@@ -52,27 +59,49 @@ def kept_rows(lengths: Ints, period: int, slower: int) -> Ints:
 
 @dataclass(frozen=True)
 class Batch:
-    """Validated data: for each Input unit, an array [steps, size], int64 for an index, else float64."""
+    """Validated data: for each Input unit, an array [steps, size], int64 for an index, else float64.
+
+    A piece of the data starts at sequence number `first`. One that is only part of a long sequence
+    starts at step `start` of it, is `unfinished` unless it is the last, and shares `carry` with the
+    other parts: each back end keeps its state there, under itself as the key.
+    """
 
     inputs: Mapping[str, Array]
     lengths: Ints
+    first: int = 0
+    start: int = 0
+    unfinished: bool = False
+    carry: dict[object, Any] | None = None
 
     def sequence(self, number: int) -> Batch:
         """One sequence on its own."""
-        start = self.lengths[:number].sum()
-        rows = slice(start, start + self.lengths[number])
-        return Batch({name: x[rows] for name, x in self.inputs.items()}, self.lengths[number : number + 1])
+        return self._steps(self.lengths[:number].sum(), self.lengths[number : number + 1], number)
 
-    def pieces(self, steps: int) -> Iterator[Batch]:
-        """Runs of whole sequences, of about this many steps each."""
-        ends = np.cumsum(self.lengths)
-        first = 0
-        while first < len(ends):
-            start = ends[first] - self.lengths[first]
-            last = max(first + 1, int(np.searchsorted(ends, start + steps, side="right")))
-            inputs = {name: x[start : ends[last - 1]] for name, x in self.inputs.items()}
-            yield Batch(inputs, self.lengths[first:last])
-            first = last
+    def pieces(self, steps: int, cut: int = 0) -> Iterator[Batch]:
+        """Whole sequences, about this many steps at a time. A longer one is cut at multiples of `cut`, if any."""
+        ends, number = np.cumsum(self.lengths), 0
+        while number < len(ends):
+            length = int(self.lengths[number])
+            at = ends[number] - length
+            last = max(number + 1, int(np.searchsorted(ends, at + steps, side="right")))
+            if cut and length > (stride := max(cut, steps - steps % cut)) and last == number + 1:
+                carry: dict[object, Any] = {}
+                for start in range(0, length, stride):
+                    part = self._steps(at + start, np.array([min(stride, length - start)]), number)
+                    yield replace(part, start=start, unfinished=start + stride < length, carry=carry)
+            else:
+                yield self._steps(at, self.lengths[number:last], number)
+            number = last
+
+    def kept(self, owner: object, fresh: Callable[[], T]) -> T:
+        """A back end's state: the one that it left in the part before, or else a fresh one."""
+        if self.carry is not None and owner not in self.carry:
+            self.carry[owner] = fresh()
+        return fresh() if self.carry is None else self.carry[owner]
+
+    def _steps(self, at: int, lengths: Ints, number: int) -> Batch:
+        inputs = {name: x[at : at + lengths.sum()] for name, x in self.inputs.items()}
+        return replace(self, inputs=inputs, lengths=lengths, first=self.first + number)
 
 
 @dataclass(frozen=True)

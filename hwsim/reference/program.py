@@ -57,8 +57,12 @@ class Program:
             for s in self._outputs
         }
         arrays = [array.ctypes.data for array in (*given, *results.values())]
+        lengths = (
+            lengths + batch.start + batch.unfinished
+        )  # as the code counts them, from the sequence's start
         job = np.array([self._floats.ctypes.data, self._ints.ctypes.data, lengths.ctypes.data, 0, 0, *arrays])
-        registers = aligned(self._registers, np.float64)
+        job[STEP] = batch.start
+        registers = batch.kept(self, lambda: aligned(self._registers, np.float64))
         long = steps > self._steps_per_call
         with (
             progress.task("Running in float", steps) if long else nullcontext(lambda amount: None) as advance

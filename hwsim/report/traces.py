@@ -50,10 +50,11 @@ def _plot(result: Result, verdicts: Verdicts, path: Path, caption: str) -> None:
 
 
 def _column(output: Closeness, top: Axes, bottom: Axes, colour: str) -> None:
-    length = output.lengths[output.sequence]
-    first = int(np.clip(output.frame - MOST_FRAMES // 2, 0, max(0, length - MOST_FRAMES)))
-    frames = np.arange(first, min(length, first + MOST_FRAMES))
-    rows = frames + output.lengths[: output.sequence].sum()
+    sequence, worst = np.subtract((output.sequence, output.frame), output.origin)
+    length = output.lengths[sequence]
+    first = int(np.clip(worst - MOST_FRAMES // 2, 0, max(0, length - MOST_FRAMES)))
+    places = np.arange(first, min(length, first + MOST_FRAMES))
+    rows, frames = places + output.lengths[:sequence].sum(), places + output.origin[1]
     expected, found, unit = output.expected[rows], output.found[rows], _UNITS.get(output.kind, "nats")
     relative = unit == "nats" and expected.shape[1] > 1
     if relative:
@@ -79,4 +80,5 @@ def _column(output: Closeness, top: Axes, bottom: Axes, colour: str) -> None:
     bottom.set_ylabel(f"error, {'nats lost' if output.kind == 'path' else unit}")
     bottom.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     bottom.yaxis.set_minor_formatter(NullFormatter())
-    bottom.xaxis.set_major_locator(MaxNLocator(integer=True))
+    bottom.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    bottom.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))

@@ -70,7 +70,7 @@ class RtlModel:
         for field in layout.inputs:
             rows[:, column : column + field.count] = field.format.to_port(codes[field.name])
             column += field.count
-        rows[np.cumsum(lengths) - 1, -1] = 1
+        rows[np.cumsum(lengths) - 1, -1] = not batch.unfinished
         expect = dict.fromkeys(self._port_taps, rows_per_sequence(lengths, path.net.period))
         for name, probe in self._probes.items():
             expect[name] = rows_per_sequence(lengths, path.net.signals[probe.signal].period) * len(
@@ -78,7 +78,8 @@ class RtlModel:
             )
         timing = self.top.timing
         limit = int(lengths.max()) * max(timing.interval.values()) + timing.latency + 8
-        found = self._simulator.run(rows, lengths, expect, max_cycles=limit, threads=threads)
+        state = None if batch.carry is None else batch.kept(self, lambda: self._simulator.start(1))
+        found = self._simulator.run(rows, lengths, expect, max_cycles=limit, threads=threads, state=state)
 
         ports = [found[name] for name in self._port_taps]
         outputs = {
@@ -104,12 +105,20 @@ class RtlModel:
 
     def cycles(self, name: str, length: int) -> Ints:
         """The clock cycle in which each element [rows, size] of a signal is valid, counted likewise."""
-        signal = self.path.net.signals[name]
-        after = np.zeros(signal.size, np.int64)
+        steps = kept_rows(np.array([length]), 1, self.path.net.signals[name].period)
+        return self.accepted(length)[steps, None] + self._after(name)
+
+    def cycle(self, name: str | None, step: int, element: int | None = None) -> int:
+        """When a step's signal is complete, or one element of it is valid; for no signal, when its beat leaves."""
+        after = np.array(self.top.timing.latency) if name is None else self._after(name)
+        return int(self.accepted(step + 1)[-1] + (after.max() if element is None else after[element]))
+
+    def _after(self, name: str) -> Ints:
+        after = np.zeros(self.path.net.signals[name].size, np.int64)
         for probe in self.top.probes:
             if probe.signal == name:
                 after[probe.elements] = probe.cycles[:, None]
-        return self.accepted(length)[kept_rows(np.array([length]), 1, signal.period), None] + after
+        return after
 
 
 def _watched(probe: Probe) -> list[Value]:

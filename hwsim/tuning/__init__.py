@@ -8,21 +8,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hwsim.budget import Budget
 from hwsim.crosscheck import Result, check_batch
 from hwsim.crosscheck.decisions import truth
 from hwsim.errors import InputError
 from hwsim.fixed import Design, as_design
 from hwsim.fixed.seen import seen_ranges
-from hwsim.netlist import Batch, Kind, Netlist, bind, prune
+from hwsim.netlist import Batch, Netlist, bind, prune
 from hwsim.netlist.batch import frame_numbers
+from hwsim.tuning.budgeting import tuned_budget
 from hwsim.tuning.judges import AccuracyJudge, BudgetJudge
 from hwsim.tuning.search import Judge, Search, Step
 from hwsim.tuning.space import Space
 
 DEFAULT_MAX_DROP = 0.5  # points of accuracy, where the data has labels
 HELD_BACK = 0.25
-HEADROOM = 2.0  # of a tuned design's budget, over the errors seen in the search
 
 Labels = Sequence[object] | None
 
@@ -86,7 +85,7 @@ def tune(
     for rejected, step in enumerate(reversed(steps)):
         tuned = replace(design, formats=space.final(step.point))
         if max_drop is not None:
-            tuned = replace(tuned, budget=_budget(tuned, searched[0]))
+            tuned = replace(tuned, budget=tuned_budget(tuned, searched[0]))
         if step is steps[0] or _holds(tuned, confirm, judged, held_back):
             confirmation = check_batch(tuned, held_back[0], ["rtl"], held_back[1])
             taken, too_far = tuple(steps[: len(steps) - rejected]), tuple(search.beyond(steps[-1]))
@@ -138,43 +137,3 @@ def _split(batch: Batch, labels: Labels) -> tuple[tuple[Batch, Labels], tuple[Ba
         part = Batch({name: x[rows] for name, x in batch.inputs.items()}, kept[kept > 0])
         parts.append((part, None if labels is None else [labels[i] for i in np.flatnonzero(kept).tolist()]))
     return parts[0], parts[1]
-
-
-def _budget(design: Design, batch: Batch) -> Budget:
-    """The errors that a design makes on the search's data, with headroom, and no less than its own budget."""
-    base = design.budget
-    # With drift allowed without limit, what is left of a running total's error is that between its elements.
-    verdicts = check_batch(
-        replace(design, budget=replace(base, nats_per_frame=1e30)), batch, ["fixed"]
-    ).backends["fixed"]
-    shares: dict[str, float] = {}
-    for output in verdicts.within_budget.outputs:
-        shares[output.kind] = max(shares.get(output.kind, 0.0), float(output.deviation.share.max()))
-    logs = max(shares.get(kind, 0.0) for kind in (Kind.LOG.value, Kind.TOTAL.value, "path"))
-    changes, net = verdicts.decisions.changes, design.net
-    picker = net.picker(net.decision.output) if net.decision else None
-    gap = max((change.gap for change in changes if np.isfinite(change.gap)), default=0.0) / 2
-
-    def allowed(own: float, share: float, *kinds: Kind) -> float:
-        needed = max(own * min(share, 1e6), gap if picker and picker.x.kind in kinds else 0.0)
-        return max(own, float(f"{HEADROOM * needed:.2g}"))
-
-    budget = Budget(
-        allowed(base.probability, shares.get(Kind.PROB.value, 0.0), Kind.PROB),
-        allowed(base.nats, logs, Kind.LOG, Kind.TOTAL),
-        0.0,
-        allowed(base.real, shares.get(Kind.REAL.value, 0.0)),
-        # Models are surer of the data that they were trained on, so new data has more near ties.
-        min(
-            1.0,
-            max(base.excused, float(f"{2 * HEADROOM * len(changes) / max(1, verdicts.decisions.count):.2g}")),
-        ),
-    )
-    drift = 0.0
-    for output in (
-        check_batch(replace(design, budget=budget), batch, ["fixed"]).backends["fixed"].within_budget.outputs
-    ):
-        if output.kind == Kind.TOTAL.value:
-            beyond = output.deviation.error - budget.nats / HEADROOM
-            drift = max(drift, float((beyond / (frame_numbers(output.lengths) + 1)).clip(0, 1e6).max()))
-    return replace(budget, nats_per_frame=max(base.nats_per_frame, float(f"{HEADROOM * drift:.2g}")))

@@ -106,9 +106,9 @@ class BudgetJudge:
 
     def __call__(self, path: Datapath) -> Score:
         trace = IntegerModel(path).trace(self.batch, self.signals)
-        sides = self.net, self.reference, trace.values, self.batch.lengths, self.budget
+        sides = self.net, self.reference, trace.values, self.batch, self.budget
         close = within_budget(*sides)
         sound = not (trace.overflow is not None and trace.overflow.any())
-        acceptable = sound and close.passed and decisions(*sides, None).passed
+        acceptable = sound and close.passed and decisions(*sides).passed
         harm = max((float(output.deviation.share.max()) for output in close.outputs), default=0.0)
         return Score(acceptable, harm, self._accuracy(trace.values))

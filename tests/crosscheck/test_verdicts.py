@@ -7,9 +7,10 @@ import pytest
 import hwsim
 from hwsim.budget import FIXED_POINT, Budget, deviation
 from hwsim.errors import InputError
-from hwsim.fixed import Design, Format
+from hwsim.fixed import Datapath, Design, Format
 from hwsim.models import HMM, Discrete
 from hwsim.netlist import Builder, Decision, Kind
+from hwsim.netlist.batch import cut_for
 from hwsim.rtl.parallel import Parallel
 from tests.hand_wired import dense_hmm, symbols, word_models
 
@@ -177,3 +178,27 @@ def test_bad_requests_are_refused(predictor):
     ]:
         with pytest.raises(InputError, match=message):
             hwsim.check(predictor, [0, 1], **options)
+
+
+@pytest.mark.parametrize("fold", [False, True])
+@pytest.mark.parametrize("case", ["sound", "flipped bit", "few bits", "slow reals"])
+def test_data_in_pieces_gives_the_same_result_as_all_at_once(monkeypatch, case, fold):
+    X, lengths = symbols(5, [3, 50, 2, 2, 31])
+    design, options = Design(hwsim.networks.viterbi(word_models()), fold=fold), {"labels": ["word1"] * 5}
+    if case == "flipped bit":
+        X[:20], options = 0, {"faults": ["emission"]}
+    elif case == "few bits":
+        design = replace(design, formats={"emission": Format(5, 0, True), "state.scale": Format(9, 2, True)})
+    elif case == "slow reals":
+        b = Builder()
+        slow = b.delay("late", b.input("x", 1, low=0, high=4)).every(3)
+        net = b.build({"y": b.activation("y", b.delay("later", slow), "tanh")})
+        design, options, X = (
+            Design(net, {"y": Format(6, 5, True)}, fold=fold),
+            {},
+            X * np.linspace(0.01, 1, len(X)),
+        )
+    whole = hwsim.check(design, X, lengths, **options)
+    assert whole.passed == (case == "sound")
+    monkeypatch.setattr(Datapath, "pieces", lambda self, batch: batch.pieces(7, cut_for(self.net)))
+    assert hwsim.check(design, X, lengths, **options).to_json() == whole.to_json()

@@ -1,0 +1,160 @@
+"""One back end's verdicts, built up piece by piece so that data of any length fits in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hwsim.budget import Budget
+from hwsim.crosscheck.blame import culprit
+from hwsim.crosscheck.closeness import Values, compared, needed, within_budget
+from hwsim.crosscheck.decisions import accuracy, changed, count_decisions, excusable, tally, truth
+from hwsim.crosscheck.hardware import Observed
+from hwsim.crosscheck.result import (
+    Change,
+    Closeness,
+    Decisions,
+    Divergence,
+    Exactness,
+    Verdicts,
+    WithinBudget,
+)
+from hwsim.errors import ToolError
+from hwsim.fixed import Saturations
+from hwsim.netlist import Batch, Kind, Netlist
+from hwsim.netlist.batch import cut_for, locate, rows_per_sequence
+from hwsim.reference import Reference
+
+
+@dataclass(frozen=True, order=True)
+class _Failure:
+    sequence: int
+    frame: int
+    verdict: str
+    output: str
+    detail: str
+
+
+def judge(
+    backend: str,
+    net: Netlist,
+    batch: Batch,
+    labels: Sequence[object] | None,
+    budget: Budget,
+    pieces: Iterable[Observed],
+) -> Verdicts:
+    signals, only_float = needed(net)
+    reference, wanted = Reference(net), sorted(signals | only_float)
+    count = count_decisions(net, batch.lengths)
+    allowed = excusable(budget, count)
+    outputs: dict[str, Closeness] = {}
+    changes: list[Change] = []
+    saturations: dict[str, Saturations] = {}
+    exact = inexact_at = failed_at = extremes = None
+    answers = np.zeros(6, np.int64)
+    for number, seen in enumerate(pieces):
+        piece = seen.piece
+        if not number and piece.lengths.sum() < batch.lengths.sum():
+            extremes = _extremes(
+                reference, batch, [name for name in wanted if net.signals[name].kind is Kind.REAL]
+            )
+        expected = reference.trace(piece, wanted).values
+        found = _complete(backend, seen.values, expected, signals)
+        close = within_budget(net, expected, found, piece, budget, extremes).outputs
+        new = changed(net, expected, found, piece, budget, extremes)
+        inexact_at = inexact_at or seen.inexact_at
+        if not (inexact_at or failed_at) and (failure := _first_failure(close, new, allowed - len(changes))):
+            failed_at = _blame(backend, net, budget, seen, failure)
+        outputs = {now.output: _worse(outputs.get(now.output), now) for now in close}
+        changes += new
+        if right := truth(
+            net, piece, None if labels is None else labels[piece.first : piece.first + len(piece.lengths)]
+        ):
+            answers += tally(net, right, expected, found, piece)
+        if seen.exact:
+            before = exact or Exactness(0, 0)
+            exact = Exactness(before.compared + seen.exact.compared, before.different + seen.exact.different)
+        for unit, counted in seen.saturations.items():
+            if counted != Saturations():
+                saturations[unit] = saturations.get(unit, Saturations()) + counted
+        facts = seen.facts
+        del seen, expected, found, close  # before the next piece is made
+    decided = Decisions(count, allowed, tuple(changes), accuracy(net, answers))
+    return Verdicts(
+        backend,
+        exact,
+        WithinBudget(budget, tuple(outputs.values())),
+        decided,
+        inexact_at or failed_at,
+        saturations,
+        facts,
+    )
+
+
+def _extremes(reference: Reference, batch: Batch, signals: Sequence[str]) -> Values:
+    """Each element's lowest and highest value in float over all the data: a signed real's budget depends on them."""
+    found: dict[str, np.ndarray] = {}
+    size = sum(reference.net.signals[name].size for name in signals)
+    for piece in batch.pieces(2**23 // size, cut_for(reference.net)) if signals else ():
+        for name, values in reference.trace(piece, signals).values.items():
+            rows = np.vstack([found[name], values]) if name in found else values
+            found[name] = np.array([rows.min(axis=0), rows.max(axis=0)])
+    return found
+
+
+def _complete(backend: str, values: Values, expected: Values, signals: Iterable[str]) -> Values:
+    found = {name: values[name] for name in signals if name in values}
+    for name in signals:
+        if name not in found or found[name].shape != expected[name].shape:
+            raise ToolError(
+                f"the back end {backend} did not give every frame of {name!r}, so it cannot be scored"
+            )
+    return found
+
+
+def _worse(earlier: Closeness | None, now: Closeness) -> Closeness:
+    if earlier is None:
+        return now
+    worst = max(earlier, now, key=lambda output: output.deviation.share.max())
+    return replace(worst, rows_over=earlier.rows_over + now.rows_over)
+
+
+def _first_failure(
+    outputs: Sequence[Closeness], changes: Sequence[Change], excuses_left: int
+) -> _Failure | None:
+    """The earliest failure of verdicts 2 and 3 in one piece."""
+    failures = []
+    for output in outputs:
+        if output.rows_over:
+            row = int(output.deviation.over.argmax())
+            error, allowed = output.deviation.error[row], output.deviation.allowed[row]
+            detail = f"{output.output} is {error:.3g} from float, over the budget of {allowed:.3g}"
+            sequence, frame = np.add(locate(output.lengths, row), output.origin).tolist()
+            failures.append(_Failure(sequence, frame, "budget", output.output, detail))
+    for number, change in enumerate(changes):
+        if not change.near_tie or number >= excuses_left:
+            why = "one change more than may be excused" if change.near_tie else "not a near tie"
+            detail = f"{change.output} is {change.found}, and {change.expected} in float; a gap of {change.gap:.3g}"
+            failures.append(
+                _Failure(change.sequence, change.frame, "decisions", change.output, f"{detail} is {why}")
+            )
+            break
+    return min(failures, default=None)
+
+
+def _blame(backend: str, net: Netlist, budget: Budget, seen: Observed, failure: _Failure) -> Divergence:
+    path = {net.traceback.output: net.outputs[net.traceback.pointers]} if net.traceback else {}
+    wire, piece = {**net.outputs, **compared(net), **path}[failure.output], seen.piece
+    number = failure.sequence - piece.first
+    steps = min((failure.frame + 1) * wire.period - piece.start, piece.lengths[number])
+    inside = {}
+    for name in set(seen.values) & set(net.signals):
+        rows = rows_per_sequence(piece.lengths, net.signals[name].period)
+        inside[name] = seen.values[name][rows[:number].sum() :][: rows[number]]
+    unit = culprit(net, inside, piece.sequence(number), budget, wire.sources, steps)
+    cycle = seen.cycle(unit, piece.start + steps - 1) if seen.cycle and unit in inside else None
+    return Divergence(
+        backend, failure.verdict, unit, failure.output, failure.sequence, failure.frame, cycle, failure.detail
+    )
