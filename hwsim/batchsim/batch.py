@@ -11,7 +11,7 @@ from amaranth.lib import wiring
 
 from hwsim.batchsim import batch_driver, kernel
 from hwsim.batchsim.design import Design
-from hwsim.batchsim.graph import cut, span
+from hwsim.batchsim.graph import building, cut, span
 from hwsim.batchsim.kernel import Kernel, State
 from hwsim.batchsim.lower import Lowering
 from hwsim.batchsim.narrow import narrowed
@@ -26,6 +26,7 @@ class BatchSimulator:
     `inputs` and `outputs` map each port's path, joined with `__`, to its signal.
     """
 
+    @building()
     def __init__(self, component: Any, *, isa: str | None = None) -> None:
         self.isa, self._may_go_scalar = pick_isa(isa), isa is None
         if not isinstance(getattr(component, "signature", None), wiring.Signature):
@@ -132,6 +133,7 @@ class BatchSimulator:
             )
         return array
 
+    @building()
     def _kernel(self, isa: str) -> Kernel:
         if isa not in self._kernels:
             self._kernels[isa] = Kernel(

@@ -9,6 +9,7 @@ import numpy as np
 
 from hwsim.batchsim import handshake, stream_driver
 from hwsim.batchsim.design import Design
+from hwsim.batchsim.graph import building
 from hwsim.batchsim.handshake import Feed, Tap
 from hwsim.batchsim.kernel import SCALAR_BREAK_EVEN, Kernel, State, check_state, thread_count, whole_number
 from hwsim.batchsim.lower import Lowering
@@ -24,6 +25,7 @@ class StreamSimulator:
     Machine code is made at the first run that needs it, and holds only the logic of the wanted taps.
     """
 
+    @building()
     def __init__(
         self, component: Any, feed: Feed, taps: Mapping[str, Tap], *, isa: str | None = None
     ) -> None:
@@ -98,6 +100,7 @@ class StreamSimulator:
             state.saved = new
         return out
 
+    @building()
     def _kernel(self, names: tuple[str, ...], stateful: bool, isa: str) -> Kernel:
         key = names, stateful, isa
         if key not in self._kernels:

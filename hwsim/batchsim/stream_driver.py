@@ -183,7 +183,13 @@ def _handshakes(f: Function, ledger: Ledger, feed: Channel, taps: Sequence[Chann
 
 
 def _row_address(f: Function, ledger: Ledger, channel: int, array: str, columns: int, lane: str) -> str:
-    return f.at(array, f.load("i64", _of_lane(f, ledger.row(channel), lane)), 8 * columns)
+    row = f.at(array, f.load("i64", _of_lane(f, ledger.row(channel), lane)), 8 * columns)
+    if (
+        f.lanes > 1 and columns <= _VALUES_PER_LOOP
+    ):  # the processor cannot follow so many short rows by itself
+        for offset in range(0, 8 * columns, 64):
+            f.prefetch(row, max(128, 8 * columns) + offset)
+    return row
 
 
 def _emit_offer(module: Module, ledger: Ledger, feed: Channel, ranges: Sequence[tuple[int, int]]) -> None:
