@@ -1,6 +1,6 @@
 """Lowering: the units that digital hardware does not build whole, as ones that it does.
 
-Afterwards there is no Normalize and no Total, and a LogSum's groups are pairs. Every signal keeps
+Afterwards there is no Normalize, Total or Filter, and a LogSum's groups are pairs. Every signal keeps
 its name, and a new one is named `unit/role`.
 """
 
@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from hwsim.fixed.formats import Format
 from hwsim.netlist import (
     Builder,
+    Filter,
     Kind,
     LogSum,
     Max,
@@ -27,6 +28,7 @@ from hwsim.netlist import (
     Unit,
     Wire,
 )
+from hwsim.netlist.filters import place_expanded
 from hwsim.netlist.wire import frozen, interleave
 
 
@@ -86,12 +88,7 @@ def lower(net: Netlist, pinned: Mapping[str, Format] | None = None) -> Lowered:
     b = Builder(net.name)
     owners: dict[str, str] = {}
     evidence = []
-
-    def part(unit: Unit, role: str) -> str:
-        name = f"{unit.name}/{role}"
-        while name in net.signals:
-            name += "'"
-        return name
+    part = net.part_name
 
     for unit in net.units:
         first = len(b.units)
@@ -126,6 +123,8 @@ def lower(net: Netlist, pinned: Mapping[str, Format] | None = None) -> Lowered:
                         level + 1,
                     )
                 b.logsum(unit.name, x, groups)
+            case Filter():
+                place_expanded(b, unit, partial(part, unit))
             case Total():
                 earlier = b.delay(part(unit, "earlier"), unit.signals[0].wire)
                 b.add(unit.name, earlier, unit.x)

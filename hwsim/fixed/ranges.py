@@ -25,6 +25,7 @@ from hwsim.netlist import (
     Wire,
 )
 from hwsim.netlist.batch import Array
+from hwsim.netlist.filters import State
 from hwsim.reference.spec import FUNCTIONS
 
 DEPTH_NATS = 2.0**15  # by default, how far below the best a score in a loop is followed
@@ -173,6 +174,12 @@ def _settle(stage: Stage, ranges: dict[str, Range], frames: int, seen: Mapping[s
                     found = replace(found, low=np.full_like(found.low, 1 - DEPTH_NATS))
                 ranges[unit.name] = found
 
+    if states := [delay for delay in delays if isinstance(delay, State)]:  # a filter knows its own bounds
+        for state in states:
+            most = state.bound(read(state.filter.x, ranges).size)
+            ranges[state.name] = Range.between(-most, most, len(most))
+        spread()
+        return
     ranges |= {delay.name: ranges[f"{delay.name}.initial"] for delay in delays}
     sizes: list[Array] = []
     rounds = _ROUNDS + 2 * len(delays)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hwsim.netlist import Batch, Kind, Netlist, bind
+from hwsim.netlist import Batch, Filter, Kind, Netlist, bind
 from hwsim.netlist.batch import Array
 
 
@@ -19,6 +19,8 @@ def stimulus(net: Netlist, frames: Sequence[int], seed: int = 0) -> Batch:
     # NumPy promises never to change this generator's output, so neither will a design's formats.
     random = np.random.RandomState(seed)
     lengths = np.array(frames) * net.period
+    # Filters take sound, whose level spans decades, and their rounding shows most when it is faint.
+    swings = [1.0, 0.25, 0.06] + [0.004, 0.001] * any(isinstance(unit, Filter) for unit in net.units)
     data: dict[str, Array] = {"X": np.zeros(lengths.sum())}
     for unit in {unit.source: unit for unit in net.inputs}.values():
         sequences = []
@@ -28,7 +30,7 @@ def stimulus(net: Netlist, frames: Sequence[int], seed: int = 0) -> Batch:
             if unit.kind is Kind.INDEX:
                 sequences.append(np.floor(drawn * unit.levels))
             else:
-                swing = (1.0, 0.25, 0.06)[number % 3]
+                swing = swings[number % len(swings)]
                 sequences.append(unit.low + (unit.high - unit.low) * (0.5 + swing * (drawn - 0.5)))
         data[unit.source] = np.concatenate(sequences)
     return bind(net, data, lengths)

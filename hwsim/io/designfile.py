@@ -79,6 +79,7 @@ _FIELDS = {
     "Kind": _adapter(Kind),
     "Ints": _adapter(list[Count], lambda values: frozen(values, np.int64)),
     "Floats": _adapter(list[float], frozen),
+    "Floats | None": _adapter(list[float] | None, lambda values: values and frozen(values)),
     "Wire": _adapter(_Wire, _Wire.wire),
     "Parameter": _adapter(_Parameter, _Parameter.parameter),
     "Parameter | Wire": _adapter(

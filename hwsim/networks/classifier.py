@@ -13,6 +13,7 @@ from hwsim.models import as_model_set
 from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, interleave
 from hwsim.netlist.wire import Floats
 from hwsim.networks.chain import left_to_right, with_offsets
+from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.domain import choose_domain
 from hwsim.networks.emission import Observed, observe
 from hwsim.networks.options import Models, chains_of, finish
@@ -60,7 +61,9 @@ def classifier(
     else:
         outputs = _remember(trellis, seen, shares, weighted_end)
     at_end = not forgetting and all(map(left_to_right, models))
-    return finish(b.build(outputs, Decision("winner", models.names, at_end)), picker, depth)
+    return with_front_end(
+        finish(b.build(outputs, Decision("winner", models.names, at_end)), picker, depth), models.frontend
+    )
 
 
 def _remember(trellis: Trellis, seen: Observed, priors: Floats, weighted_end: bool) -> dict[str, Wire]:

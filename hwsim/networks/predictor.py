@@ -10,6 +10,7 @@ from hwsim.errors import InputError
 from hwsim.models import as_model_set, rules
 from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, join
 from hwsim.networks.chain import Chain
+from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.domain import choose_domain
 from hwsim.networks.emission import Observed, emission_table, is_gaussian, observe
 from hwsim.networks.options import Models, chains_of, finish
@@ -61,7 +62,7 @@ def predictor(
         outputs["prediction"] = b.max("pick", outputs["next"])[1][0]  # eq. 2
         decision = Decision("prediction", models.symbol_names or (), ahead=horizon)
     outputs["loglik"] = running_total(b, "loglik", scale, seen.common, rest)[0]
-    return finish(b.build(outputs, decision), picker, depth)
+    return with_front_end(finish(b.build(outputs, decision), picker, depth), models.frontend)
 
 
 def _predict(b: Builder, chain: Chain, seen: Observed, state: Wire, horizon: int) -> Wire:

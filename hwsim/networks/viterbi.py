@@ -11,6 +11,7 @@ from hwsim.models import as_model_set
 from hwsim.netlist import Builder, Decision, Kind, Max, Netlist, Traceback, Wire
 from hwsim.netlist.wire import Floats
 from hwsim.networks.chain import Chain, with_offsets
+from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.emission import observe
 from hwsim.networks.options import Models, chains_of, finish
 from hwsim.networks.steps import side_by_side
@@ -63,7 +64,7 @@ def viterbi(
     }
     traceback = _pointers(b, trellis, models.priors, outputs) if path else None
     decision = Decision("winner", models.names, at_end=True, exported=("margin",))
-    return finish(b.build(outputs, decision, traceback), picker, depth)
+    return with_front_end(finish(b.build(outputs, decision, traceback), picker, depth), models.frontend)
 
 
 def _ending_last(chain: Chain) -> Chain:
