@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from hwsim.rtl.model import RtlModel
 
 DIGITAL = ("fixed", "rtl")
-ANALOG = {"spice": "Transistors"}  # each one's class in hwsim.spice
+ANALOG = {"spice": "Transistors", "behavioral": "Behavioral"}  # each one's class in hwsim.spice
 BACKENDS = ("float", *DIGITAL, *ANALOG)
 
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from hwsim.cli import designs, setup, synth, train
+from hwsim.cli import analog, designs, review, setup, synth, train
 from hwsim.cli.options import expanded
 from hwsim.errors import HwsimError
 
@@ -23,9 +23,13 @@ for command in (
     train.train,
     designs.run,
     designs.check,
+    review.tune,
     designs.export,
     designs.reload,
     synth.synth,
+    analog.sweep,
+    analog.montecarlo,
+    review.report,
     designs.draw,
     designs.formats,
     setup.doctor,

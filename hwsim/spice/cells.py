@@ -12,6 +12,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from hwsim.spice.parts import (
     BIAS,
@@ -38,8 +39,9 @@ MILLER_FARADS = 0.5e-12  # with a tail of 2 nA: 10 kHz, and 4 V per ms
 STAGE_FARADS = 1e-12  # the load per 4 nA of output stage that keeps the second pole above that
 FEEDBACK_FARADS = 0.5e-12
 MOST_SUMMING_FARADS = 4e-12
-HOLD_FARADS = 10e-12  # 600 times an amplifier's input, whose charge from the frame before it shares
+HOLD_FARADS = 10e-12  # the switch then leaves about 0.1 mV: 0.3% of a probability
 LOAD_OHMS = 25e6
+BRANCH_DEVICES = 7  # of an amplifier, for each branch of one input
 
 
 def _amplifier(
@@ -129,7 +131,7 @@ class Adder:
     terms: tuple[tuple[str, float], ...]
     offset_volts: float = 0.0
 
-    @property
+    @cached_property
     def capacitors(self) -> list[Capacitor]:
         """The feedback capacitor comes last."""
         top = self.offset_volts / RAIL_VOLTS[TOP]
@@ -141,7 +143,7 @@ class Adder:
             for node, w in (*weights, (self.out, -1.0))
         ]
 
-    @property
+    @cached_property
     def noise_gain(self) -> float:
         """What the amplifier's own offset is multiplied by."""
         capacitors = self.capacitors
@@ -236,29 +238,24 @@ class Selector:
 
 @dataclass(frozen=True)
 class Hold:
-    """A delay of one frame, in two phases: one capacitor follows `x` while the other is read.
+    """A capacitor that follows `x` while its line is on. Two make a delay: one is written, one is read.
 
-        x ─┬─ write 0 ─┬─ read 0 ─┬─ out        Its reader is a buffer.
-           └─ write 1 ─┼─ read 1 ─┤
-           initial ────┴─ start ──┘
+        x ─┬─ write 0 ─┬─ buffer ─ read 0 ─┬─ delayed
+           │           ═                   │
+           └─ write 1 ─┬─ buffer ─ read 1 ─┤
+                       ═  initial ─ start ─┘
 
-    Against a master and a slave, this saves an amplifier and gives the logic a whole frame to settle.
+    The logic then has a whole frame to settle. One buffer would do for both, but its gate would carry
+    0.2% of each frame into the next, which is half a nat after a jump from the floor.
     """
 
     out: str
     x: str
-    initial: str
-    write: tuple[Line, Line]
-    read: tuple[Line, Line]
-    start: Line
+    write: Line
 
     def build(self, parts: Parts) -> None:
-        for phase in range(2):
-            held = f"{self.out}_h{phase}"
-            parts.switch(self.x, held, self.write[phase])
-            parts.switch(held, self.out, self.read[phase])
-            parts.add(Capacitor(held, GROUND, HOLD_FARADS))
-        parts.switch(self.initial, self.out, self.start)
+        parts.switch(self.x, self.out, self.write)
+        parts.add(Capacitor(self.out, GROUND, HOLD_FARADS))
 
 
 @dataclass(frozen=True)

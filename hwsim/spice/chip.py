@@ -28,6 +28,7 @@ class Layout:
     starts: Ints
     precharged: tuple[str, ...]
     size: int = 1
+    faulty: tuple[int, ...] = ()
 
     def count(self, kind: type) -> int:
         return sum(isinstance(device, kind) for device in self.devices)
@@ -84,11 +85,14 @@ def lay_out(schematic: Schematic, size: int = 1, faulty: Collection[str] = ()) -
     trial = Parts()
     for cell in schematic.cells:
         cell.build(trial)
-    parts, starts = Parts(trial.found_loads()), [0]
+    parts, starts, wrong = Parts(trial.found_loads()), [0], []
     for cell in schematic.cells:
         cell.build(parts)
         first = parts.devices[starts[-1]]
         if cell.out in faulty and isinstance(first, Mos):
             parts.devices[starts[-1]] = first._replace(multiple=FAULT_MULTIPLE)
+            wrong.append(starts[-1])
         starts.append(len(parts.devices))
-    return Layout(schematic, tuple(parts.devices), np.array(starts), tuple(parts.precharged), size)
+    return Layout(
+        schematic, tuple(parts.devices), np.array(starts), tuple(parts.precharged), size, tuple(wrong)
+    )

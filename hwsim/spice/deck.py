@@ -36,10 +36,12 @@ if TYPE_CHECKING:
 PRECHARGE_VOLTS = 2.2
 DIFFUSION_UM = 0.3  # of a drain or source that two fingers share
 
-# The defaults of gmin and abstol are as large as the signals. Only settled values are read, so Gear's
-# method may stride over the fast part of each step (trtol). Conductances are tiny beside the unit entries
-# of sources, and strict pivoting would double the fill-in. OpenMP threads only spin at this size.
-OPTIONS = "gmin=1e-18 abstol=1e-13 method=gear trtol=40 pivrel=1e-6 pivtol=1e-20 num_threads=1 noinit"
+# The defaults of gmin and abstol are as large as the signals, and that of reltol lets charge creep onto
+# floating nodes. Only settled values are read, so trtol lets Gear's method stride over the fast part of a
+# step. Conductances are tiny beside the unit entries of sources, and strict pivoting would double the
+# fill-in. OpenMP threads only spin at this size.
+OPTIONS = "gmin=1e-18 abstol=1e-13 reltol=1e-5 method=gear trtol=4000"
+OPTIONS += " pivrel=1e-6 pivtol=1e-20 num_threads=1 noinit"
 
 
 @dataclass(frozen=True)
@@ -138,9 +140,9 @@ def add_device(
         case Capacitor(plus, minus, farads):
             circuit.C(name, plus, minus, f"{farads * factor:.9g}", raw_spice="ic=0")
         case Resistor(plus, minus, ohms):
-            circuit.R(name, plus, minus, f"{ohms / copies:.9g}")
+            circuit.R(name, plus, minus, f"{ohms / (copies * process.bias):.9g}")
         case Current(plus, minus, amps):
-            circuit.I(name, plus, minus, f"{amps * copies:.9g}")
+            circuit.I(name, plus, minus, f"{amps * copies * process.bias:.9g}")
 
 
 def _waveform(values: Array, timing: Timing, early: Array | bool = False) -> str:
@@ -174,7 +176,7 @@ def bench(
         if feed.scale:
             circuit.V(node, node, GROUND, _waveform(values, timing))
         else:
-            circuit.I(node, SUPPLY, node, _waveform(values * UNIT_AMPS * layout.size, timing))
+            circuit.I(node, SUPPLY, node, _waveform(values * UNIT_AMPS * layout.size * process.bias, timing))
     # The strobe drives nothing. Its corners put a time point wherever signals are read.
     steps = int(batch.lengths.sum())
     circuit.V("strobe", "strobe", GROUND, _waveform(np.arange(steps + 1) % 2.0, timing, True))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -43,6 +44,7 @@ MULTIPLIER_TRIM = 1.053  # for moderate inversion, drain conductance and finite 
 STACK_VOLTS = 0.22  # a multiplier's pairs sit this far either side of where the slope factor is known
 
 
+@lru_cache(maxsize=8)
 def host_units(net: Netlist) -> list[Unit]:
     """Running totals, which outgrow any voltage, and all that reads them."""
     found: list[Unit] = []
@@ -362,23 +364,32 @@ class _Mapper:
     def delay(self, unit: Delay, outs: Sequence[str]) -> None:
         s, period, initial = self.s, unit.x.period, unit.initial.values.tolist()
 
-        def hold(x: str, first: str, until: float = 0) -> str:
+        def holds(x: str) -> list[str]:
+            return [s.place(cells.Hold(s.fresh(), x, s.line(Clock("write", period, i)))) for i in range(2)]
+
+        def in_turn(held: Sequence[str], first: str, out: str, until: float = 0) -> str:
             until = max(until, period)
-            write = s.line(Clock("write", period, 0)), s.line(Clock("write", period, 1))
-            read = s.line(Clock("read", period, 0, until)), s.line(Clock("read", period, 1, until))
-            return s.place(cells.Hold(s.fresh(), x, first, write, read, s.line(Clock("start", 1, 0, until))))
+            clocks = (
+                Clock("read", period, 0, until),
+                Clock("read", period, 1, until),
+                Clock("start", 1, 0, until),
+            )
+            return s.place(cells.Selector(out, tuple(zip([*held, first], map(s.line, clocks), strict=True))))
 
         if unit.x.kind is Kind.INDEX:
             for value, given, own in zip(
                 initial, self.index_lines(unit.x), self.lines[unit.name], strict=True
             ):
                 for level, line in enumerate(own):
-                    s.restore(hold(given[level].on, SUPPLY if level == value else GROUND), line)
+                    first = SUPPLY if level == value else GROUND
+                    s.restore(in_turn(holds(given[level].on), first, s.fresh()), line)
             return
         for element, x in enumerate(self.on_scale(unit.x, unit.name)):
-            value = initial[element]
+            value, out = initial[element], outs[element]
             if unit.x.kind is Kind.PROB:
-                first = s.weight(value) if value else s.rail(LOW_VOLTS - 0.1)
+                first = s.reference(value) if value else s.rail(LOW_VOLTS - 0.1)
             else:
                 first = s.rail(float(s.scales[unit.name].volts(value)))
-            s.buffer(hold(x, first, float(s.first_possible[unit.name][element])), outs[element])
+            buffers = [s.buffer(held) for held in holds(x)]
+            s.behind[out] = buffers[0]
+            in_turn(buffers, first, out, float(s.first_possible[unit.name][element]))

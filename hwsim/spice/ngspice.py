@@ -120,7 +120,9 @@ def read_raw(content: bytes) -> dict[str, Floats]:
     names = re.findall(r"^\t\d+\t(\S+)", header.decode(errors="replace"), re.MULTILINE)
     if not (marker and names) or len(body) < 8 * len(names):
         raise _Failure("wrote no results")
-    table = np.frombuffer(body, np.float64, len(body) // 8 // len(names) * len(names)).reshape(-1, len(names))
+    stated = re.search(rb"No. Points: *(\d+)", header)  # 0 until the analysis is over
+    points = min(len(body) // 8 // len(names), int(stated[1]) if stated and int(stated[1]) else len(body))
+    table = np.frombuffer(body, np.float64, points * len(names)).reshape(-1, len(names))
     return {re.sub(r"^i\((@.*)\)$", r"\1", name): table[:, i] for i, name in enumerate(names)}
 
 

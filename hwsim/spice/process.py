@@ -45,7 +45,9 @@ class Process:
     pmos: str
     corner: str = "typical"
     digest: str = ""
+    corners: tuple[str, ...] = ("typical",)
     celsius: float = ROOM_CELSIUS
+    bias: float = 1.0
     supply_volts: float = 3.3
     slope: float = 1.29
     drain_per_volt: float = 0.08
@@ -56,7 +58,10 @@ class Process:
     cap_ff_per_um2: float = 2.0
 
     def __str__(self) -> str:
-        return f"{self.name}, {self.corner}, {self.celsius:g} °C, {self.supply_volts:g} V"
+        return (
+            f"{self.name}, {self.corner}, {self.celsius:g} °C, {self.supply_volts:g} V"
+            + f", bias × {self.bias:g}" * (self.bias != 1)
+        )
 
     @property
     def volts_per_nat(self) -> float:
@@ -64,7 +69,9 @@ class Process:
         return self.slope * _VOLTS_PER_KELVIN * (self.celsius + 273.15)
 
 
-_FIGURES = [field.name for field in fields(Process) if field.type == "float" and field.name != "celsius"]
+_FIGURES = [
+    field.name for field in fields(Process) if field.type == "float" and field.name not in ("celsius", "bias")
+]
 
 
 def load_process(
@@ -72,6 +79,7 @@ def load_process(
     corner: str | None = None,
     temperature: float = ROOM_CELSIUS,
     supply: float | None = None,
+    bias: float = 1.0,
 ) -> Process:
     """The generic card, GF180MCU's folder, or a folder with a process file (or that file itself)."""
     if pdk is not None:
@@ -86,7 +94,9 @@ def load_process(
         raise InputError(f"the temperature is {temperature} °C; it must be from −55 to 150")
     if not 2.7 <= supply <= 5.5:
         raise InputError(f"the supply is {supply} V; the cells need 2.7 to 5.5")
-    return replace(process, celsius=float(temperature), supply_volts=float(supply))
+    if not 0.01 <= bias <= 100:
+        raise InputError(f"the bias is {bias} times the usual; it must be from 0.01 to 100")
+    return replace(process, bias=float(bias), celsius=float(temperature), supply_volts=float(supply))
 
 
 def _description(path: Path) -> tuple[Path, dict[str, Any]]:
@@ -134,4 +144,6 @@ def _from_description(folder: Path, given: dict[str, Any], corner: str | None) -
     lines = [f'.include "{path}"' for path in includes] + [f'.lib "{path}" {corner}' for path in libraries]
     figures: dict[str, Any] = {key: float(given[key]) for key in _FIGURES if key in given}
     names = given["nmos"], given["pmos"]
-    return Process(given["name"], "\n".join(lines), *names, corner, digest.hexdigest(), **figures)
+    return Process(
+        given["name"], "\n".join(lines), *names, corner, digest.hexdigest(), tuple(corners), **figures
+    )

@@ -6,15 +6,35 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hwsim.netlist import Batch, Netlist
+from hwsim.netlist import Batch, Input, Netlist, Unit
 from hwsim.netlist.batch import Array, frame_numbers, kept_rows
 from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
 from hwsim.spice import cells
 from hwsim.spice.mapping import host_units
+from hwsim.spice.parts import ONE
 from hwsim.spice.schematic import Schematic
 
 Meter = Callable[[Sequence[str]], Floats]  # from nodes to their readings, [steps, nodes]
+
+
+def _plan(net: Netlist, signals: Sequence[str]) -> tuple[list[str], list[Unit]]:
+    """The signals to measure, and the units that the host then computes."""
+    upstream = net.upstream(signals)
+    on_host = [unit for unit in host_units(net) if unit in upstream]
+    wanted = [*signals, *(name for unit in on_host for wire in unit.wires.values() for name in wire.sources)]
+    return [name for name in dict.fromkeys(wanted) if not isinstance(net.drivers[name], Input)], on_host
+
+
+def needed_nodes(net: Netlist, schematic: Schematic, signals: Sequence[str]) -> list[str]:
+    """The nodes that `read_signals` will ask its meters about."""
+    nodes = []
+    for name in _plan(net, signals)[0]:
+        nodes += [node for flags in schematic.flags.get(name, []) for node in flags]
+        nodes += schematic.nodes.get(name, []) + [ONE] * (
+            name in schematic.nodes and name not in schematic.scales
+        )
+    return list(dict.fromkeys(nodes))
 
 
 def read_signals(
@@ -22,10 +42,9 @@ def read_signals(
 ) -> dict[str, Array]:
     """These signals, but for indices that the circuit never forms. `shares` measures probabilities."""
     steps = frame_numbers(batch.lengths)
-    on_host = [unit for unit in host_units(net) if unit in net.upstream(signals)]
-    wanted = {*signals, *(name for unit in on_host for wire in unit.wires.values() for name in wire.sources)}
+    measured, on_host = _plan(net, signals)
     values = dict(batch.inputs)
-    for name in wanted - set(values):
+    for name in measured:
         if name in schematic.flags:
             half = schematic.process.supply_volts / 2
             found = np.stack(

@@ -63,6 +63,7 @@ class Schematic:
     nodes: dict[str, list[str]] = field(default_factory=dict)
     flags: dict[str, list[list[str]]] = field(default_factory=dict)
     scales: dict[str, Scale] = field(default_factory=dict)
+    behind: dict[str, str] = field(default_factory=dict)  # an amplifier that drives a node through a switch
     first_possible: dict[str, Floats] = field(default_factory=dict)
     owner: str | None = None
     _shared: dict[Hashable, Any] = field(default_factory=dict)

@@ -1,0 +1,209 @@
+"""The `behavioral` back end: the same cells and the same mismatch, run on fitted models and not in ngspice."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+
+from hwsim.netlist import Batch, Trace
+from hwsim.netlist.batch import Array
+from hwsim.netlist.wire import Floats, Ints
+from hwsim.spice import deck, kernel
+from hwsim.spice.calibration import Fit, fitted
+from hwsim.spice.chip import Layout
+from hwsim.spice.mapped import Mapped
+from hwsim.spice.operations import Operation, operations
+from hwsim.spice.parts import DRAIN, GROUND, ONE, RAIL_VOLTS, SOURCE
+from hwsim.spice.readout import needed_nodes, read_signals
+from hwsim.spice.schematic import Level
+
+Source = tuple[str, int] | None  # an element of an index input; None stands for anything else that moves
+
+
+class Behavioral(Mapped):
+    """Each frame's settled voltages. The first use of a process fits the models, which needs ngspice."""
+
+    @cached_property
+    def fit(self) -> Fit:
+        return fitted(self.conditions, self.timing.step_seconds)
+
+    @cached_property
+    def _chip(self) -> Chips:
+        noise_seed = (self.seed or 0) if self.noise else None
+        return Chips(self, self.layout, self.layout.mismatch(self.seed)[..., None], noise_seed)
+
+    def stated(self, *, mismatch: bool, noise: bool) -> dict[str, Any]:
+        facts = super().stated(mismatch=mismatch, noise=noise)
+        return facts | {"ideal": [*facts["ideal"], "settling (complete in every frame)"]}
+
+    def trace(self, batch: Batch, signals: Sequence[str]) -> Trace:
+        """The named signals at the end of every frame. An index that nothing reads is not formed."""
+        return Trace(self._chip.run(batch, signals)[0], facts=self.facts)
+
+
+@dataclass(frozen=True)
+class _Program:
+    operations: Ints
+    wiring: Ints
+    constants: Floats
+    params: Floats
+
+
+class Chips:
+    """Chips of one design, side by side. `errors` is their mismatch, [2, devices, chips]; without a
+    `noise_seed` they have no noise.
+
+    What never changes is computed once, and what follows one index input alone once for each of its values.
+    That turns a table's capacitors, which are most of a recogniser, back into a table.
+    """
+
+    def __init__(self, design: Behavioral, layout: Layout, errors: Floats, noise_seed: int | None) -> None:
+        self.design, self.schematic, self.lanes = design, layout.schematic, errors.shape[2]
+        self.loudness = (noise_seed is not None) / np.sqrt(layout.size)
+        self.noise = np.random.default_rng([1, noise_seed or 0]).standard_normal(
+            kernel.NOISE_SAMPLES + self.lanes
+        )
+        schematic = self.schematic
+        self.drives = {
+            node: (drive, inverted)
+            for line, drive in schematic.lines.items()
+            for inverted, node in enumerate(line)
+        }
+        self.feeds = {node if feed.scale else f"{node}_in": feed for node, feed in schematic.feeds.items()}
+        ordered = _in_order(operations(layout, design.fit, errors))
+        names = [GROUND, *schematic.rails, *self.drives, *self.feeds]
+        names += [node for operation in ordered for node in (operation.out, *operation.nodes)]
+        self.number = {node: i for i, node in enumerate(dict.fromkeys(names))}
+        self.volts = np.zeros((len(self.number), self.lanes))
+        for node, volts in schematic.rails.items():
+            self.volts[self.number[node]] = volts
+
+        held = [operation.out for operation in ordered if operation.code == kernel.HOLD]
+        sources: dict[str, set[Source]] = defaultdict(set, {node: {None} for node in (*self.feeds, *held)})
+        for node, (drive, _) in self.drives.items():
+            sources[node] = {(drive.signal, drive.element) if isinstance(drive, Level) else None}
+        groups: dict[frozenset[Source], list[Operation]] = defaultdict(list)
+        moving: list[Operation] = []
+        for operation in ordered:
+            own = {source for node in operation.reads for source in sources[node]}
+            if operation.code in kernel.ACCUMULATING and operation.reads:
+                own.add(None)  # splitters add to what a collector empties, so they must all run together
+            for node in (operation.out, *operation.also_writes):
+                sources[node] |= own
+            (groups[frozenset(own)] if len(own) < 2 and None not in own else moving).append(operation)
+
+        self._run(self._compile(groups.pop(frozenset(), []), 0.0), np.zeros((1, 0)), [], self.volts)
+        seen = {node for operation in moving for node in operation.reads}
+        seen |= {*needed_nodes(design.net, schematic, list(design.net.signals))}
+        self.indices = [source for (source,) in groups if source]
+        rows = [
+            row
+            for column, source in enumerate(self.indices)
+            for row in self._tabulated(groups[frozenset([source])], source, column, seen)
+        ]
+        self.driven = [node for node in (*self.drives, *self.feeds) if node in seen]
+        self.program = self._compile(
+            [*_driving(self.driven, len(self.indices)), *rows, *moving], self.loudness
+        )
+
+    def run(self, batch: Batch, signals: Sequence[str]) -> list[dict[str, Array]]:
+        """Each chip's signals."""
+        schematic, net, law = self.schematic, self.design.net, self.design.fit.translinear
+        columns = [batch.inputs[name][:, element] for name, element in self.indices]
+        for node in self.driven:
+            if node in self.feeds:
+                columns.append(deck.feed_values(self.feeds[node], batch))
+            else:
+                drive, inverted = self.drives[node]
+                columns.append((deck.line_states(drive, batch) != inverted) * schematic.process.supply_volts)
+        drives = np.zeros((batch.lengths.sum(), len(columns)))
+        drives.T[:] = columns or 0.0
+        place = {node: i for i, node in enumerate(needed_nodes(net, schematic, signals))}
+        record = self._run(self.program, drives, list(place), self.volts.copy())
+
+        def read(table: Floats) -> dict[str, Array]:
+            def volts(nodes: Sequence[str]) -> Floats:
+                return table[:, [place[node] for node in nodes]]
+
+            def shares(nodes: Sequence[str]) -> Floats:
+                source = RAIL_VOLTS[SOURCE]
+                amps = law.share(volts([ONE, *nodes]) - source, 0.0, RAIL_VOLTS[DRAIN] - source)
+                return amps[:, 1:] / amps[:, :1]
+
+            return read_signals(net, schematic, batch, signals, volts, shares)
+
+        return [read(table) for table in record]
+
+    def _tabulated(
+        self, group: Sequence[Operation], source: tuple[str, int], column: int, seen: set[str]
+    ) -> list[Operation]:
+        """In place of these operations, a look-up for each of their nodes that anything else sees."""
+        lines = [
+            (node, np.arange(self.design.net.signals[drive.signal].levels) == drive.value, inverted)
+            for node, (drive, inverted) in self.drives.items()
+            if isinstance(drive, Level) and (drive.signal, drive.element) == source
+        ]
+        drives = (
+            np.array([on != inverted for _, on, inverted in lines]).T * self.schematic.process.supply_volts
+        )
+        program = self._compile([*_driving([node for node, _, _ in lines], 0), *group], 0.0)
+        kept = {node: op.noise_volts for op in group for node in (op.out, *op.also_writes) if node in seen}
+        tables = self._run(program, np.ascontiguousarray(drives), list(kept), self.volts.copy()).T
+        return [
+            Operation(kernel.ROW, node, (), (), table, noise, (column, 0))
+            for (node, noise), table in zip(kept.items(), tables, strict=True)
+        ]
+
+    def _compile(self, steps: Sequence[Operation], loudness: float) -> _Program:
+        nodes = np.cumsum([0, *(len(step.nodes) for step in steps)])
+        params = np.cumsum([0, *(len(step.params) for step in steps)])
+        heads = np.array([(step.code, self.number[step.out]) for step in steps], np.int64).reshape(-1, 2)
+        return _Program(
+            np.column_stack([heads, nodes[:-1], nodes[1:], params[:-1], params[1:]]),
+            np.array([self.number[node] for step in steps for node in step.nodes], np.int64),
+            np.array([(loudness * step.noise_volts, *step.figures) for step in steps]).reshape(-1, 3),
+            np.vstack([np.zeros((0, self.lanes)), *(step.params for step in steps if len(step.params))]),
+        )
+
+    def _run(self, program: _Program, drives: Floats, recorded: Sequence[str], volts: Floats) -> Floats:
+        fit, record = self.design.fit, np.empty((self.lanes, len(drives), len(recorded)))
+        kernel.run(
+            program.operations,
+            program.wiring,
+            program.constants,
+            np.ascontiguousarray(program.params),
+            volts,
+            drives,
+            np.array([self.number[node] for node in recorded], np.int64),
+            (fit.translinear, fit.mirror),
+            np.array(fit.injection),
+            self.schematic.process.supply_volts,
+            self.noise,
+            np.zeros(self.lanes),
+            record,
+        )
+        return record
+
+
+def _driving(nodes: Sequence[str], first_column: int) -> list[Operation]:
+    return [
+        Operation(kernel.DRIVE, node, (), (), figures=(first_column + i, 0)) for i, node in enumerate(nodes)
+    ]
+
+
+def _in_order(found: Sequence[Operation]) -> list[Operation]:
+    """What a hold cell takes in is not used until a later step, so its readers need not wait for it."""
+    writers = defaultdict(list)
+    for operation in found:
+        for node in () if operation.code == kernel.HOLD else (operation.out, *operation.also_writes):
+            writers[node].append(operation)
+    graph = {
+        operation: [writer for node in operation.reads for writer in writers[node]] for operation in found
+    }
+    return list(TopologicalSorter(graph).static_order())

@@ -1,0 +1,194 @@
+"""Many chips of one design, each with its own mismatch and noise: accuracy and yield against area."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hwsim import progress
+from hwsim.budget import WINDOW_NATS
+from hwsim.errors import InputError
+from hwsim.netlist import Batch, Netlist, gather, prune
+from hwsim.netlist.batch import Array, rows_per_sequence
+from hwsim.netlist.wire import Floats, Ints
+from hwsim.reference import Reference
+from hwsim.spice.behavioral import Behavioral, Chips
+from hwsim.spice.mapped import whole_number
+from hwsim.spice.transistors import Transistors
+
+LANES = 32  # chips side by side; more would outgrow the processor's cache
+STEPS_AT_ONCE = 20_000
+MOST_CHIPS, LARGEST_SIZE = 1_000_000, 1024
+SHARED, NOISE = "(shared references)", "(noise)"
+
+
+@dataclass(frozen=True)
+class Lot:
+    """The chips of one size. `accuracies` has each one's share of right decisions; `good` of them pass."""
+
+    size: int
+    area_um2: float
+    accuracies: Floats
+    good: int
+
+    @property
+    def share_good(self) -> float:
+        return self.good / len(self.accuracies)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Clopper and Pearson's 95% interval for the yield."""
+        from scipy.stats import binomtest
+
+        low, high = binomtest(self.good, len(self.accuracies)).proportion_ci()
+        return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """One chip in both back ends, without noise: decisions that agree, and how far the candidates are apart."""
+
+    seed: int
+    decisions: int
+    agreeing: int
+    behavioral_rms: float
+    float_rms: float
+
+
+class MonteCarlo:
+    """Chips that carry only the network's decision. Chip i has the mismatch of `seed` + i, at every size.
+
+    `truth` is some rows of the decision and their right answers; without it, float's answers are right.
+    A chip is good if its accuracy is at most `max_drop` points under float's. Other options are those of
+    the analog back ends.
+    """
+
+    def __init__(
+        self,
+        net: Netlist,
+        batch: Batch,
+        truth: tuple[Ints, Ints] | None = None,
+        *,
+        chips: int = 200,
+        max_drop: float = 1.0,
+        seed: int = 0,
+        **options: Any,
+    ) -> None:
+        if net.decision is None:
+            raise InputError(f"{net.name} makes no decision here, so its chips have no accuracy to judge")
+        if whole_number("chips", chips) > MOST_CHIPS:
+            raise InputError(f"chips is {chips:,}; it may be up to {MOST_CHIPS:,}")
+        if not 0 <= max_drop <= 100:
+            raise InputError(f"max_drop is {max_drop}; it must be from 0 to 100 points")
+        self.net, self.batch, self.options = prune(net, [net.decision.output]), batch, options
+        self.seeds = range(whole_number("seed", seed, 0), seed + chips)
+        self.design = Behavioral(self.net, **options)
+        self._output, self._at_end = net.decision.output, net.decision.at_end
+        self._wire = self.net.outputs[self._output]
+        in_float = self._decided(Reference(self.net).trace(batch, self._wire.sources).values, batch)
+        rows = self._decisive(batch)
+        self.rows, self.answers = truth or (rows, in_float[rows])
+        self.float_accuracy = float(np.mean(in_float[self.rows] == self.answers))
+        self.least_accuracy = self.float_accuracy - max_drop / 100
+        self._lots: dict[int, Lot] = {}
+
+    def lot(self, size: int) -> Lot:
+        """All the chips, with every device this many times its unit size."""
+        if whole_number("size", size) > LARGEST_SIZE:
+            raise InputError(f"size is {size:,}; it may be up to {LARGEST_SIZE:,}")
+        if size not in self._lots:
+            accuracies = (self._decisions(size, self.seeds) == self.answers).mean(axis=1)
+            area = float(replace(self.design.layout, size=size).areas_um2.sum())
+            self._lots[size] = Lot(
+                size, area, accuracies, int((accuracies >= self.least_accuracy - 1e-12).sum())
+            )
+        return self._lots[size]
+
+    def sized_for(self, target: float) -> Lot:
+        """The smallest size, by bisection, whose yield is at least `target` with 97.5% confidence."""
+        if not 0 < target < 1:
+            raise InputError(f"the yield target is {target}; it must be between 0 and 1, as in 0.95")
+        if (needed := math.ceil(math.log(0.025) / math.log(target))) > len(self.seeds):
+            raise InputError(
+                f"{len(self.seeds):,} chips cannot show a yield of {target:g}; that takes {needed:,}"
+            )
+        fails, passes = 0, 1
+        while self.lot(passes).interval[0] < target:
+            if passes == LARGEST_SIZE:
+                best = self.lot(passes).share_good
+                raise InputError(f"no size reaches a yield of {target:g}; size {passes:,} gives {best:g}")
+            fails, passes = passes, min(4 * passes, LARGEST_SIZE)
+        while passes - fails > max(1, passes // 16):
+            middle = (fails + passes) // 2
+            fails, passes = (middle, passes) if self.lot(middle).interval[0] < target else (fails, middle)
+        return self.lot(passes)
+
+    def blame(self, size: int) -> dict[str, float]:
+        """The share of a perfect chip's decisions that change when only one unit has mismatch; worst first."""
+        layout, seeds = self.design.layout, self.seeds[:LANES]
+        names = [SHARED if owner is None else owner for owner in layout.schematic.owners]
+        owners = np.repeat(np.array(names, object), np.diff(layout.starts))
+        nowhere = np.zeros(len(owners), bool)
+        perfect = self._decisions(size, seeds[:1], nowhere, noise=False)
+        trials = {
+            name: self._decisions(size, seeds, owners == name, noise=False) for name in dict.fromkeys(names)
+        }
+        trials[NOISE] = self._decisions(size, seeds, nowhere)
+        changed = {name: float(np.mean(found != perfect)) for name, found in trials.items()}
+        return dict(sorted(changed.items(), key=lambda item: -item[1]))
+
+    def confirm(self, size: int, seed: int, batch: Batch) -> Confirmation:
+        """Run one chip in transistors too, on a little data."""
+        picker = self.net.picker(self._output)
+        wire = picker.x if picker else self._wire
+        signals = [*self._wire.sources, *wire.sources]
+        chip = {**self.options, "size": size, "seed": seed}
+        models = Transistors(self.net, **chip), Behavioral(self.net, **chip), Reference(self.net)
+        traces = [model.trace(batch, signals).values for model in models]
+        rows = self._decisive(batch)
+        agreeing = self._decided(traces[0], batch)[rows] == self._decided(traces[1], batch)[rows]
+        real, *others = (gather(self.net, wire, values, batch.lengths) for values in traces)
+        distances = (rms_distance(real, other, wire.kind.is_log) for other in others)
+        return Confirmation(seed, len(rows), int(agreeing.sum()), *distances)
+
+    def _decisive(self, batch: Batch) -> Ints:
+        rows = rows_per_sequence(batch.lengths, self.net.period)
+        return np.cumsum(rows) - 1 if self._at_end else np.arange(rows.sum())
+
+    def _decided(self, values: Any, batch: Batch) -> Ints:
+        return gather(self.net, self._wire, values, batch.lengths)[:, 0]
+
+    def _decisions(
+        self, size: int, seeds: Sequence[int], mask: Array | None = None, noise: bool = True
+    ) -> Ints:
+        """[chips, rows that are judged]. Only the devices in `mask` have mismatch."""
+        layout, _ = replace(self.design.layout, size=size), self.design.fit  # fitted before the threads start
+        blocks = [seeds[i : i + LANES] for i in range(0, len(seeds), LANES)]
+
+        def run(block: Sequence[int]) -> Ints:
+            errors = np.stack([layout.mismatch(seed) for seed in block], axis=-1)
+            errors = errors if mask is None else errors * mask[:, None]
+            chips = Chips(self.design, layout, errors, block[0] if noise else None)
+            pieces = [
+                [self._decided(values, piece) for values in chips.run(piece, self._wire.sources)]
+                for piece in self.batch.pieces(STEPS_AT_ONCE)
+            ]
+            advance(len(block))
+            return np.hstack(pieces)[:, self.rows]
+
+        with progress.task(f"Chips of size {size}", len(seeds)) as advance:
+            with ThreadPoolExecutor(self.design.workers) as pool:
+                return np.vstack(list(pool.map(run, blocks)))
+
+
+def rms_distance(real: Floats, other: Floats, scores: bool) -> float:
+    """Between two arrays [rows, size]; for log scores, only those within the check's window of the best."""
+    kept = np.isfinite(real) & np.isfinite(other)
+    if scores:
+        kept &= real >= real.max(axis=1, keepdims=True) - WINDOW_NATS
+    return float(np.sqrt(np.mean((real[kept] - other[kept]) ** 2.0)))
