@@ -1,11 +1,12 @@
 """The figures of docs/training.md: accuracy on real recordings, and training time beside hmmlearn.
 
-    python benchmarks/training.py [vowels] [digits] [options] [speakers] [speed]
+    python benchmarks/training.py [vowels] [recovery] [digits] [options] [speakers] [speed]
 
 It reads the outside data from $HWSIM_DATA. Models are scored by hmmlearn or by the few lines here, so the
 figures do not rest on hwsim's own networks.
 """
 
+import logging
 import os
 import sys
 import time
@@ -16,7 +17,7 @@ from hmmlearn import hmm
 from threadpoolctl import threadpool_limits
 
 from hwsim.io import load_data, load_training_data
-from hwsim.models import Discrete, train
+from hwsim.models import SRN, Discrete, SRNUnit, train
 
 DATA = Path(os.environ.get("HWSIM_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 
@@ -92,6 +93,32 @@ def vowels():
             [1, 0, 1, 0], 180
         )
         print(seed, [int(np.argmax(row)) + 1 if row.any() else None for row in sure], f"{right.mean():.1%}")
+
+
+def loglik(model, X, U):
+    moves, emits = model.transition_matrices(), model.emission_matrices()
+    alpha, total = np.full(model.states, 1 / model.states), 0.0
+    for symbol, given in zip(X[:, 0], U, strict=True):
+        alpha = alpha @ moves[given] * emits[given, :, symbol]
+        total += np.log(alpha.sum())
+        alpha /= alpha.sum()
+    return total
+
+
+def recovery():
+    """Random SRNs of one input and two binary hidden units; 10,000 frames to train and 10,000 to test."""
+    shortfalls = []
+    for seed in range(100, 120):
+        rng = np.random.default_rng(seed)
+        units = [
+            SRNUnit(name, role, levels, ("u", "x0", "x1"), rng.dirichlet([0.3] * levels, (2, 2, 2)))
+            for name, role, levels in (("x0", "hidden", 2), ("x1", "hidden", 2), ("y", "output", 4))
+        ]
+        known, U = SRN("known", [SRNUnit("u", "input", 2), *units]), rng.integers(2, size=(2, 10_000))
+        seen, unseen = (known.sample(10_000, index, inputs)[0] for index, inputs in enumerate(U))
+        (trained,) = train(seen, kind="srn", states=4, U=U[0], symbols=4)
+        shortfalls.append(100 * (loglik(trained, unseen, U[1]) / loglik(known, unseen, U[1]) - 1))
+    print("percent short of the known SRN's log likelihood on unseen data:", np.sort(shortfalls).round(1))
 
 
 def digits():
@@ -172,7 +199,7 @@ def speed():
 def fit_hmmlearn(model, X, lengths, labels):
     common = {"n_iter": 10, "tol": -np.inf, "init_params": "", "implementation": "scaling"}
     if isinstance(model.emission, Discrete):
-        other = hmm.CategoricalHMM(model.states, **common)
+        other = hmm.CategoricalHMM(model.states, n_features=model.emission.symbols, **common)
         other.emissionprob_ = model.emission.probabilities.copy()
     else:
         other = hmm.GaussianHMM(model.states, "diag", **common)
@@ -183,7 +210,8 @@ def fit_hmmlearn(model, X, lengths, labels):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (vowels, digits, options, speakers, speed)}
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    parts = {part.__name__: part for part in (vowels, recovery, digits, options, speakers, speed)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()

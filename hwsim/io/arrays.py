@@ -86,7 +86,7 @@ def models_from_arrays(arrays: Arrays, name: str) -> list[HMM]:
     if given["transmat"].ndim != 3:
         return [hmm_from_fields(name, given, covariance_type)]
     count = len(given["transmat"])
-    given["names"] = fields.get("names", np.arange(count))
+    given["names"] = fields.get("names", np.arange(count)).ravel()
     for field, array in given.items():
         if array.shape[:1] != (count,):
             raise InputError(f"{field} has shape {list(array.shape)}, but transmat stacks {count} models")

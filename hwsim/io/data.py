@@ -125,9 +125,10 @@ def load_data(
                 "pass symbols or features, or train the models from recordings"
             )
         return _recordings(files, root, frontend)
-    if isinstance(symbols, int):
-        return _files(files, root, form, Alphabet(symbols))
-    return _files(files, root, form, Alphabet(len(symbols), symbols) if symbols else Alphabet())
+    if not symbols or (frontend is not None and frontend.codebook is not None):
+        return _files(files, root, form, Alphabet())
+    alphabet = Alphabet(symbols) if isinstance(symbols, int) else Alphabet(len(symbols), list(symbols))
+    return _files(files, root, form, alphabet)
 
 
 def load_training_data(
@@ -157,7 +158,9 @@ def load_training_data(
     else:
         alphabet = Alphabet(open=kind != "gaussian")
         data = _files(files, root, form, alphabet)
-        data = replace(data, symbol_names=tuple(alphabet.names) or None)
+        if alphabet.names:
+            note(f"The symbols are {', '.join(alphabet.names):.200}.")
+            data = replace(data, symbol_names=tuple(alphabet.names))
     if kind == "gaussian" or data.X.dtype.kind == "i":
         return data
     with task("Fitting the codebook"):

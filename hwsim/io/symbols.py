@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,11 +26,10 @@ class Alphabet:
     """The symbols that a file may use. An `open` alphabet, for training, takes in each new name."""
 
     size: int = MAX_SYMBOLS
-    names: Sequence[str] = ()
+    names: list[str] = field(default_factory=list)
     open: bool = False
 
     def __post_init__(self) -> None:
-        self.names = list(self.names)
         self._numbers = {name: number for number, name in enumerate(self.names)}
         self._numbered = False
 
@@ -52,7 +51,7 @@ class Alphabet:
         if self.open and not is_number(word) and not self._numbered and word not in self._numbers:
             check_limit(len(self.names) + 1, MAX_SYMBOLS, "symbols")
             self._numbers[word] = len(self.names)
-            self.names = [*self.names, word]
+            self.names.append(word)
         if (named := self._named(word)) is not None:
             return named
         if self.open and (self.names or not is_number(word)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from hwsim.progress import note
 _ROLES = ("sequence", "label", "input")
 #: Columns that only count the rows. pandas leaves its index unnamed.
 _COUNTERS = ("", "frame", "index", "time", "unnamed: 0")
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")
 _HEADINGS = (*_ROLES, *_COUNTERS[1:], "symbol", "symbols")
 
 
@@ -52,24 +53,33 @@ def _heading(cell: str) -> str:
     return cell.lstrip("# ").casefold()
 
 
+def _filled(row: list[str]) -> list[str]:
+    return [cell for cell in row if cell]
+
+
 def _find_header(rows: list[list[str]], alphabet: Alphabet) -> tuple[int | None, int]:
-    """Which row is the header, if any is, and which is the first frame."""
-    width = sum(map(bool, rows[-1]))
+    """Which row is the header, if any is, and which is the first frame. Rows above both are a title."""
+    width = len(_filled(rows[-1]))
     for index, row in enumerate(rows):
-        filled = [cell for cell in row if cell]
-        if not any(_heading(cell) in _HEADINGS and not alphabet.has_name(cell) for cell in filled):
-            values = sum(_numeric(cell) or alphabet.has_name(cell) for cell in filled)
-            if values:
-                # pandas heads unnamed columns 0, 1, 2; that is a frame only among other whole numbers.
-                counting = filled == [str(column) for column in range(len(filled))] and index + 1 < len(rows)
-                if counting and (not row[0] or (len(filled) > 1 and not "".join(rows[-1]).isdigit())):
-                    return index, index + 1
-                if values < len(filled) < width:
-                    continue
-                above = index > 0 and sum(map(bool, rows[index - 1])) >= len(filled) - 1
-                return (index - 1 if above and len(rows[index - 1]) >= len(filled) else None), index
-        elif len(filled) >= width - 1 and len(row) >= width:
+        filled = _filled(row)
+        # pandas leaves the heading of its index empty.
+        spans = len(filled) + (not row[0]) >= width
+        if spans and any(_heading(cell) in _HEADINGS and not alphabet.has_name(cell) for cell in filled):
             return index, index + 1
+        values = sum(_numeric(cell) or alphabet.has_name(cell) for cell in filled)
+        if not values or values < len(filled) < width:
+            continue
+        above = rows[index - 1] if index else []
+        if above and len(_filled(above)) + (not above[0]) >= len(filled):
+            return index - 1, index
+        # pandas heads unnamed columns 0, 1, 2; that can be a frame only among other whole numbers.
+        counting = filled == [str(column) for column in range(len(filled))] and index + 1 < len(rows)
+        beside_index = len(row) > 1 and not row[0] and rows[-1][0]
+        if counting and (beside_index or (len(filled) > 1 and re.search("[.,]", "".join(rows[-1])))):
+            return index, index + 1
+        return None, index
+    if alphabet.open and len(rows) > 1 and rows[0] not in rows[1:]:
+        raise InputError(f"{rows[0][0]!r:.40} could be a heading or a symbol; head the column `symbol`")
     return None, 0
 
 
@@ -81,11 +91,6 @@ def _numbers(cells: Sequence[str], lines: list[int], separator: str) -> NDArray[
             f"line {lines[commas[0]]} has {cells[commas[0]]!r}, whose comma could mark thousands or decimals; "
             "save numbers with a decimal point and no grouping"
         )
-    if commas and any("." in cell for cell in cells):
-        raise InputError(
-            f"line {lines[commas[0]]} has {cells[commas[0]]!r:.40}, and the column also has points; "
-            "save numbers with one decimal mark and no grouping"
-        )
     written = [cell.replace(",", ".") for cell in cells] if commas else cells
     try:
         values = np.array(written, dtype=np.float64)
@@ -94,8 +99,22 @@ def _numbers(cells: Sequence[str], lines: list[int], separator: str) -> NDArray[
     if not np.isfinite(values).all():
         row = int(np.argmin(np.isfinite(values)))
         found = f"has {cells[row]!r:.40}" if cells[row] else "is empty"
-        raise InputError(f"line {lines[row]} {found}; it must be a finite number")
+        hint = "" if np.isfinite(values).any() else " (a column of classes must be headed `label`)"
+        raise InputError(f"line {lines[row]} {found}; it must be a finite number{hint}")
     return values
+
+
+def _check_one_decimal_mark(columns: Iterable[Sequence[str]], lines: list[int]) -> None:
+    """Beside decimal commas, 1.500 means fifteen hundred."""
+    found: dict[str, str] = {}
+    for cells in columns:
+        text = "\0".join(cells)
+        for mark in {",", "."} - found.keys():
+            if mark in text and (match := re.search(rf"\d[{mark}]\d", text)):
+                row = text.count("\0", 0, match.start())
+                found[mark] = f"line {lines[row]} has {cells[row]!r:.40}"
+    if len(found) > 1:
+        raise InputError(f"{found[',']} and {found['.']}; save numbers with one decimal mark and no grouping")
 
 
 def _symbols(cells: Sequence[str], lines: list[int], alphabet: Alphabet) -> NDArray[np.int64]:
@@ -162,10 +181,12 @@ def parse_table(text: str, alphabet: Alphabet) -> Dataset:
         elif headings and not heading and (index > 0 or values):
             line = next(line for line, cell in zip(lines, cells, strict=True) if cell)
             raise InputError(f"line {line} has a value in column {index + 1}, which has no heading")
-        elif not headings or heading not in _COUNTERS:
+        elif not headings or heading not in _COUNTERS + _REMARKS:
             values[f"column {index + 1}" + (f" ({heading})" if heading else "")] = cells
     if not values:
         raise InputError("it has no column of symbols or features")
+    if len(values) > 1 or not alphabet.names:
+        _check_one_decimal_mark(values.values(), lines)
     read: list[NDArray[Any]] = []
     for name, column in values.items():
         with about(name):

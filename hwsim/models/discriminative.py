@@ -12,6 +12,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hwsim.models.em_gaussian import blocks, coefficients, mixtures_of
 from hwsim.models.hmm import HMM, Gaussian
@@ -131,6 +132,8 @@ def sharpened(
         return loss + 0.5 * stiffness @ change**2, slope + stiffness * change
 
     start = np.zeros(2 * means.size)
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxfun": EVALUATIONS - 1})
+    # SciPy brings a BLAS of its own, which may only just have been loaded.
+    with threadpool_limits(1):
+        found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxfun": EVALUATIONS - 1})
     parts = (part.swapaxes(0, 2) for part in (*moved(found.x), weights))
     return [replace(model, emission=Gaussian(*own)) for model, *own in zip(models, *parts, strict=True)]

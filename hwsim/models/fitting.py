@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -24,7 +24,7 @@ from hwsim.models.em_gaussian import (
 from hwsim.models.hmm import HMM, Discrete
 from hwsim.models.modelset import Model
 from hwsim.models.rules import Floats, Integers
-from hwsim.models.srn import SRNUnit
+from hwsim.models.srn import SRN, SRNUnit
 from hwsim.models.workers import in_parallel
 from hwsim.progress import task
 from hwsim.speech.quantisers import fit_codebook, nearest
@@ -35,6 +35,10 @@ _CONVERGED = 1e-5
 #: higher floor, as they must suit unheard speakers.
 _LEAST_VARIANCE, _LEAST_WORD_VARIANCE = 1e-4, 0.05
 _END_PULL_NATS = 5.0
+_HEAT_ITERATIONS = 30
+_EXCERPTS, _EXCERPT_FRAMES = 40, 500
+
+Advance = Callable[[float], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,40 +65,86 @@ class Settings:
         return min(max(0.5 / frames, 1e-4), 1e-2) if self.smoothing is None else self.smoothing
 
 
-def fit_symbols(
+def _excerpts(group: Group, rng: np.random.Generator) -> Group:
+    """Random stretches of a large group: enough to tell a good start from a bad one."""
+    frames = len(group.X)
+    if frames <= _EXCERPTS * _EXCERPT_FRAMES:
+        return group
+    chosen = np.sort(rng.choice(frames // _EXCERPT_FRAMES, _EXCERPTS, replace=False))
+    rows = (chosen[:, None] * _EXCERPT_FRAMES + np.arange(_EXCERPT_FRAMES)).ravel()
+    firsts = np.flatnonzero((rows % _EXCERPT_FRAMES == 0) | np.isin(rows, np.cumsum(group.lengths)))
+    return Group(
+        group.name,
+        group.X[rows],
+        np.diff(firsts, append=len(rows)),
+        None if group.U is None else group.U[rows],
+    )
+
+
+def _improved(
+    model: Any, group: Group, floor: float, iterations: int, advance: Advance
+) -> tuple[float, Model]:
+    step: Any
+    if isinstance(model, SRN):
+        step = srn_step(model, group.X, model.joint_inputs(group.U, len(group.X)), group.lengths, floor)
+    else:
+        step = hmm_step(model, group.X, group.lengths, floor)
+    model, history = iterate(step, model, iterations, _CONVERGED * len(group.X), advance)
+    return history[-1], model
+
+
+def fit_discrete_words(groups: Sequence[Group], settings: Settings, symbols: int) -> list[Model]:
+    """Left-to-right models start from equal shares of each sequence, so they need no restarts."""
+
+    def fit(group: Group) -> Model:
+        floor, cells = (
+            settings.floor(len(group.X)),
+            starts.equal_parts(group.lengths, settings.states) * symbols,
+        )
+        counts = np.bincount(cells + group.X, minlength=settings.states * symbols).reshape(-1, symbols)
+        first = starts.left_to_right(group.name, Discrete(floored(counts + 0.1, floor)), group.lengths)
+        return _improved(first, group, floor, settings.iterations, advance)[1]
+
+    with task("Training", len(groups) * settings.iterations) as advance:
+        return in_parallel(fit, groups)
+
+
+def fit_connected(
     groups: Sequence[Group], settings: Settings, symbols: int, units: Sequence[SRNUnit] | None
 ) -> list[Model]:
-    """SRNs with these `units` or, without, discrete HMMs: for each group, the likeliest of the restarts."""
-    restarts = 1 if settings.left_to_right else settings.restarts
+    """SRNs with these `units` or, without, fully connected HMMs.
 
-    def attempt(job: tuple[Group, int]) -> tuple[float, Model]:
-        (group, restart), states = job, settings.states
-        X, floor = group.X, settings.floor(len(group.X))
-        rng = np.random.default_rng([settings.seed, restart])
-        model: Any
-        step: Any
-        if units is not None:
-            model = starts.random_srn(group.name, units, floor, rng)
-            step = srn_step(model, X, model.joint_inputs(group.U, len(X)), group.lengths, floor)
-        else:
-            if settings.left_to_right:
-                cells = starts.equal_parts(group.lengths, states) * symbols + X
-                counts = np.bincount(cells, minlength=states * symbols).reshape(states, symbols)
-                model = starts.left_to_right(
-                    group.name, Discrete(floored(counts + 0.1, floor)), group.lengths
-                )
+    EM finds only a local maximum, so random starts race: all run briefly, and the best quarter run on.
+    A large group races on excerpts, and its winner then trains on everything.
+    """
+    heat = min(_HEAT_ITERATIONS, settings.iterations)
+    finalists, rest = -(-settings.restarts // 4), settings.iterations - heat
+
+    def fit(group: Group) -> Model:
+        floor, rng = settings.floor(len(group.X)), np.random.default_rng(settings.seed)
+        sample = group if settings.restarts == 1 else _excerpts(group, rng)
+
+        def attempt(own: np.random.Generator) -> tuple[float, Model]:
+            if units is None:
+                first: Model = starts.random_hmm(group.name, settings.states, symbols, floor, own)
             else:
-                model = starts.random_hmm(group.name, states, symbols, floor, rng)
-            step = hmm_step(model, X, group.lengths, floor)
-        model, history = iterate(step, model, settings.iterations, _CONVERGED * len(X), advance)
-        return history[-1], model
+                first = starts.random_srn(group.name, units, floor, own)
+            return _improved(first, sample, floor, heat, advance)
 
-    jobs = [(group, restart) for group in groups for restart in range(restarts)]
-    with task("Training", len(jobs) * settings.iterations) as advance:
-        results = in_parallel(attempt, jobs)
-    return [
-        max(results[i : i + restarts], key=lambda result: result[0])[1] for i in range(0, len(jobs), restarts)
-    ]
+        leaders = sorted(in_parallel(attempt, rng.spawn(settings.restarts)), key=lambda run: -run[0])[
+            :finalists
+        ]
+        if rest:
+            leaders = in_parallel(lambda run: _improved(run[1], sample, floor, rest, advance), leaders)
+        winner = max(leaders, key=lambda run: run[0])[1]
+        if sample is group:
+            return winner
+        iterations = min(max(10, settings.iterations * len(sample.X) // len(group.X)), settings.iterations)
+        with task(f"Training {group.name} on all its frames", iterations) as polish:
+            return _improved(winner, group, floor, iterations, polish)[1]
+
+    with task("Training", len(groups) * (settings.restarts * heat + finalists * rest)) as advance:
+        return list(map(fit, groups))
 
 
 def _first_gaussians(groups: Sequence[Group], settings: Settings, least: Floats, shared: bool) -> list[HMM]:

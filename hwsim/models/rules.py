@@ -81,7 +81,10 @@ def finite_array(values: Any, field: str, axes: dict[str, int | None]) -> Floats
     except ValueError:
         raise InputError(f"{field} has rows of unequal length; it must be a rectangular array") from None
     if given.dtype.kind not in "biuf":
-        raise InputError(f"{field} must hold numbers only")
+        cells = np.array(values, dtype=object)
+        odd = next((i for i in np.ndindex(cells.shape) if not isinstance(cells[i], int | float)), None)
+        found = field if odd is None else f"{_row(field, odd[:-1])} has {cells[odd]!r:.40}; it"
+        raise InputError(f"{found} must hold plain numbers only")
     sizes = zip(given.shape, axes.values(), strict=False)
     if given.ndim != len(axes) or any(size == 0 or wanted not in (None, size) for size, wanted in sizes):
         shape = ", ".join(name if size is None else f"{name}={size}" for name, size in axes.items())

@@ -93,7 +93,7 @@ def train(
     shared_variance: bool = False,
     discriminative: bool = True,
     iterations: int | None = None,
-    restarts: int = 4,
+    restarts: int = 24,
     smoothing: float | None = None,
 ) -> ModelSet:
     """One model per label, named by it, or one named "model" without labels. The same seed gives the same bits.
@@ -185,10 +185,12 @@ def train(
             for g in groups
         ]
     models: Sequence[Model]
-    # The threads are training's own; a threaded BLAS beneath them would be slower, and not repeatable.
-    with threadpool_limits(1):
-        if kind == "gaussian":
+    if kind == "gaussian":
+        # The threads are training's own; a threaded BLAS beneath them would be slower, and not repeatable.
+        with threadpool_limits(1):
             models = fitting.fit_gaussians(groups, settings, mixtures, shared_variance, discriminative)
-        else:
-            models = fitting.fit_symbols(groups, settings, symbols or 0, units)
+    elif words:
+        models = fitting.fit_discrete_words(groups, settings, symbols or 0)
+    else:
+        models = fitting.fit_connected(groups, settings, symbols or 0, units)
     return ModelSet(tuple(models), None, frontend, None if symbol_names is None else tuple(symbol_names))
