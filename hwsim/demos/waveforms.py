@@ -14,8 +14,10 @@ from hwsim.demos.telling import folder_name
 from hwsim.errors import InputError
 from hwsim.io import load_data, load_training_data
 from hwsim.models import ModelSet, rules, train
+from hwsim.netlist import Kind
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
+from hwsim.networks import predictor
 from hwsim.speech import Waveform, quantise, synthetic
 from hwsim.speech.audio import at_rate
 from hwsim.speech.frontend import MAX_LEVELS
@@ -23,8 +25,7 @@ from hwsim.speech.frontend import MAX_LEVELS
 RATE, LEVELS = 8000, 4
 TRAINING_SAMPLES, UNSEEN_SAMPLES = 360, 180  # the paper's waveforms are 180 samples long
 STRETCH = TRAINING_SAMPLES + UNSEEN_SAMPLES
-#: Rarer events would need the log domain, and about five times the transistors.
-LEAST_PROBABILITY = 2e-3
+LEAST_PROBABILITIES = 0.002, 0.005, 0.01, 0.02
 PITCH_PERIODS = range(RATE // 400, RATE // 60)
 #: Noise scores about 0.15, and a steady vowel above 0.8.
 LEAST_STEADINESS = 0.5
@@ -65,15 +66,14 @@ def levels_of(vowels: Sequence[Vowel]) -> int:
 
 
 def train_srns(vowels: Sequence[Vowel], states: int) -> ModelSet:
-    return train(
-        np.concatenate([vowel.training for vowel in vowels]),
-        [len(vowel.training) for vowel in vowels],
-        [vowel.name for vowel in vowels],
-        "srn",
-        states=states,
-        symbols=levels_of(vowels),
-        smoothing=LEAST_PROBABILITY,
-    )
+    """Smoothed just enough that the networks can hold probabilities: logs take five times the transistors."""
+    X, lengths = np.concatenate([v.training for v in vowels]), [len(v.training) for v in vowels]
+    names, levels = [v.name for v in vowels], levels_of(vowels)
+    for least in LEAST_PROBABILITIES:
+        models = train(X, lengths, names, "srn", states=states, symbols=levels, smoothing=least)
+        if all(predictor(model).signals["joint"].kind is Kind.PROB for model in models):
+            break
+    return models
 
 
 def traces_of(result: Result, output: str, in_float: Array) -> dict[str, Array]:

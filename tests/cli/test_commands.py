@@ -1,5 +1,6 @@
 """The commands as users drive them, on small files of the tests' own."""
 
+import csv
 import json
 import re
 import subprocess
@@ -171,6 +172,34 @@ def test_an_exported_deck_runs_as_it_stands_with_no_ideal_arithmetic():
     assert "M" in devices and devices <= set("MCRVIX")
 
 
+def test_a_tuned_design_has_fewer_bits_and_passes_its_check_folded():
+    def bits(source):
+        rows = re.findall(r"^\S+ +(\d+) +(\d+) ", hwsim("formats", source).out, re.M)
+        return sum(int(values) * int(width) for values, width in rows)
+
+    hwsim("tune", *WORDS, "--max-drop", 1, "-o", "my design.json")
+    assert 0 < bits("my design.json") < bits("words.json")
+    hwsim("check", "my design.json", "words.npz", "--fold", "--no-plot")
+
+
+def test_report_writes_a_page_in_which_the_caption_stays_text():
+    listed = hwsim("report", *WORDS, "--analog-seconds", 0, "--caption", "<b>mine</b>", "-o", "my review").out
+    [page] = [Path(name).read_text("utf-8") for name in listed.splitlines() if name.endswith(".html")]
+    assert "&lt;b&gt;mine" in page and "<b>mine" not in page
+
+
+def test_sweep_and_montecarlo_leave_a_table_and_a_plot():
+    hwsim("sweep", "product", "-o", "my cells")
+    assert {path.suffix for path in Path("my cells").iterdir()} == {".csv", ".png"}
+    hwsim("montecarlo", *WEATHER, "--chips", 5, "--sizes", "1,16", "-o", "my lot")
+    with open("my lot/yield.csv") as file:
+        small, large = csv.DictReader(file)
+    assert (small["size"], large["size"]) == ("1", "16") and float(small["area mm2"]) < float(
+        large["area mm2"]
+    )
+    assert Path("my lot/yield.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_draw_gives_svg_on_standard_output_or_in_a_file():
     svg = hwsim("draw", "words.json").out
     assert "winner" in {text.strip() for text in ElementTree.fromstring(svg).itertext()}
@@ -201,6 +230,7 @@ def test_without_ngspice_digital_commands_work_and_analog_ones_say_what_to_insta
     assert "top.cir" in hwsim("export", "weather.json", "--to", "spice", "-o", "deck").out
     for command in "run", "check":
         assert "apt install ngspice" in refused(command, *WEATHER, "--backend", "spice")
+    assert "apt install ngspice" in refused("sweep", "sum")
 
 
 @pytest.mark.parametrize(
@@ -232,6 +262,11 @@ def test_without_ngspice_digital_commands_work_and_analog_ones_say_what_to_insta
         ("export weather.json", "--output"),
         ("reload weather.json weather.json -o out", "weather.json"),
         ("synth weather.json --target z80", "z80"),
+        ("tune words.json words.npz --max-drop -1 -o tuned.json", "drop"),
+        ("report words.json absent.npz -o out", "absent.npz"),
+        ("sweep flux", "flux"),
+        ("sweep sum --over size --values big", "whole numbers"),
+        ("montecarlo weather.json days.txt --chips 0", "chips"),
         ("demo opera", "kehagias"),
         ("demo --data absent", "absent"),
         ("simulate", "simulate"),

@@ -12,7 +12,8 @@ from matplotlib.image import imread
 
 from hwsim import Design, Format, check, networks, simulator
 from hwsim.demos import digits, kehagias, vowel
-from hwsim.demos.waveforms import STRETCH, find_vowels, steadiest, traces_of
+from hwsim.demos.waveforms import STRETCH, find_vowels, steadiest, traces_of, train_srns
+from hwsim.netlist import Kind
 from hwsim.speech import synthetic
 from tests.command_line import hwsim, refused
 from tests.hand_wired import dense_hmm, symbols
@@ -79,9 +80,7 @@ def test_the_nine_figures_with_transistors_on_a_stretch(short_vowels, monkeypatc
     out = hwsim("demo", "kehagias", "--data", short_vowels, "-o", "paper").out
     assert listed_files(out, "paper")[:9] == [f"figure-{number}.png" for number in range(1, 10)]
     assert len(re.findall(r"(RTL|transistors), \d+ samples: pass", out)) == 10
-    assert re.search(
-        r"\[fast\] predicted right: float 100.0%.*; repeating the last sample 0.0%", out
-    )
+    assert re.search(r"\[fast\] predicted right: float 100.0%.*; repeating the last sample 0.0%", out)
     assert re.search(r"composite classified right.*transistors [\d.]+% of the first 10\n", out)
 
 
@@ -117,6 +116,11 @@ def test_two_vowels_are_found_in_real_recordings(data):
         assert found.source.startswith(f"fsdd/test/{found.name}_")
         wave = found.unseen - found.unseen.mean()
         assert max(np.corrcoef(wave[:-period], wave[period:])[0, 1] for period in range(30, 120)) > 0.7
+
+
+def test_real_vowels_get_srns_that_need_no_logs(data):
+    models = train_srns(find_vowels(data / "vowels", 2), kehagias.STATES)
+    assert networks.classifier(models).signals["joint"].kind is Kind.PROB
 
 
 def test_the_digits_demo_on_its_synthetic_words(monkeypatch):
