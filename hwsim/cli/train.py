@@ -55,6 +55,12 @@ def train(
             help="The size of the codebook (64), of the waveform quantiser (4), or of the data's alphabet.",
         ),
     ] = None,
+    cochlea: Annotated[
+        bool,
+        Option(
+            "--cochlea", help="Make the features in the design, with a cochlea, so that it takes samples."
+        ),
+    ] = False,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same file.")] = 0,
 ) -> None:
     """Train one model per label, named by it."""
@@ -63,7 +69,7 @@ def train(
 
     if output.is_dir() or (output.exists() and data.exists() and output.samefile(data)):
         raise InputError(f"-o {output} is {'a folder' if output.is_dir() else 'the data'}; name a model file")
-    given = load_training_data(data, kind, symbols=symbols, seed=seed)
+    given = load_training_data(data, kind, symbols=symbols, seed=seed, cochlea=cochlea)
     trained = models.train(
         given.X,
         given.lengths,

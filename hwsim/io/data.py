@@ -18,8 +18,12 @@ from hwsim.io.symbols import Alphabet, parse_symbol_lines
 from hwsim.io.table import parse_table
 from hwsim.models import rules
 from hwsim.models.training import check_kind
+from hwsim.netlist import bind, gather
+from hwsim.netlist.batch import rows_per_sequence
+from hwsim.networks.cochlea import cochlear_cepstra
 from hwsim.progress import note, task
-from hwsim.speech import Cepstra, Codebook, Frontend, Waveform, fit_codebook, read_audio
+from hwsim.reference import Reference
+from hwsim.speech import Cepstra, Cochlea, Codebook, Frontend, Waveform, fit_codebook, read_audio
 
 #: In a folder, the first of these forms that occurs is the data; other files are taken to be about it.
 _SUFFIXES = {
@@ -69,6 +73,14 @@ def _recordings(files: list[Path], root: Path, frontend: Frontend) -> Dataset:
             advance(1)
     names = [file.name if file == root else str(file.relative_to(root)) for file in files]
     return joined(sequences, names, [_label(file, root) for file in files])
+
+
+def _through_cochlea(samples: Dataset, rate: int) -> Dataset:
+    """Models learn from the very netlist that will feed them."""
+    net = cochlear_cepstra(rate)
+    wire, batch = net.outputs["cepstra"], bind(net, samples.X, samples.lengths)
+    features = gather(net, wire, Reference(net).trace(batch, wire.sources).values, batch.lengths)
+    return replace(samples, X=features, lengths=rows_per_sequence(samples.lengths, net.period))
 
 
 def _one_file(file: Path, form: str, alphabet: Alphabet) -> Dataset:
@@ -132,11 +144,17 @@ def load_data(
 
 
 def load_training_data(
-    path: str | os.PathLike[str], kind: str, *, symbols: int | None = None, seed: int = 0
+    path: str | os.PathLike[str],
+    kind: str,
+    *,
+    symbols: int | None = None,
+    seed: int = 0,
+    cochlea: bool = False,
 ) -> Dataset:
     """Read data for `hwsim.models.train`, and fit the `frontend` that this `kind` of model needs for it.
 
     `symbols` is the size of a codebook (64) or the number of levels of the waveform quantiser (4).
+    With `cochlea`, the features are a cochlea's, and the models' networks will take samples.
     """
     check_kind(kind)
     root, frontend = Path(path), None
@@ -144,6 +162,10 @@ def load_training_data(
         rules.check_limit(rules.check_count(symbols, "symbols", 2), rules.MAX_SYMBOLS, "symbols")
     seed = rules.check_count(seed, "seed", 0)
     form, files = _find(root)
+    if cochlea and (form != "audio" or kind == "srn"):
+        raise InputError(
+            "a cochlea needs recordings, and a kind of model that reads features, which srn is not"
+        )
     if form == "audio":
         # The lowest rate sets the band, so that no model learns from what only some recordings have.
         rate = min(_HIGHEST_TRAINING_RATE, *(read_audio(file)[1] for file in files))
@@ -151,9 +173,10 @@ def load_training_data(
             waveform = Waveform(rate, symbols or WAVEFORM_LEVELS)
             return replace(_recordings(files, root, waveform), frontend=waveform)
         with rules.about(path):
-            unscaled = Cepstra(rate)
+            unscaled = Cochlea(rate) if cochlea else Cepstra(rate)
         data = _recordings(files, root, unscaled)
-        frontend = Cepstra.fit(rate, [data.X])
+        data = _through_cochlea(data, rate) if cochlea else data
+        frontend = unscaled.fit(rate, [data.X])
         data = replace(data, X=frontend.standardised(data.X), frontend=frontend)
     else:
         alphabet = Alphabet(open=kind != "gaussian")

@@ -13,7 +13,7 @@ from hwsim.errors import InputError
 from hwsim.models import SRN, Discrete, Model, ModelSet, SRNUnit
 from hwsim.models.convert import HMM_FIELDS, hmm_from_fields
 from hwsim.models.rules import about, check_distinct
-from hwsim.speech import Cepstra, Codebook, Frontend, Waveform
+from hwsim.speech import Cepstra, Cochlea, Codebook, Frontend, Waveform
 
 FORMAT = "hwsim-model"
 VERSION = 1
@@ -51,7 +51,7 @@ class _SRN(_Entry):
 
 
 class _Cepstra(_Entry):
-    kind: Literal["cepstra"]
+    kind: Literal["cepstra", "cochlea"]
     rate: int
     offset: list[float]
     scale: list[float]
@@ -69,7 +69,12 @@ class _Codebook(_Entry):
     codebook: list[list[float]]
 
 
-_FRONTENDS: dict[str, type[Frontend]] = {"cepstra": Cepstra, "waveform": Waveform, "codebook": Codebook}
+_FRONTENDS: dict[str, type[Frontend]] = {
+    "cepstra": Cepstra,
+    "cochlea": Cochlea,
+    "waveform": Waveform,
+    "codebook": Codebook,
+}
 
 
 class _File(_Entry):
@@ -92,7 +97,7 @@ def _model(entry: _HMM | _SRN) -> Model:
 def _complaint(error: ValidationError) -> str:
     # A misspelt field is also a missing one, and the misspelling is the more useful to hear of.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    steps = [step for step in fault["loc"] if step not in ("hmm", "srn", "cepstra", "waveform")]
+    steps = [step for step in fault["loc"] if step not in ("hmm", "srn", "cepstra", "cochlea", "waveform")]
     where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
     if fault["type"] == "missing":
         return f"{where} is missing"

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from hwsim.spice.filters import Integrator
 from hwsim.spice.parts import (
     BIAS,
     GROUND,
@@ -329,4 +330,5 @@ Cell = (
     | Nor
     | Gilbert
     | Load
+    | Integrator
 )

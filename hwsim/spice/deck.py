@@ -13,6 +13,7 @@ from hwsim.netlist import Batch
 from hwsim.netlist.batch import Array, frame_numbers
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.spice.chip import Layout
+from hwsim.spice.filters import rest_sources
 from hwsim.spice.parts import (
     DRAIN,
     GROUND,
@@ -171,6 +172,8 @@ def bench(
         on = line_states(drive, batch)
         for node, high in zip(line, (on, ~on), strict=True):
             circuit.V(node, node, GROUND, _waveform(high * process.supply_volts, timing, on))
+    for node, waveform in rest_sources(schematic, batch.lengths, timing).items():
+        circuit.V(node, node, GROUND, waveform)
     for node, feed in schematic.feeds.items():
         values = feed_values(feed, batch)
         if feed.scale:

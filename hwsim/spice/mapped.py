@@ -15,6 +15,7 @@ from hwsim.netlist import Input, Netlist
 from hwsim.reference import spec
 from hwsim.spice.chip import lay_out
 from hwsim.spice.deck import Timing
+from hwsim.spice.filters import set_pace
 from hwsim.spice.mapping import map_netlist
 from hwsim.spice.process import ROOM_CELSIUS, load_process
 from hwsim.spice.readout import left_ideal
@@ -69,9 +70,10 @@ class Mapped:
             "bias": bias,
         }
         self.schematic = map_netlist(net, load_process(**self.conditions))
-        self.layout = lay_out(self.schematic, whole_number("size", size), list(map(self._weak_spot, faults)))
         usual = CURRENT_STEP_SECONDS if self.schematic.has_currents else VOLTAGE_STEP_SECONDS
         self.timing = Timing(frame_seconds or usual, whole_number("points", points, 4))
+        set_pace(self.schematic, self.timing.step_seconds)
+        self.layout = lay_out(self.schematic, whole_number("size", size), list(map(self._weak_spot, faults)))
 
     def _weak_spot(self, name: str) -> str:
         """The node of a unit's busiest element, where a fault is sure to matter."""

@@ -14,6 +14,7 @@ from hwsim.errors import InputError
 from hwsim.netlist import (
     Activation,
     Delay,
+    Filter,
     Input,
     Kind,
     LogSum,
@@ -31,6 +32,7 @@ from hwsim.netlist import (
 from hwsim.netlist.units import Grouped
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells, ranges
+from hwsim.spice.filters import place_filter
 from hwsim.spice.parts import GROUND, SPLIT, SUPPLY, Line
 from hwsim.spice.process import Process
 from hwsim.spice.ranges import HIGH_VOLTS, LEAST_PROBABILITY, LOW_VOLTS, Scale
@@ -135,6 +137,8 @@ class _Mapper:
                 self.activation(unit, outs)
             case Delay():
                 self.delay(unit, outs)
+            case Filter():
+                place_filter(self, unit, outs)
             case _:
                 raise InputError(f"{unit}: it has no analog form")
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hwsim.errors import InputError
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells, kernel
 from hwsim.spice.calibration import Fit
@@ -128,6 +129,8 @@ def _operations(cell: cells.Cell, own: _Devices, kelvins: float, fed: bool) -> l
                 math.sqrt(JOULES_PER_KELVIN * kelvins / cells.HOLD_FARADS),
             )
             return [Operation(kernel.HOLD, out, nodes, nodes, noise_volts=thermal)]
+        case cells.Integrator():
+            raise InputError("a Filter never settles, so the back end behavioral cannot run it; use spice")
         case cells.Nor(inputs=inputs):
             return [Operation(kernel.NOR, out, inputs, inputs)]
         case cells.Gilbert():

@@ -12,6 +12,7 @@ from hwsim.fixed.stimulus import stimulus
 from hwsim.netlist import (
     Activation,
     Delay,
+    Filter,
     Input,
     Kind,
     LogSum,
@@ -25,6 +26,7 @@ from hwsim.netlist import (
     Unit,
     Wire,
 )
+from hwsim.netlist.filters import gains
 from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
 
@@ -176,6 +178,8 @@ def _reach(unit: Unit, bounds: Mapping[str, Floats], depth: float) -> dict[str, 
             x = np.maximum(x, LEAST_PROBABILITY) if unit.function == "log" else x
             x = np.minimum(x, 50.0) if unit.function == "exp" else x
             found = [_hull(spec.FUNCTIONS[unit.function](np.vstack([x, np.clip(0.0, *x)])) * 1.0)]
+        case Filter():
+            found = [np.outer([-1, 1], gains(unit)[0] * np.abs(of(unit.x)).max(axis=0).repeat(unit.stages))]
         case Delay():
             found = [_hull(np.vstack([of(unit.x), _initial(unit, depth)]))]
     return {signal.name: np.clip(x, -1e30, 1e30) for signal, x in zip(unit.signals, found, strict=False)}
