@@ -1,6 +1,6 @@
 """The same arithmetic from hwsim and from alkaid, in iCE40 LUT4s: `python benchmarks/area_alkaid.py [CASE...]`.
 
-Needs the `bench` extra, and for the two recursions the outside data. Each case is one block of
+Needs the `bench` extra, and for the Viterbi step the outside data. Each case is one block of
 combinational logic with no stream interface, from the same integer weights at the same widths; both
 blocks must give the same outputs on random inputs. Yosys runs two scripts on each: the stock one, and
 one that fixes the adders before flattening, which suits alkaid's Verilog better. alkaid is built with
@@ -29,7 +29,7 @@ from hwsim.rtl.arithmetic import Arithmetic, from_code
 from hwsim.rtl.logic import Logic, tree
 from hwsim.rtl.sums import weighted_sums
 from hwsim.rtl.weights import Weights
-from hwsim.synth import PARTS, Resources, fpga
+from hwsim.synth import PARTS, fpga
 
 DATA = Path(os.environ.get("HWSIM_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SCRIPTS = {"stock": [], "adders first": ["hierarchy -top top", "proc", "opt", "wreduce", "alumacc"]}
@@ -55,20 +55,19 @@ def matrix(size, weight_bits, input_bits):
     return Case(Design(net, formats), lambda x: x @ weights.T)
 
 
-def forward():
-    """(state × transitions) × emission[symbol], for the vowel model: 12-bit states and 8-bit probabilities."""
-    (model,) = hwsim.load(DATA / "vowels" / "one.json")
+def forward(states=6, symbols=16):
+    """(state × transitions) × emission[symbol], for a dense random model: 12-bit states, 8-bit probabilities."""
+    rng = np.random.default_rng(0)
+    transmat, table = rng.dirichlet(np.ones(states), states), rng.dirichlet(np.ones(symbols), states).T
     b = Builder()
-    predicted = b.sum("predicted", b.input("x", len(model.transmat), Kind.PROB), model.transmat.T)
-    table = model.emission.probabilities.T
+    predicted = b.sum("predicted", b.input("x", states, Kind.PROB), transmat.T)
     joint = b.product(
         "y", predicted, b.lookup("emission", b.symbols("symbol", len(table), source="U"), table)
     )
     formats = dict.fromkeys(["x", "predicted", "y"], Format(12, 12, rounding="floor"))
     formats |= dict.fromkeys(["predicted.weights", "emission", "emission.table"], Format(8, 8))
     design = Design(b.build({"y": joint}), formats)
-    transitions = np.zeros(model.transmat.shape)
-    transitions[model.transmat.T != 0] = design.datapath.constants["predicted.weights"]
+    transitions = design.datapath.constants["predicted.weights"].reshape(states, states)
 
     def rival(x, symbol):
         predicted = (x @ transitions.T / 256).quantize(0, 12, 0, "SAT")
@@ -175,7 +174,7 @@ def rival_verilog(rival, ternary):
 
 
 def luts(text, before):
-    return sum(fpga.count(fpga.mapped(text, PARTS["ice40-hx8k"], before)).values(), Resources()).luts
+    return fpga.count(fpga.mapped(text, PARTS["ice40-hx8k"], before)).luts
 
 
 CASES = {

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from hwsim.cli.options import Source
+from hwsim.errors import InputError
 
 if TYPE_CHECKING:
+    from hwsim.fixed import Design
     from hwsim.synth import Gates, Routing, Synthesis
 
 
@@ -21,12 +23,21 @@ def synth(
     liberty: Annotated[
         Path | None, Option(metavar="FILE", help="Also map to these standard cells, for µm².")
     ] = None,
+    units: Annotated[bool, Option(help="Also map each unit on its own, which doubles the time.")] = True,
+    estimate: Annotated[bool, Option("--estimate", help="Only estimate iCE40 LUT4s, without Yosys.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Synthesise the exported Verilog: area for each unit, and on request routed timing."""
     from hwsim.synth import synthesise
+    from hwsim.synth.parts import part_named
 
-    found = synthesise(source.design(), target, route=route, liberty=liberty)
+    if estimate:
+        part = part_named(target)
+        if route or liberty or part is None or part.family != "ice40":
+            raise InputError("--estimate is for iCE40 area only; the rest needs synthesis")
+        _print_estimate(source.design(), as_json)
+        return
+    found = synthesise(source.design(), target, route=route, liberty=liberty, units=units)
     if as_json:
         print(json.dumps(found.to_json(), indent=1))
         return
@@ -35,6 +46,22 @@ def synth(
         _print_routing(found.routing, found.clocks_per_frame)
     if found.gates:
         _print_gates(found.gates)
+
+
+def _print_estimate(design: "Design", as_json: bool) -> None:
+    from hwsim.cli.printing import print_table, printable
+    from hwsim.rtl.estimate import estimate
+
+    found = estimate(design.datapath.pruned(design.exported), design.fold)
+    units = {name: round(luts) for name, luts in found.per_unit.items()}
+    if as_json:
+        figures = {"luts": round(found.luts), "ram_bits": found.ram_bits, "units": units}
+        print(json.dumps({"target": "ice40", "basis": "estimated", **figures}, indent=1))
+        return
+    print("iCE40 without DSPs, estimated")
+    rows = [*units.items(), ("total", round(found.luts))]
+    print_table([("unit", "LUT4s"), *((printable(name), f"{luts:,}") for name, luts in rows)])
+    print(f"Block RAM: {found.ram_bits:,} bits")
 
 
 def _print_fpga(found: "Synthesis") -> None:
@@ -49,6 +76,8 @@ def _print_fpga(found: "Synthesis") -> None:
         rows.append([printable(name), *(f"{count:,}" for count in counts)])
     rows.append(["available", *(f"{count:,}" for count in [*[part.cells] * 3, part.rams, part.dsps])])
     print_table(rows)
+    if found.units:
+        print("Each unit was mapped on its own. The total is for the flattened design.")
     lacks = [f"{needed:,} {name} of {held:,}" for name, (needed, held) in found.excess.items()]
     print(f"It does not fit: it needs {' and '.join(lacks)}." if lacks else "It fits.")
 

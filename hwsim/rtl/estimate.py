@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -15,30 +15,40 @@ from hwsim.fixed.ranges import Range, read
 from hwsim.netlist import Activation, Delay, Input, LogSum, Lookup, Max, Product, Sum, Unit, Wire
 from hwsim.netlist.batch import Array
 from hwsim.netlist.units import Grouped
-from hwsim.rtl.schedule import accumulates, lanes_of
+from hwsim.rtl.logic import BLOCK_BITS, GATE_ADDER_BITS, SMALL_MEMORY_WORDS, shape_of
+from hwsim.rtl.overhead import Overhead, overheads
+from hwsim.rtl.schedule import accumulates
+from hwsim.rtl.sums import adder_bits, uses_adders
 
-# LUT4s for each thing that is counted.
+INTERFACE = "(interface)"  # the stream ports and the control, which belong to no unit
+
+# LUT4s for each thing that is counted, fitted to synthesis by `benchmarks/area_estimate.py --calibrate`.
 LUTS = {
-    "adder bit": 1.0,
-    "comparator bit": 1.0,
-    "multiplexer bit": 1.0,
-    "saturation bit": 0.7,
-    "multiplier bit": 2.6,
-    "table LUT": 1.0,
-    "flag": 1.0,
-    "counter bit": 1.3,
-    "lane": 12.0,
-    "interface": 25.0,
+    "adder bit": 1.11,
+    "tree bit": 0.85,
+    "comparator bit": 0.96,
+    "multiplexer bit": 0.94,
+    "buffer bit": 0.93,
+    "shifter bit": 0.85,
+    "saturation bit": 0.42,
+    "multiplier bit": 2.43,
+    "sign bit": 1.07,
+    "table LUT": 1.34,
+    "register bit": 0.47,
+    "gate": 1.31,
+    "counter bit": 0.98,
+    "lane": 2.89,
+    "interface": 18.14,
 }
-BLOCK_BITS = 4096
 LUTS_PER_BLOCK = 150  # about the ratio in which iCE40 parts have them
+LOGIC_ROM_BITS = 1024  # Yosys puts a larger table in block RAM
 
 
 @dataclass(frozen=True)
 class Estimate:
     """Estimated, not synthesised. `counts` has, for each of the user's units, how much of each thing it needs."""
 
-    counts: Mapping[str, Counter[str]]
+    counts: Mapping[str, Mapping[str, float]]
 
     @property
     def per_unit(self) -> dict[str, float]:
@@ -53,7 +63,7 @@ class Estimate:
 
     @property
     def ram_bits(self) -> int:
-        return int(sum(counts["RAM bit"] for counts in self.counts.values()))
+        return int(sum(counts.get("RAM bit", 0) for counts in self.counts.values()))
 
     @property
     def cost(self) -> float:
@@ -62,149 +72,227 @@ class Estimate:
 
 
 def estimate(path: Datapath, fold: bool | int = False) -> Estimate:
-    """Count what the RTL of this datapath would be made of."""
-    counts: dict[str, Counter[str]] = {}
+    """Count what the RTL of this datapath would be made of, on a part without DSPs."""
+    counts: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    folding = overheads(path.net, fold) if fold else {}
     for unit in path.net.units:
-        found = _Counting(path, unit, fold)
-        found.count()
-        counts.setdefault(path.owners[unit.name], Counter()).update(found.counts)
-    out = sum(len(wire) * path.operand(wire).bits for wire in path.net.outputs.values())
-    counts["(interface)"] = Counter({"interface": 1, "multiplexer bit": 0 if fold else out})
-    return Estimate(counts)
+        _Counting(path, unit, folding.get(unit.name), counts[path.owners[unit.name]]).count()
+    wires = path.net.outputs.values()
+    out = sum(len(wire) * path.operand(wire).bits for wire in wires)
+    counts[INTERFACE] |= {"interface": 1, "multiplexer bit": 0 if fold else out}
+    if fold:  # each output element is caught in its own cycle
+        counts[INTERFACE] |= {
+            "gate": 2 * sum(map(len, wires)),
+            "counter bit": 8,
+            "lane": len(path.net.units) / 2,
+        }
+    return Estimate(dict(counts))
 
 
-def widths(found: Range, step: float) -> Array:
+def widths(found: Range, step: float | Array) -> Array:
     """The bits that each element needs; none for a constant."""
     span = np.maximum(found.high, -found.low - step) / step
     bits = np.ceil(np.log2(np.maximum(span, 0) + 1)) + ((found.low < 0) & (found.high >= 0))
     return np.where(found.low == found.high, 0, bits)
 
 
-def table_luts(codes: Array, bits: int) -> float:
-    """A table [rows, columns] as logic. A bit that is nearly always the same costs less."""
+def table_luts(codes: Array) -> float:
+    """A table [rows, columns] as logic. Equal bits are made once, and one that seldom changes costs less."""
     rows = len(codes)
-    ones = np.array([((codes >> bit) & 1).mean(axis=0) for bit in range(bits)])
-    balance = 2 * np.sqrt(ones * (1 - ones))
-    return float((np.maximum(1, rows / 10 * balance) * (balance > 0)).sum()) * min(1, rows / 8)
+    bits = np.arange(int(np.abs(codes).max()).bit_length() + 1)
+    planes = (codes[:, :, None] >> bits & 1).reshape(rows, -1)
+    ones = planes.mean(axis=0)
+    planes, ones = planes[:, ones % 1 > 0], ones[ones % 1 > 0]
+    _, distinct = np.unique(np.sqrt(np.arange(rows) + np.pi) @ planes, return_index=True)
+    balance = 2 * np.sqrt(ones * (1 - ones))[distinct]
+    return float(np.maximum(rows > 2, (rows / 11 - 0.45) * balance).sum())
+
+
+def _distinct(wire: Wire) -> Array:
+    """The first place of each element that a wire carries."""
+    return np.unique(wire.element * len(wire.sources) + wire.which, return_index=True)[1]
 
 
 class _Counting:
     """One unit. Folded, a lane has the logic of one step of its widest element."""
 
-    def __init__(self, path: Datapath, unit: Unit, fold: bool | int) -> None:
-        self.path, self.unit, self.form = path, unit, path.formats[unit.name]
-        self.lanes = len(lanes_of(unit, None if fold is True else fold)) if fold else 0
-        self.counts: Counter[str] = Counter()
-        self.operands = [self._widths(wire) for wire in unit.wires.values()]
+    def __init__(
+        self, path: Datapath, unit: Unit, folding: Overhead | None, counts: dict[str, float]
+    ) -> None:
+        self.path, self.unit, self.form, self.counts = path, unit, path.formats[unit.name], counts
+        self.folding, self.lanes = folding, len(folding.lanes) if folding else 0
+        self.held = [read(wire, path.bounds[0]) for wire in unit.wires.values()]
+        self.operands = [self._widths(*pair) for pair in zip(unit.wires.values(), self.held, strict=True)]
         self.result = widths(path.bounds[0][unit.name], self.form.step)
         self.unsaturated = widths(path.bounds[1][unit.name], self.form.step)
 
-    def _widths(self, wire: Wire) -> Array:
+    def _widths(self, wire: Wire, held: Range) -> Array:
         """Of each element in its own signal's format: the zeros that align it cost nothing."""
-        steps = np.array([self.path.formats[name].step for name in wire.sources])[wire.which]
-        return widths(read(wire, self.path.bounds[0]), steps)  # type: ignore[arg-type]
+        return widths(held, np.array([self.path.formats[name].step for name in wire.sources])[wire.which])
 
     def each(self, thing: str, amounts: Array) -> None:
         """Count something that every element, or every term, has."""
-        self.counts[thing] += float(amounts.max(initial=0) * self.lanes if self.lanes else amounts.sum())  # type: ignore[assignment]
+        self.counts[thing] += float(amounts.max(initial=0) * self.lanes if self.lanes else amounts.sum())
+
+    def multipliers(self, a: Array, b: Array | int, signed: Array | bool = False) -> None:
+        """Yosys extends a signed operand across the whole product."""
+        self.each("multiplier bit", np.maximum(a - 1, 0) * np.maximum(b - 1, 0))
+        self.each("sign bit", np.minimum(a, b) ** 2 / 2 * signed)
 
     def count(self) -> None:
         unit, path = self.unit, self.path
         match unit:
             case Lookup(table=Wire()):
-                self.each("multiplexer bit", self.result * (1 if self.lanes else unit.rows - 1))
+                self.each("buffer bit", self.result * (0 if self.lanes else unit.rows - 1))
             case Lookup():
                 self._parameter(f"{unit.name}.table")
             case Sum():
-                self._sum(unit)
+                self._folded_sum(unit, self.folding) if self.folding else self._sum(unit)
+                self._inverters(unit)
             case Max() | LogSum():
                 self._compare(unit)
             case Product():
-                self.each("multiplier bit", self.operands[0] * self.operands[1])
+                self.multipliers(
+                    self.operands[0], self.operands[1], (self.held[0].low < 0) | (self.held[1].low < 0)
+                )
             case Ratio():
-                self.each("multiplier bit", np.full(len(unit.x), path.recipes[unit.name].mantissa ** 2))
-                self.each("multiplexer bit", self.operands[1] * np.log2(self.operands[1] + 1))
+                part, whole = self.operands
+                mantissa = path.recipes[unit.name].mantissa + 1
+                self.multipliers(np.minimum(whole, mantissa), mantissa)
+                self.each("shifter bit", part * np.log2(whole + 1))
             case Activation(function="square"):
-                self.each("multiplier bit", self.operands[0] ** 2 * 0.6)
-            case Activation():
-                x = self.operands[0]
-                self.each("multiplexer bit", x * np.log2(x + 1) if unit.function in ("log", "exp") else x)
+                self.multipliers(self.operands[0], self.operands[0] * 0.6, self.held[0].low < 0)
+            case Activation(function="log" | "exp"):
+                x = self.operands[0] if unit.function == "log" else self.result + 2
+                self.each("shifter bit", x * np.log2(x + 1))
+            case Activation(function="sigmoid" | "tanh"):
+                self.each("saturation bit", 2 * self.operands[0])
             case Delay():
-                self.each("multiplexer bit", self.result * (1 if self.lanes else 0.3))
+                self.each("multiplexer bit" if self.lanes else "register bit", self.result)
             case Input() if self.lanes:
-                self.counts["multiplexer bit"] += int(0.7 * self.form.bits * (len(unit.low) - self.lanes))
+                self.counts["buffer bit"] += self.form.bits * (len(unit.low) - self.lanes)
         self._curve()
         self._finish()
-        if self.lanes:
-            self._control()
+        if self.folding:
+            self._control(self.folding)
 
-    def _parameter(self, name: str) -> None:
-        """Constants that a table holds."""
+    def _parameter(self, name: str, parts: list[Array] | None = None) -> None:
+        """A parameter as tables: one for each column, or folded, one for each lane or each of these `parts`."""
         codes, form = self.path.constants[name], self.path.formats[name]
-        codes = np.where(codes == IMPOSSIBLE, form.low, codes)
-        stored = self.path.stored(self.unit.parameters[name])
-        if not codes.size or (not stored and not np.ptp(codes)):
-            return
-        bits = form.bits if stored else int(np.ptp(codes)).bit_length() + (not self.lanes)
-        if stored or (self.lanes and codes.size > 256 * self.lanes):
-            self.counts["RAM bit"] += codes.size * bits
+        if self.folding:
+            columns = [lane.elements for lane in self.folding.lanes] if parts is None else parts
+            tables = [codes.T[column].reshape(-1, 1) for column in columns]
         else:
-            self.counts["table LUT"] += table_luts(codes.reshape(-1, 1) if self.lanes else codes, bits)  # type: ignore[assignment]
+            tables = [np.atleast_2d(codes)]
+        for table in (table for table in tables if table.size):
+            if self.path.stored(self.unit.parameters[name]):
+                if len(table) > SMALL_MEMORY_WORDS:
+                    self.counts["RAM bit"] += table.size * form.bits
+                    self.counts["gate"] += 8 * table.shape[1]
+                else:
+                    self.counts["buffer bit"] += (table.size - table.shape[1]) * form.bits
+                    self.counts["gate"] += table.size + 8 * table.shape[1] * (len(table) > 1)
+                continue
+            table = np.where(table == IMPOSSIBLE, form.low, table)
+            bits = int(np.ptp(table)).bit_length()
+            if len(table) * bits > LOGIC_ROM_BITS:
+                self._block_rom(table, bits)
+            else:
+                self.counts["table LUT"] += table_luts(table)
+
+    def _block_rom(self, table: Array, bits: int) -> None:
+        """What would leave the last block nearly empty is logic, and deep tables need a multiplexer."""
+        spill = table.size * bits % BLOCK_BITS
+        if not (
+            self.lanes and table.size * bits > BLOCK_BITS and spill <= min(BLOCK_BITS // 4, len(table) - 1)
+        ):
+            spill = 0
+        self.counts["RAM bit"] += table.size * bits - spill
+        self.counts["table LUT"] += spill / 11
+        self.counts["buffer bit"] += bits * ((len(table) - 1) // (BLOCK_BITS // 2))
 
     def _sum(self, unit: Sum) -> None:
-        path, x = self.path, self.operands[0]
-        codes = np.abs(path.constants[f"{unit.name}.weights"])
-        stored, bits = path.stored(unit.weights), path.formats[f"{unit.name}.weights"].bits
-        digits = np.bitwise_count(codes ^ 3 * codes) * (x > 0)  # in canonical signed digits
-        if self.lanes:
-            self._parameter(f"{unit.name}.weights")
-            self._parameter(f"{unit.name}.bias")
-        if stored or (self.lanes and len(np.unique(codes)) > 1):
-            self.each("multiplier bit", x * bits)
-            digits = np.ones_like(digits)
+        path, x, name = self.path, self.operands[0], f"{unit.name}.weights"
+        codes, stored = np.abs(path.constants[name]), path.stored(unit.weights)
         biased = path.stored(unit.bias) | ~np.isin(path.constants[f"{unit.name}.bias"], (0, IMPOSSIBLE))
-        adders = np.maximum(np.bincount(unit.group_of, digits, len(unit.groups)) + biased - 1, 0)
-        if self.lanes and accumulates(unit):
-            extra = max(0, path.recipes[unit.name].fraction - self.form.fraction)
-            self.each("adder bit", self.unsaturated + extra)
-            self.each("multiplexer bit", self.unsaturated + extra)
-            return
-        # An adder spans only the bits that its narrower, coarser operand reaches, and those above.
+        terms = np.bincount(unit.group_of, x > 0, len(unit.groups))
+        if stored:
+            self._parameter(name)
+            self.multipliers(x, path.formats[name].bits, path.formats[name].signed)
+        elif not uses_adders(path, unit):
+            self.multipliers(x, np.bitwise_count(codes).astype(int), self.held[0].low < 0)
+        elif (codes & codes - 1).any():
+            self.counts["tree bit"] += adder_bits(path, unit)
+            terms = np.minimum(terms, 1)
+        self._parameter(f"{unit.name}.bias")
+        self.each("adder bit", np.maximum(terms + biased - 1, 0) * self._adder_widths(unit))
+
+    def _inverters(self, unit: Sum) -> None:
+        """A carry chain subtracts by adding the inverse, which all who subtract one value share."""
+        if not unit.weights.learned and not (self.lanes and accumulates(unit)):
+            negative = np.flatnonzero(unit.weights.values < 0)
+            self.each("gate", self.operands[0][negative[_distinct(unit.x[negative])]])
+
+    def _adder_widths(self, unit: Sum) -> Array:
+        """An adder spans only the bits that its coarser operand reaches, and those above."""
+        path, fraction = self.path, self.path.recipes[unit.name].fraction
+        exact = self.unsaturated + fraction - self.form.fraction
+        if not len(unit.x):
+            return exact
         fractions = np.array([path.formats[name].fraction for name in unit.x.sources])[unit.x.which]
-        skipped = fractions.max(initial=0) - fractions
-        spans = np.bincount(unit.group_of, (x + 1) * digits, len(unit.groups)) / np.maximum(
-            adders + 1 - biased, 1
-        )
-        if len(unit.x) and not unit.weights.learned:
-            coarsest = np.maximum.reduceat(np.append(skipped, 0), unit.starts[:-1])
-            finest = self.unsaturated + path.recipes[unit.name].fraction - self.form.fraction
-            spans = np.maximum(finest - coarsest - (unit.groups == 1) * max(0, path.bias(unit)[1]), 1)
-        self.each("adder bit", adders * spans)
+        weights = path.constants[f"{unit.name}.weights"]
+        zeros = fractions.max() - fractions + np.log2(np.maximum(weights & -weights, 1))
+        skipped = np.maximum.reduceat(np.append(zeros, 0), unit.starts[:-1])
+        skipped = np.where(unit.groups == 1, np.maximum(skipped, path.bias(unit)[1]), skipped)
+        return np.maximum(exact - skipped - np.log2(np.maximum(unit.groups / 2, 1)) / 2, 1)
+
+    def _folded_sum(self, unit: Sum, folding: Overhead) -> None:
+        path, name = self.path, f"{unit.name}.weights"
+        codes, bias = path.constants[name], path.constants[f"{unit.name}.bias"]
+        self._parameter(f"{unit.name}.bias")
+        if not accumulates(unit):
+            biased = path.stored(unit.bias) | ~np.isin(bias, (0, IMPOSSIBLE))
+            self.each("adder bit", (unit.groups - 1 + biased) * self._adder_widths(unit))
+            return
+        stored = path.stored(unit.weights)
+        self._parameter(name, folding.weights)
+        if len(codes) and (stored or np.ptp(codes) or int(codes[0]).bit_count() > 1):
+            mask = (2 << int(np.abs(codes).max()).bit_length()) - 1
+            bits = (
+                path.formats[name].bits if stored else (int(np.bitwise_or.reduce(codes)) & mask).bit_count()
+            )
+            self.multipliers(self.operands[0], bits, codes.min() < 0 or self.held[0].low.min() < 0)
+        exact = self.unsaturated + path.recipes[unit.name].fraction - self.form.fraction
+        self.each("adder bit", exact)
+        self.each("multiplexer bit", exact)
 
     def _compare(self, unit: Grouped) -> None:
         widest = np.maximum.reduceat(self.operands[0], unit.starts[:-1])
         contests = np.minimum(unit.groups - 1, 1) if self.lanes else unit.groups - 1
-        self.each("comparator bit", contests * widest * (widest > 2))
-        self.each("multiplexer bit", contests * widest * (0.3 if widest.max() <= 2 else 1))
+        self.each("comparator bit", contests * widest * np.where(widest > GATE_ADDER_BITS, 1, 0.3))
+        if not (self.lanes and accumulates(unit)):  # which keeps its best so far with a clock enable
+            self.each("multiplexer bit", contests * widest * (0.3 if widest.max() <= 2 else 1))
         if isinstance(unit, LogSum):
-            self.each("adder bit", 3 * contests * widest)
+            self.each("adder bit", 4 * contests * widest)
         elif unit.signals[1].name in self.path.signals:
-            self.each("multiplexer bit", contests * (np.log2(unit.groups) if self.lanes else 1))
+            self.each("multiplexer bit", contests)
 
     def _curve(self) -> None:
-        how = self.path.recipes[self.unit.name]
+        unit, how = self.unit, self.path.recipes[self.unit.name]
         if not how.curve:
             return
-        unit = self.unit
-        copies = len(set(unit.whole.taps())) if isinstance(unit, Ratio) else len(self.result)
-        copies = int((unit.groups > 1).sum()) if isinstance(unit, LogSum) else copies
-        bits, slope = (int(np.abs(table).max()).bit_length() for table in (how.curve.base, how.curve.slope))
-        tables = table_luts(how.curve.base[:, None], bits) + table_luts(
-            how.curve.slope[:, None], slope
-        ) * bool(how.curve.shift)
-        self.each("table LUT", np.full(copies, tables))
-        self.each("multiplier bit", np.full(copies, slope * how.curve.shift))
-        self.each("adder bit", np.full(copies, bits * (1 + how.factor.bit_count() / 2)))
+        copies = np.ones(len(self.result))
+        if isinstance(unit, LogSum):
+            copies = copies[unit.groups > 1]
+        elif isinstance(unit, Ratio):  # one reciprocal for each whole
+            copies = self.operands[1][_distinct(unit.whole)]
+            self.each("shifter bit", copies * np.log2(copies + 1))
+            copies = np.ones(len(copies))
+        curve = how.curve
+        bits, slope = (int(np.abs(table).max()).bit_length() for table in (curve.base, curve.slope))
+        self.each("table LUT", copies * table_luts(np.c_[curve.base, curve.slope * bool(curve.shift)]))
+        self.multipliers(copies * slope, curve.shift, curve.slope.min() < 0)
+        self.each("adder bit", copies * bits * (bool(curve.shift) + how.factor.bit_count() / 2))
 
     def _finish(self) -> None:
         wanted, form = self.path.bounds[1][self.unit.name], self.form
@@ -212,15 +300,20 @@ class _Counting:
             self.each("adder bit", self.unsaturated)
         saturates = (wanted.low < form.low * form.step) | (wanted.high > form.high * form.step)
         self.each("saturation bit", saturates * (self.result + 2))
-        self.each("flag", wanted.dead * float(isinstance(self.unit, Max | LogSum)))
+        self.each("gate", wanted.dead * float(isinstance(self.unit, Max | LogSum)))
 
-    def _control(self) -> None:
-        unit = self.unit
-        steps = max([len(self.result), *map(len, self.operands)]) / self.lanes
-        self.counts["lane"] += self.lanes
-        self.counts["counter bit"] += int(
-            self.lanes * np.log2(steps) * (3 if accumulates(unit) or isinstance(unit, Delay) else 1)
-        )
-        if isinstance(unit, Delay):
-            self._parameter(f"{unit.name}.initial")
-            self.counts["RAM bit"] += 2 * int(self.result.sum())
+    def _control(self, folding: Overhead) -> None:
+        path, counts = self.path, self.counts
+        counts["lane"] += self.lanes
+        counts["counter bit"] += folding.counter_bits
+        counts["gate"] += folding.enables
+        counts["table LUT"] += sum(table_luts(table[:, None]) for table in folding.tables)
+        for buffer in (buffer for buffer in folding.buffers if buffer.ways > 1 or buffer.words):
+            low, high = path.code_range(buffer.signal, buffer.elements)
+            bits = shape_of(low, high).width + path.bounds[0][buffer.signal].dead[buffer.elements].any()
+            counts["buffer bit"] += (buffer.ways - 1) * bits
+            counts["RAM bit"] += buffer.words * bits
+        for choices, x in zip(folding.choices, self.operands * 2, strict=False):
+            counts["multiplexer bit"] += choices * x.max(initial=0)
+        if isinstance(self.unit, Delay):
+            self._parameter(f"{self.unit.name}.initial")

@@ -14,8 +14,8 @@ from hwsim.synth import fpga
 from hwsim.synth.gates import standard_cells
 from hwsim.synth.parts import part_named
 from hwsim.synth.programs import locate
-from hwsim.synth.result import INTERFACE, Resources, Synthesis
-from hwsim.synth.routing import place_and_route
+from hwsim.synth.result import Resources, Synthesis
+from hwsim.synth.routing import cell_owners, place_and_route
 
 
 def synthesise(
@@ -24,10 +24,12 @@ def synthesise(
     *,
     route: bool = False,
     liberty: str | os.PathLike[str] | None = None,
+    units: bool = True,
 ) -> Synthesis:
     """The cost of the `top.v` that `export` writes, on an FPGA or, for the target `asic`, as standard cells.
 
     `route` adds the clock rate, if the design fits. `liberty` adds its area in that library's cells.
+    Without `units`, an FPGA's totals come alone, in about half the time.
     """
     from hwsim.rtl import verilog
     from hwsim.rtl.stream import identifiers
@@ -52,13 +54,14 @@ def synthesise(
     if part is None:
         return found
     module = fpga.mapped(text, part)
-    owners = fpga.cell_owners(module, text, instances)
-    used = fpga.count(module, owners)
-    units = {name: used.get(name, Resources()) for name in [*instances.values(), INTERFACE]}
-    found = replace(found, total=sum(used.values(), Resources()), units=units)
-    if route and not found.fits:
+    found = replace(
+        found, total=fpga.count(module), units=fpga.by_unit(text, part, instances) if units else {}
+    )
+    if route and found.fits:
+        return replace(found, routing=place_and_route(module, part, cell_owners(module, text, instances)))
+    if route:
         progress.note(f"The design does not fit {part.name}, so it was not routed.")
-    return replace(found, routing=place_and_route(module, part, owners)) if route and found.fits else found
+    return found
 
 
 def _read_library(path: Path) -> bytes:

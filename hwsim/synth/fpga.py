@@ -1,16 +1,16 @@
-"""Mapping Verilog to an FPGA's cells, and counting them under the modules that they came from."""
+"""Mapping Verilog to an FPGA's cells, and counting them."""
 
 from __future__ import annotations
 
 import json
-import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from hwsim.rtl.estimate import INTERFACE
 from hwsim.synth.parts import Part
 from hwsim.synth.programs import yosys
-from hwsim.synth.result import INTERFACE, Resources
+from hwsim.synth.result import Resources
 
 Json = dict[str, Any]
 
@@ -36,49 +36,29 @@ def mapped(verilog: str, part: Part, before: Sequence[str] = ()) -> Json:
     return dict(json.loads(yosys(script, {"top.v": verilog}, ["top.json"])["top.json"])["modules"]["top"])
 
 
+def by_unit(verilog: str, part: Part, instances: Mapping[str, str]) -> dict[str, Resources]:
+    """What each unit takes when the same script maps it on its own, given the unit of each of `top`'s instances."""
+    script = ["read_verilog top.v", f"{part.command} -top top -noflatten", "json -o top.json top*"]
+    modules = json.loads(yosys(script, {"top.v": verilog}, ["top.json"])["top.json"])["modules"]
+    used = dict.fromkeys([*instances.values(), INTERFACE], Resources())
+    for name, module in modules.items():
+        used[instances.get(name.removeprefix("top_"), INTERFACE)] += count(module)
+    return used
+
+
 def pins(cell: Json, direction: str) -> Iterator[int]:
     """The nets at a cell's inputs or outputs."""
     for port, bits in cell["connections"].items():
-        if cell["port_directions"][port] == direction:
+        if cell.get("port_directions", {}).get(port) == direction:
             yield from (bit for bit in bits if isinstance(bit, int))
 
 
-def cell_owners(module: Json, verilog: str, instances: Mapping[str, str]) -> dict[str, str]:
-    """The unit of each cell, given the unit of each of `top`'s instances.
-
-    Adders, flip-flops, RAMs and DSPs remember their line of Verilog. Other logic merges across units
-    once they are flattened, so each such LUT goes to the unit of the nearest cell that it feeds.
-    """
-    units, unit = [INTERFACE], INTERFACE  # by line
-    for line in verilog.split("\n"):
-        if declared := re.match(r"module (?:top_)?(\w+)", line):
-            unit = instances.get(declared[1], INTERFACE)
-        units.append(unit)
-    cells, owners = module["cells"], {}
-    for name, cell in cells.items():
-        if lines := re.findall(r"top\.v:(\d+)", cell["attributes"].get("src", "")):
-            owners[name] = next((units[int(n)] for n in lines if units[int(n)] != INTERFACE), INTERFACE)
-        elif (instance := name.partition(".")[0]) in instances and "LUT" not in cell["type"]:
-            owners[name] = instances[instance]  # a block RAM is named after its memory
-    drivers = {bit: name for name, cell in cells.items() for bit in pins(cell, "output")}
-    queue = deque(owners)
-    while queue:
-        name = queue.popleft()
-        for bit in pins(cells[name], "input"):
-            if bit in drivers and drivers[bit] not in owners:
-                owners[drivers[bit]] = owners[name]
-                queue.append(drivers[bit])
-    return {name: owners.get(name, INTERFACE) for name in cells}
-
-
-def count(module: Json, owners: Mapping[str, str] | None = None) -> dict[str, Resources]:
-    """What each unit's cells use."""
-    packed = _packed(module["cells"])
-    used: dict[str, Resources] = defaultdict(Resources)
-    for name, cell in module["cells"].items():
-        cost = next((cost for kind, cost in _COSTS.items() if cell["type"].startswith(kind)), Resources())
-        used[owners[name] if owners else INTERFACE] += cost + Resources(cells=-(name in packed))
-    return dict(used)
+def count(module: Json) -> Resources:
+    """What a module's own cells use."""
+    used = Resources(cells=-len(_packed(module["cells"])))
+    for cell in module["cells"].values():
+        used += next((cost for kind, cost in _COSTS.items() if cell["type"].startswith(kind)), Resources())
+    return used
 
 
 def _packed(cells: Json) -> set[str]:

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from hwsim.errors import ToolError
+from hwsim.rtl.estimate import INTERFACE
 from hwsim.synth.programs import yosys
-from hwsim.synth.result import INTERFACE, Area, Gates
+from hwsim.synth.result import Area, Gates
 
 # Static CMOS: each cell's transistors, its inputs and its function.
 _GENERIC = {

@@ -8,8 +8,6 @@ from typing import Any
 
 from hwsim.synth.parts import Part
 
-INTERFACE = "(interface)"  # the stream ports and the control, which belong to no unit
-
 
 @dataclass(frozen=True)
 class Resources:
@@ -52,9 +50,10 @@ class Routing:
 
 @dataclass(frozen=True)
 class Synthesis:
-    """`units` adds up to `total`. For the target `asic` there is no `part`, and only `gates` has figures.
+    """`total` is for the flattened design. `units` has each mapped on its own, so it need not add up to that.
 
-    `routing` is None unless it was asked for and the design fits.
+    `routing` is None unless it was asked for and the design fits. For the target `asic` there is no
+    `part`, and only `gates` has figures.
     """
 
     part: Part | None
