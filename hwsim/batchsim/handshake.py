@@ -25,10 +25,11 @@ class Feed:
 
 @dataclass(frozen=True, eq=False)
 class Tap:
-    """Values anywhere in the design, recorded in each cycle in which the strobe is high."""
+    """Values anywhere in the design, recorded as `dtype` in each cycle in which the strobe is high."""
 
     strobe: Any
     values: Sequence[Any]
+    dtype: Any = np.int64
 
 
 def _value(value: Any, what: str, widest: int) -> Any:
@@ -56,14 +57,22 @@ def checked_feed(feed: Feed) -> Feed:
     )
 
 
-def checked_taps(taps: Mapping[str, Tap]) -> dict[str, Tap]:
-    return {
-        name: Tap(
-            _value(tap.strobe, f"the strobe of tap {name!r}", 1),
-            [_value(value, f"value {index} of tap {name!r}", 64) for index, value in enumerate(tap.values)],
-        )
-        for name, tap in taps.items()
-    }
+def checked_tap(name: str, tap: Tap) -> Tap:
+    values = [_value(value, f"value {index} of tap {name!r}", 64) for index, value in enumerate(tap.values)]
+    dtype = np.dtype(tap.dtype)
+    if dtype.kind not in "iu" or not dtype.isnative:
+        raise InputError(f"the dtype of tap {name!r} must be a native integer type, not {dtype}")
+    for index, value in enumerate(values if dtype != np.int64 else ()):
+        least, most = span(len(value), value.shape().signed)
+        if least < np.iinfo(dtype).min or most > np.iinfo(dtype).max:
+            raise InputError(
+                f"value {index} of tap {name!r} is {value.shape()!r}, which does not fit {dtype}"
+            )
+    return Tap(_value(tap.strobe, f"the strobe of tap {name!r}", 1), values, dtype)
+
+
+def empty_records(taps: Mapping[str, Tap], starts: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: np.empty((at[-1], len(taps[name].values)), taps[name].dtype) for name, at in starts.items()}
 
 
 def _integers(values: Any, what: str, dimensions: int) -> np.ndarray:
@@ -75,11 +84,12 @@ def _integers(values: Any, what: str, dimensions: int) -> np.ndarray:
         raise InputError(
             f"{what} must be a {dimensions}-D array of integers, not {array.dtype} {array.shape}"
         )
-    return np.ascontiguousarray(array, np.int64)
+    narrow = array.dtype.kind in "iu" and array.itemsize < 8 and array.dtype.isnative
+    return np.ascontiguousarray(array, array.dtype if narrow else np.int64)
 
 
 def _starts(counts: Any, what: str) -> np.ndarray:
-    counts = _integers(counts, what, 1)
+    counts = _integers(counts, what, 1).astype(np.int64, copy=False)
     if counts.min(initial=0) < 0 or counts.max(initial=0) >= 1 << 40:
         raise InputError(f"{what} must be from 0 to 2**40, but goes from {counts.min()} to {counts.max()}")
     starts = np.zeros(len(counts) + 1, np.int64)

@@ -21,7 +21,8 @@ class AmaranthSimulator:
     """Runs as `StreamSimulator` does, one stream after another on one thread."""
 
     def __init__(self, component: Any, feed: Feed, taps: Mapping[str, Tap]) -> None:
-        self.feed, self.taps = handshake.checked_feed(feed), handshake.checked_taps(taps)
+        self.feed = handshake.checked_feed(feed)
+        self.taps = {name: handshake.checked_tap(name, tap) for name, tap in taps.items()}
         design = Design(component)
         driven = self.feed.valid, *self.feed.values, *(port for port, _ in self.feed.hold)
         design.connect((port, None) for port in driven)
@@ -53,9 +54,7 @@ class AmaranthSimulator:
         thread_count(threads)
         check_state(state, self, streams)
         handshake.check_rows(self.feed, rows)
-        out = {
-            name: np.empty((at[-1], len(self.taps[name].values)), np.int64) for name, at in records.items()
-        }
+        out = handshake.empty_records(self.taps, records)
         saved = []
         with progress.task("Simulating in Amaranth", streams) as advance:
             for stream in range(streams):
@@ -109,7 +108,8 @@ class AmaranthSimulator:
                 if ctx.get(self.taps[name].strobe):
                     if made[name] == len(records):
                         raise handshake.surplus(name, stream, len(records))
-                    records[made[name]] = cut(map(ctx.get, self.taps[name].values), 0, 64, True)
+                    numbers = map(ctx.get, self.taps[name].values)
+                    records[made[name]] = cut(numbers, 0, 64, records.dtype.kind == "i")
                     made[name] += 1
             if self._clock is not None:
                 ctx.set(self._clock.clk, 1)

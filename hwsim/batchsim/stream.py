@@ -30,7 +30,8 @@ class StreamSimulator:
         self, component: Any, feed: Feed, taps: Mapping[str, Tap], *, isa: str | None = None
     ) -> None:
         self.isa, self._may_go_scalar = pick_isa(isa), isa is None
-        self.feed, self.taps = handshake.checked_feed(feed), handshake.checked_taps(taps)
+        self.feed = handshake.checked_feed(feed)
+        self.taps = {name: handshake.checked_tap(name, tap) for name, tap in taps.items()}
         design = Design(component)
         lowering = Lowering(design)
         graph = lowering.graph
@@ -45,11 +46,12 @@ class StreamSimulator:
         self._graph, roots = narrowed(graph, [*inputs, *map(lowering.node, watched)])
         nodes = iter(roots)
         self._inputs = [next(nodes) for _ in inputs]
-        self._feed = Channel(next(nodes), self._inputs[1:])
+        self._ready = next(nodes)
         self._taps = {
-            name: Channel(next(nodes), [next(nodes) for _ in tap.values]) for name, tap in self.taps.items()
+            name: Channel(next(nodes), [next(nodes) for _ in tap.values], tap.dtype)
+            for name, tap in self.taps.items()
         }
-        self._kernels: dict[tuple[tuple[str, ...], bool, str], Kernel] = {}
+        self._kernels: dict[tuple[tuple[str, ...], np.dtype, bool, str], Kernel] = {}
 
     def start(self, streams: int) -> State:
         """Streams just out of reset. Each `run` that is given this state carries on from the last."""
@@ -67,7 +69,7 @@ class StreamSimulator:
     ) -> dict[str, np.ndarray]:
         """Offer each stream its `counts` rows, until it has taken them and given the records in `expect`.
 
-        Rows and records are int64, with the streams end to end. A run that fails leaves `state` as it was.
+        Rows and records have the streams end to end. A run that fails leaves `state` as it was.
         """
         rows, starts, records = handshake.checked_run(self.feed, self.taps, rows, counts, expect)
         max_cycles, threads = whole_number(max_cycles, "max_cycles", 0), thread_count(threads)
@@ -75,12 +77,10 @@ class StreamSimulator:
         check_state(state, self, len(lengths))
         longest = int(lengths.max(initial=0))
         scalar = self._may_go_scalar and len(rows) <= SCALAR_BREAK_EVEN * longest
-        kernel = self._kernel(tuple(records), state is not None, "scalar" if scalar else self.isa)
+        kernel = self._kernel(tuple(records), rows.dtype, state is not None, "scalar" if scalar else self.isa)
         # Streams of like length share a group, and the longest go first so that the threads end together.
         order = np.argsort((longest - lengths).astype(np.min_scalar_type(longest)), kind="stable")
-        out = {
-            name: np.empty((at[-1], len(self.taps[name].values)), np.int64) for name, at in records.items()
-        }
+        out = handshake.empty_records(self.taps, records)
         arrays = [order, rows, starts, *(array for name in records for array in (out[name], records[name]))]
         old = None if state is None else kernel.saved(state)
         new, faults = kernel.launch(len(order), max_cycles, old, [a.ctypes.data for a in arrays], threads)
@@ -101,18 +101,19 @@ class StreamSimulator:
         return out
 
     @building()
-    def _kernel(self, names: tuple[str, ...], stateful: bool, isa: str) -> Kernel:
-        key = names, stateful, isa
+    def _kernel(self, names: tuple[str, ...], dtype: np.dtype, stateful: bool, isa: str) -> Kernel:
+        key = names, dtype, stateful, isa
         if key not in self._kernels:
             taps = [self._taps[name] for name in names]
-            outputs = [self._feed.strobe, *(node for tap in taps for node in (tap.strobe, *tap.values))]
+            outputs = [self._ready, *(node for tap in taps for node in (tap.strobe, *tap.values))]
             plan = make_plan(self._graph, self._inputs, outputs, stateful)
+            feed = Channel(self._ready, self._inputs[1:], dtype)
             ranges = [handshake.accepted(value) for value in self.feed.values]
             self._kernels[key] = Kernel(
                 plan,
                 isa,
                 lambda module: stream_driver.emit(
-                    module, plan, self._inputs[0], self._feed, ranges, taps, stateful
+                    module, plan, self._inputs[0], feed, ranges, taps, stateful
                 ),
             )
         return self._kernels[key]

@@ -26,6 +26,7 @@ _VALUES_PER_LOOP = 64  # so many vectors stay in the first-level cache while eac
 class Channel:
     strobe: Node
     values: Sequence[Node]
+    dtype: np.dtype  # of the caller's array
 
 
 @dataclass(frozen=True)
@@ -182,33 +183,37 @@ def _handshakes(f: Function, ledger: Ledger, feed: Channel, taps: Sequence[Chann
     return left
 
 
-def _row_address(f: Function, ledger: Ledger, channel: int, array: str, columns: int, lane: str) -> str:
-    row = f.at(array, f.load("i64", _of_lane(f, ledger.row(channel), lane)), 8 * columns)
-    if (
-        f.lanes > 1 and columns <= _VALUES_PER_LOOP
-    ):  # the processor cannot follow so many short rows by itself
-        for offset in range(0, 8 * columns, 64):
-            f.prefetch(row, max(128, 8 * columns) + offset)
+def _row_address(f: Function, ledger: Ledger, channel: int, array: str, size: int, lane: str) -> str:
+    """The address of a lane's next row, where a row has `size` bytes."""
+    row = f.at(array, f.load("i64", _of_lane(f, ledger.row(channel), lane)), size)
+    if f.lanes > 1 and size <= 64:  # the processor cannot follow so many short rows by itself
+        f.prefetch(row, 128)
     return row
+
+
+def _cast(f: Function, number: str, have: int, want: int, signed: bool) -> str:
+    how = "bitcast" if want == have else "trunc" if want < have else "sext" if signed else "zext"
+    return f(f"{how} i{have} {number} to i{want}")
 
 
 def _emit_offer(module: Module, ledger: Ledger, feed: Channel, ranges: Sequence[tuple[int, int]]) -> None:
     """`offer` puts the next row of some lanes on the inputs. A number that does not fit is a fault."""
     f = module.function("offer", _PARAMETERS)
-    array = entry(f, OWN + 1, "ptr")
+    array, size = entry(f, OWN + 1, "ptr"), feed.dtype.itemsize
     for first in range(0, len(feed.values), _VALUES_PER_LOOP):
         with f.each_lane("%lanes") as lane:
-            row, misfit = _row_address(f, ledger, 0, array, len(feed.values), lane), "false"
+            row, misfit = _row_address(f, ledger, 0, array, size * len(feed.values), lane), "false"
             for column, node in enumerate(feed.values[first : first + _VALUES_PER_LOOP], first):
                 (least, most), width = ranges[column], stored_width(node)
-                number = f.load("i64", f.at(row, column, 8))
+                number = f.load(f"i{8 * size}", f.at(row, column, size))
+                number = _cast(f, number, 8 * size, 64, feed.dtype.kind == "i")
                 beyond = f(f"icmp ugt i64 {f(f'sub i64 {number}, {least}')}, {most - least}")
                 misfit = f(f"or i1 {misfit}, {beyond}")
                 # Even a misfit is brought into the input's range, on which every address relies.
                 wrapped = f(f"and i64 {f(f'sub i64 {number}, {node.lo}')}, {node.hi - node.lo}")
                 place = f.at(f.slot(ledger.plan.home[node]), lane, width // 8)
                 number = f(f"add i64 {wrapped}, {node.lo}")
-                f.store(f"i{width}", number if width == 64 else f(f"trunc i64 {number} to i{width}"), place)
+                f.store(f"i{width}", _cast(f, number, 64, width, False), place)
             with f.when(misfit):
                 f.store("i64", 65, f.at("%work", ledger.fault))
     f.do("ret void")
@@ -222,16 +227,15 @@ def _emit_record(module: Module, ledger: Ledger, channel: int, tap: Channel) -> 
         f.store("i64", f(f"add i64 {f.first_lane(extra)}, {65 + 64 * channel}"), f.at("%work", ledger.fault))
     for first in range(0, len(tap.values), _VALUES_PER_LOOP):
         g = module.function(f"record{channel}.{first}", _PARAMETERS)
-        array = entry(g, OWN + 1 + 2 * channel, "ptr")
+        array, size = entry(g, OWN + 1 + 2 * channel, "ptr"), tap.dtype.itemsize
         with g.each_lane("%lanes") as lane:
-            row = _row_address(g, ledger, channel, array, len(tap.values), lane)
+            row = _row_address(g, ledger, channel, array, size * len(tap.values), lane)
             for column, node in enumerate(tap.values[first : first + _VALUES_PER_LOOP], first):
                 number, width = str(node.lo), stored_width(node)
                 if node.op != "const":
                     number = g.load(f"i{width}", g.at(g.slot(ledger.plan.outputs[node]), lane, width // 8))
-                    if width < 64:
-                        number = g(f"{'sext' if node.lo < 0 else 'zext'} i{width} {number} to i64")
-                g.store("i64", number, g.at(row, column, 8))
+                    number = _cast(g, number, width, 8 * size, node.lo < 0)
+                g.store(f"i{8 * size}", number, g.at(row, column, size))
         g.do("ret void")
         f.do(f"call void @record{channel}.{first}(ptr %work, ptr %job, i64 %lanes)")
     _advance(f, ledger, channel, "%lanes")

@@ -57,6 +57,7 @@ def build(engine):
         "bins": Tap(design.reading, [design.word]),
         "before": Tap(design.taken, [design.total, Const(-5), design.total[:2]] * 30),
         "tick": Tap(design.taken, []),
+        "short": Tap(design.taken, [design.amount.as_signed(), design.bin, Const(-5)], np.int16),
     }
     if engine == "amaranth":
         return AmaranthSimulator(design, feed, taps)
@@ -103,6 +104,24 @@ def test_only_wanted_taps_are_recorded(sim):
     rows, counts = job([2, 1, 3])
     out = sim.run(rows, counts, {"tick": counts}, max_cycles=100)
     assert {name: values.shape for name, values in out.items()} == {"tick": (6, 0)}
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u4", ">i4"])
+def test_rows_and_records_may_be_narrow(sim, dtype):
+    rows, counts = job([2, 1, 3] * 20)
+    rows[:, 1] = rows[:, 1].astype("u1" if "u" in dtype else "i1")
+    out = sim.run(rows.astype(dtype), counts.astype(dtype), {"short": counts}, max_cycles=100)["short"]
+    assert out.dtype == np.int16
+    assert out.tolist() == [[amount, index, -5] for index, amount in rows.tolist()]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "message"), [("u4", r"signed\(24\), which does not fit uint32"), (float, "integer type")]
+)
+def test_a_dtype_must_hold_its_tap(dtype, message):
+    design = Histogram()
+    with pytest.raises(InputError, match=message):
+        StreamSimulator(design, Feed(design.rows.valid, 1, []), {"bins": Tap(1, [design.word], dtype)})
 
 
 def test_a_state_carries_streams_across_pieces(sim):
