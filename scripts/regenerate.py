@@ -1,4 +1,4 @@
-"""Rebuild rtl/ from two small models, spice/ from the analog cells, and with --images the README's picture.
+"""Rebuild rtl/ and spice/ from two small models and the cell library, and with --images the README's picture.
 
 The models' numbers are written out here, not trained, so that every machine gives the same files.
 """
@@ -16,7 +16,7 @@ from hwsim import progress
 from hwsim.files import write_all, write_whole
 from hwsim.io import save_models
 from hwsim.models import HMM, Discrete
-from hwsim.spice import library
+from hwsim.spice.library import subcircuits
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = ("rtl", "spice")
@@ -54,7 +54,8 @@ def generate(root: Path) -> list[Path]:
         *_export(root / "rtl/predictor", predictor, WAVE_SAMPLES),
         save_models(WORDS, root / "rtl/recogniser/model.json"),
         *_export(root / "rtl/recogniser", recogniser, *words, fold=True),
-        *write_all(root / "spice", library.generated()),
+        *_export(root / "spice/predictor", predictor, WAVE_SAMPLES, to="spice"),
+        write_whole(root / "spice/cells.lib", subcircuits()),
     ]
 
 
