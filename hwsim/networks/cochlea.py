@@ -13,7 +13,9 @@ from hwsim.speech.features import FEATURES, STATIC
 
 SECTIONS = 49
 LOWEST_HERTZ = 150.0
-HIGHEST_SHARE = 0.45  # of the sample rate
+HIGHEST_SHARE = (
+    0.375  # of the sample rate; any higher, and aliasing parts the first taps from the analog ones
+)
 Q = 1.0
 TAPS_PER_BAND = 2
 SMOOTHING_HERTZ = 40.0
@@ -33,7 +35,7 @@ def cochlea(
 ) -> Netlist:
     """A cascade of second-order sections, from samples between −1 and 1 to the output `taps`.
 
-    Their frequencies fall in equal ratios from `highest` (0.45 of the rate) to `lowest`. Each adds a
+    Their frequencies fall in equal ratios from `highest` (3/8 of the rate) to `lowest`. Each adds a
     little gain below its own frequency and cuts off above it, so every tap has a peak and a steep edge.
     """
     highest = HIGHEST_SHARE * rate if highest is None else highest

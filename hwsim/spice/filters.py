@@ -26,6 +26,7 @@ from hwsim.spice.parts import (
     Line,
     Mos,
     Parts,
+    Size,
 )
 from hwsim.spice.ranges import HIGH_VOLTS, Scale
 
@@ -36,14 +37,16 @@ if TYPE_CHECKING:
 
 SWING_VOLTS = 0.02  # the most that any input can cause at any tap; a pair's tanh is then 3% short of a line
 CASCODE_VOLTS = 1.95
-LEAST_FARADS = 5e-12  # a hundred times the gates and drains on the same node
-LEAST_AMPS = 20e-12  # well above leakage; a slower section gets a larger capacitor
+WIDE_PAIR = Size("n", 16, 1)  # in weak inversion up to the 13 nA of a 3 kHz section in real time
+LEAST_FARADS = 10e-12  # far above the mirrors' own nodes, whose lag raises the Q
+# Through a tail in each step, so that inner nodes settle during power-up. A slow section gets a larger capacitor.
+LEAST_COULOMBS = 0.15e-12
 REST = Line("rest", "running")  # on during power-up, and for an instant between sequences
 
 
 @dataclass(frozen=True)
 class Integrator:
-    """d out / dt = (plus − minus) / `time_constant`, by a differential pair into a capacitor.
+    """d out / dt = (plus − minus) / (`steps` · `step_seconds`), by a differential pair into a capacitor.
 
           vdd ──┬─────────┐
              stacked mirror
@@ -61,24 +64,25 @@ class Integrator:
     plus: str
     minus: str
     cascode: str
-    time_constant: float
+    steps: float
     volts_per_nat: float
     bias: float
+    step_seconds: float = 1.0
 
     def build(self, parts: Parts) -> None:
         tail, left, right, lower, upper, copy = (f"{self.out}_{role}" for role in "tlrduc")
-        amps_per_farad = 2 * self.volts_per_nat / self.time_constant
-        farads = max(LEAST_FARADS, LEAST_AMPS / amps_per_farad)
+        volts_per_step = 2 * self.volts_per_nat / self.steps
+        farads = max(LEAST_FARADS, LEAST_COULOMBS / volts_per_step)
         parts.add(
-            Mos(left, self.plus, tail, PAIR),
-            Mos(right, self.minus, tail, PAIR),
+            Mos(left, self.plus, tail, WIDE_PAIR),
+            Mos(right, self.minus, tail, WIDE_PAIR),
             Mos(lower, self.cascode, left, PAIR),
             Mos(self.out, self.cascode, right, PAIR),
             Mos(lower, lower, upper, MIRROR),
             Mos(self.out, lower, copy, MIRROR),
             Mos(upper, upper, SUPPLY, MIRROR),
             Mos(copy, upper, SUPPLY, MIRROR),
-            Current(tail, GROUND, farads * amps_per_farad / self.bias),
+            Current(tail, GROUND, farads * volts_per_step / self.step_seconds / self.bias),
             Capacitor(self.out, GROUND, farads),
         )
         parts.switch(DRAIN, self.out, REST)
@@ -112,11 +116,9 @@ def place_filter(mapper: _Mapper, unit: Filter, outs: Sequence[str]) -> None:
 
 
 def set_pace(schematic: Schematic, step_seconds: float) -> None:
-    """Turn the time constants from steps into seconds, once a step's length is known."""
+    """Set the tail currents, once a step's length is known."""
     schematic.cells[:] = [
-        replace(cell, time_constant=cell.time_constant * step_seconds)
-        if isinstance(cell, Integrator)
-        else cell
+        replace(cell, step_seconds=step_seconds) if isinstance(cell, Integrator) else cell
         for cell in schematic.cells
     ]
 
