@@ -1,12 +1,13 @@
 """Whole networks in transistors, against float: `python benchmarks/analog.py [PART]...`.
 
-Parts: vowels, switch, digits, corners, lippmann, ten, steps. All of them take about an hour of CPU time.
+Parts: vowels, switch, digits, foundry, corners, lippmann, ten, steps. All of them take about an hour of CPU time.
 Finished runs are cached, so an interrupted benchmark resumes; a cached run shows no CPU time.
 """
 
 import argparse
 import os
 import resource
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 PDK = DATA / "pdk" / "gf180mcu"
 NOMINAL = [{}, {"pdk": PDK}]
 CORNERS = [{"pdk": PDK, "corner": "ss", "temperature": 0}, {"pdk": PDK, "corner": "ff", "temperature": 85}]
+EACH = int(os.environ.get("HWSIM_UTTERANCES", 7))  # of each of the digits 0 to 2
 WORKERS = int(os.environ.get("HWSIM_WORKERS", os.cpu_count()))
 
 
@@ -77,9 +79,13 @@ def switch():
     report("Classifier, one switch", net, np.r_[vowel(0)[1][:60], vowel(1)[1][:60]])
 
 
-def digits(conditions=NOMINAL):
+def digits(conditions=NOMINAL[:1]):
     for options in conditions:
-        report("Digits 0 to 2", words(3), *utterances(range(3), 7)[:2], **options)
+        report("Digits 0 to 2", words(3), *utterances(range(3), EACH)[:2], **options)
+
+
+def foundry():
+    digits(NOMINAL[1:])
 
 
 def corners():
@@ -96,8 +102,6 @@ def ten():
 
 def lippmann():
     """His own net: one variance for all states, so that a state's score is one weighted sum of voltages."""
-    from dataclasses import replace
-
     models = hwsim.load(DATA / "digits" / "gaussian-10x15.json")
     pooled = np.mean([model.emission.variances for model in models], axis=(0, 1))
     shared = [
@@ -137,7 +141,7 @@ def steps():
 
 
 def main():
-    parts = {part.__name__: part for part in (vowels, switch, digits, corners, lippmann, ten, steps)}
+    parts = {part.__name__: part for part in (vowels, switch, digits, foundry, corners, lippmann, ten, steps)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     print(

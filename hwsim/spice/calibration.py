@@ -174,9 +174,10 @@ def _fit(process: Process, conditions: Mapping[str, Any], step_seconds: float) -
     x = b.input("x", 1, low=-1, high=1)
     steep = b.sum("steep", x, [[400]], kind=Kind.LOG)
     deep, _ = b.normalize("deep", join([steep, b.constant("zero", 0, Kind.LOG)]))
+    buffer, _ = b.max("buffer", x)
     outputs = {
-        "buffer": b.max("buffer", x)[0],
-        "hold": b.delay("hold", x),
+        "buffer": buffer,
+        "hold": b.delay("hold", buffer),  # what a switch injects depends on what drives it
         "floor": b.max("floor", deep[:1])[0],
         "tanh": b.activation("tanh", x, "tanh"),
         "square": b.activation("square", x, "square"),
@@ -192,7 +193,7 @@ def _fit(process: Process, conditions: Mapping[str, Any], step_seconds: float) -
     inside = given > -1
     slope, offset = np.polyfit(volts["x"][inside], (volts["buffer"] - volts["x"])[inside], 1)
     gave = (volts["hold"][1:] - offset) / (1 + slope)
-    injection = np.polyfit(volts["x"][:-1] - MID_VOLTS, gave - volts["x"][:-1], HOLD_DEGREE)
+    injection = np.polyfit(volts["buffer"][:-1] - MID_VOLTS, gave - volts["buffer"][:-1], HOLD_DEGREE)
 
     # The mapping designs for the process's stated slope factor; these ratios are what it really gets.
     design = 2 * process.volts_per_nat

@@ -35,7 +35,7 @@ from hwsim.spice import cells, ranges
 from hwsim.spice.filters import place_filter
 from hwsim.spice.parts import GROUND, SPLIT, SUPPLY, Line
 from hwsim.spice.process import Process
-from hwsim.spice.ranges import HIGH_VOLTS, LEAST_PROBABILITY, LOW_VOLTS, Scale
+from hwsim.spice.ranges import FLOOR_VOLTS, HIGH_VOLTS, LEAST_PROBABILITY, LOW_VOLTS, Scale
 from hwsim.spice.schematic import Clock, Feed, Level, Schematic
 
 MOST_TERMS = 200_000  # weights and table entries; ngspice would need days for more
@@ -150,6 +150,16 @@ class _Mapper:
         if wire.kind is Kind.PROB:
             return [self.s.linear(node) for node in self.nodes(wire)]
         return [(self.s.nodes[name][element], self.s.scales[name]) for name, element in wire.taps()]
+
+    def masked(self, wire: Wire) -> list[tuple[str, Scale]]:
+        """As `linear`, but low while the masks make it −∞: the difference of two floors could be anything."""
+        s, found = self.s, self.linear(wire)
+        for i, until in enumerate(ranges.read(wire, s.first_possible).tolist()):
+            if until:
+                (node, scale), shut = found[i], s.line(Clock("start", 1, 0, until))
+                choices = (s.rail(FLOOR_VOLTS), shut), (node, Line(shut.off, shut.on))
+                found[i] = s.place(cells.Selector(s.fresh(), choices)), scale
+        return found
 
     def affine(
         self,
@@ -352,12 +362,12 @@ class _Mapper:
             for out, x in zip(outs, self.linear(unit.x), strict=True):
                 self.as_gate(x, 1, out)
         elif function == "step":
-            for element, (node, scale) in enumerate(self.linear(unit.x)):
-                self.reported.add(unit.name)
+            self.reported.add(unit.name)
+            for element, (node, scale) in enumerate(self.masked(unit.x)):
                 self.pick([s.rail(scale.zero), node], s.fresh(), unit.name, element)
         elif function == "ramp":
             scale = s.scales[unit.name]
-            for out, x in zip(outs, self.linear(unit.x), strict=True):
+            for out, x in zip(outs, self.masked(unit.x), strict=True):
                 self.best([(s.rail(scale.zero), scale), x], scale, out)
         else:
             gain, full, bias = (2, 1.0, 0.0) if function == "tanh" else (1, 0.5, 0.5)
@@ -391,7 +401,7 @@ class _Mapper:
         for element, x in enumerate(self.on_scale(unit.x, unit.name)):
             value, out = initial[element], outs[element]
             if unit.x.kind is Kind.PROB:
-                first = s.reference(value) if value else s.rail(LOW_VOLTS - 0.1)
+                first = s.reference(value) if value else s.rail(FLOOR_VOLTS)
             else:
                 first = s.rail(float(s.scales[unit.name].volts(value)))
             buffers = [s.buffer(held) for held in holds(x)]

@@ -13,7 +13,7 @@ from hwsim.netlist.wire import Floats
 from hwsim.spice import cells, kernel
 from hwsim.spice.calibration import Fit
 from hwsim.spice.chip import Layout
-from hwsim.spice.parts import RAIL_VOLTS, SOURCE, SUPPLY, Mos
+from hwsim.spice.parts import RAIL_VOLTS, SOURCE, SUPPLY, Device, Mos
 
 DIODE_FARADS = 80e-15  # a diode's gate and junction, with the mirror and the amplifier on its node
 ELECTRON_COULOMBS, JOULES_PER_KELVIN = 1.602e-19, 1.381e-23
@@ -41,6 +41,7 @@ class _Devices:
     fit: Fit
     volts: Floats
     gains: Floats
+    devices: Sequence[Device]
 
     def shifts(self, devices: slice | int) -> Floats:
         """What a translinear transistor's errors take off its gate voltage."""
@@ -63,6 +64,14 @@ class _Devices:
             + self.fit.offset
         )
 
+    def imbalance(self, branches: int) -> float:
+        """What an amplifier loses when its pull-ups run at a higher current density than its mirror."""
+        pull_up, sink = self.devices[cells.BRANCH_DEVICES - 2], self.devices[cells.BRANCH_DEVICES * branches]
+        assert isinstance(pull_up, Mos) and isinstance(sink, Mos)
+        pair, mirror, share = self.fit.pair, self.fit.mirror, sink.multiple / pull_up.multiple
+        swing = mirror.volts_per_nat((share / 2) ** 0.5) * math.log(2 * share)
+        return swing * pair.volts_per_nat(0.5) * (pair.drain + mirror.drain)
+
 
 def operations(layout: Layout, fit: Fit, errors: Floats) -> list[Operation]:
     """`errors` is the mismatch of each chip, [2, devices, lanes]."""
@@ -74,7 +83,7 @@ def operations(layout: Layout, fit: Fit, errors: Floats) -> list[Operation]:
         gains[number] *= device.multiple if isinstance(device, Mos) else 1
     kelvins = schematic.process.celsius + 273.15
     for cell, first, last in zip(schematic.cells, layout.starts, layout.starts[1:], strict=False):
-        own = _Devices(fit, errors[0, first:last], gains[first:last])
+        own = _Devices(fit, errors[0, first:last], gains[first:last], layout.devices[first:last])
         found += _operations(cell, own, kelvins, cell.out in schematic.feeds)
     return found
 
@@ -87,6 +96,7 @@ def _operations(cell: cells.Cell, own: _Devices, kelvins: float, fed: bool) -> l
             return [_adder(cell, own)]
         case cells.Maximum(inputs=inputs, flags=flags):
             offsets = np.array([own.offset(cells.BRANCH_DEVICES * i) for i in range(len(inputs))])
+            offsets -= own.imbalance(len(inputs))
             figures = fit.buffer_floor, 1 + fit.slope
             return [
                 Operation(

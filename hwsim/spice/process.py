@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from hwsim.errors import InputError
+from hwsim.files import cache_folder, replacing
 
 ROOM_CELSIUS = 27.0
 PROCESS_FILE = "process.toml"
@@ -111,6 +112,19 @@ def _description(path: Path) -> tuple[Path, dict[str, Any]]:
     raise InputError(f"{path} is no process: it needs {PROCESS_FILE}, or GF180MCU's {_GF180MCU['library']}")
 
 
+def _unspaced(library: Path) -> Path:
+    """ngspice cuts a library's path at a space, quoted or not, so such a folder is reached by a link."""
+    if " " not in str(library):
+        return library
+    link = cache_folder("processes").absolute() / hashlib.sha256(bytes(library.parent)).hexdigest()[:16]
+    if " " in str(link / library.name):
+        raise InputError(f"ngspice cannot read a library with a space in its path: {library}")
+    if not link.is_symlink():
+        with replacing(link) as scratch:
+            scratch.symlink_to(library.parent)
+    return link / library.name
+
+
 def _from_description(folder: Path, given: dict[str, Any], corner: str | None) -> Process:
     def require(rule: object, fault: str) -> None:
         if not rule:
@@ -141,7 +155,9 @@ def _from_description(folder: Path, given: dict[str, Any], corner: str | None) -
         require(path.is_file(), f"{path.name} is missing")
         require(str(path).isprintable() and not set(str(path)) & set("\"';$"), f"SPICE cannot quote {path}")
         digest.update(path.read_bytes())
-    lines = [f'.include "{path}"' for path in includes] + [f'.lib "{path}" {corner}' for path in libraries]
+    lines = [f'.include "{path}"' for path in includes] + [
+        f'.lib "{_unspaced(path)}" {corner}' for path in libraries
+    ]
     figures: dict[str, Any] = {key: float(given[key]) for key in _FIGURES if key in given}
     names = given["nmos"], given["pmos"]
     return Process(

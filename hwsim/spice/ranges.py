@@ -31,6 +31,7 @@ from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
 
 LOW_VOLTS, HIGH_VOLTS = 0.9, 2.9  # where every amplifier works, at every corner
+FLOOR_VOLTS = LOW_VOLTS - 0.1  # stands for −∞, and for a probability of 0
 DEPTH_NATS = (64.0, 256.0)  # how far under the best a score is followed, for mild and for sharp emissions
 LEAST_PROBABILITY = 1e-9
 _ROUNDS = 100
@@ -50,7 +51,7 @@ class Scale:
 
     def volts(self, value: Floats | float) -> Floats:
         """What does not fit, −∞ included, stops just outside the span."""
-        return np.clip(self.zero + self.slope * np.asarray(value), LOW_VOLTS - 0.1, HIGH_VOLTS + 0.1)
+        return np.clip(self.zero + self.slope * np.asarray(value), FLOOR_VOLTS, HIGH_VOLTS + 0.1)
 
 
 def read(wire: Wire, per_signal: Mapping[str, Floats]) -> Floats:

@@ -1,0 +1,81 @@
+"""The behavioral back end beside ngspice, and Monte Carlo: `python benchmarks/analog_behavioral.py [PART]...`.
+
+Parts: fidelity, lots. The models are fitted on single cells, so no network or data here is in the fit.
+ngspice's time is measured in an empty cache, and both times are CPU time on one core.
+"""
+
+import os
+import sys
+import tempfile
+import time
+
+import numpy as np
+from analog import DATA, ROOT, child_seconds, utterances, vowel, words
+
+import hwsim
+from hwsim.netlist import bind, prune
+from hwsim.reference import Reference
+from hwsim.report.analog import plot_yield
+from hwsim.spice import Behavioral, Transistors
+from hwsim.spice.montecarlo import MonteCarlo, rms_distance
+
+
+def compare(title, net, X, signals, seed):
+    batch, model = bind(net, X), Behavioral(net, seed=seed)
+    found = model.trace(batch, signals).values
+    start = time.process_time()
+    for _ in range(20):
+        model.trace(batch, signals)
+    fast = (time.process_time() - start) / 20
+    start = child_seconds()
+    real = Transistors(net, seed=seed).trace(batch, signals).values
+    slow = child_seconds() - start
+    exact = Reference(net).trace(batch, signals).values
+    distances = [
+        [rms_distance(real[name], other[name], net.signals[name].kind.is_log) for other in (found, exact)]
+        for name in signals
+    ]
+    text = "; ".join(f"{name} {a:.2g} / {b:.2g}" for name, (a, b) in zip(signals, distances, strict=True))
+    worst = max(a / b for a, b in distances)
+    print(
+        f"| {title} | {'none' if seed is None else seed} | {len(X)} | {text} | {worst:.2f} "
+        f"| {slow:.0f} s | {1e3 * fast:.2f} ms | {slow / fast:,.0f}× |",
+        flush=True,
+    )
+
+
+def fidelity():
+    print(
+        "| Network | Chip | Frames | RMS from transistors: behavioral / float | Ratio | ngspice | Models | Speed |"
+    )
+    print("| --- " * 8 + "|")
+    with tempfile.TemporaryDirectory() as os.environ["HWSIM_CACHE"]:
+        for seed in (None, 1):
+            compare("Vowel two", *vowel(1), ["state", "next"], seed)
+            compare("Digits 0 to 2", words(3), utterances([1], 1, skip=10)[0], ["score"], seed)
+    del os.environ["HWSIM_CACHE"]
+
+
+def lots():
+    net = prune(hwsim.networks.viterbi(hwsim.load(DATA / "digits" / "discrete-10x8.json")), ["winner"])
+    X, lengths, labels = utterances(range(10), 30)
+    trial = MonteCarlo(net, bind(net, X, lengths), (np.cumsum(lengths) - 1, labels), chips=1000)
+    print(f"Float gets {trial.float_accuracy:.1%} of {len(lengths)} utterances.")
+    print("| Size | Area, mm² | Median accuracy | Yield | 95% interval | CPU s |\n" + "| --- " * 6 + "|")
+    found = []
+    for size in (1, 4, 16, 64, 256):
+        start = time.process_time()
+        found.append(lot := trial.lot(size))
+        print(
+            f"| {size} | {lot.area_um2 / 1e6:.3g} | {np.median(lot.accuracies):.1%} | {lot.share_good:.1%} "
+            f"| {lot.interval[0]:.1%} to {lot.interval[1]:.1%} | {time.process_time() - start:.1f} |",
+            flush=True,
+        )
+    print("Decisions changed at size 1:", ", ".join(f"{unit} {x:.1%}" for unit, x in trial.blame(1).items()))
+    title = f"Ten digits: 1,000 chips a size, simulated on behavioral models\n{trial.design.facts['process']}"
+    plot_yield(found, trial.float_accuracy, title, ROOT / "reports" / "cells" / "yield.png")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["fidelity", "lots"]:
+        {"fidelity": fidelity, "lots": lots}[part]()

@@ -1,0 +1,96 @@
+"""A datasheet for each analog cell, in reports/cells: `python benchmarks/analog_cells.py [CELL]...`.
+
+Corners need GF180MCU's models, from the shared data. It takes about five minutes of CPU time.
+"""
+
+import sys
+
+from analog import PDK, ROOT, WORKERS
+
+from hwsim import progress
+from hwsim.files import write_whole
+from hwsim.report.analog import plot_sweep
+from hwsim.spice.benches import BENCHES
+from hwsim.spice.sweeps import ERROR_UNITS, SETTLED, sweep
+
+FOLDER = ROOT / "reports" / "cells"
+CONDITIONS = {
+    "temperature": ("{:g} °C", (27.0, 0.0, 85.0), {}),
+    "supply": ("{:g} V", (3.0, 3.6), {}),
+    "bias": ("bias × {:g}", (0.25, 4.0), {}),
+    "size": ("size × {}", (16,), {}),
+    "corner": ("GF180MCU {}", ("typical", "ff", "ss"), {"pdk": PDK}),
+}
+
+
+def table(header, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def header(unit):
+    figures = f"Worst error, {unit}", "Settling, ms", f"Noise, {unit}", f"Mismatch, {unit}"
+    return [*figures, "Power, nW", "Area, µm²", "Transistors"]
+
+
+def datasheet(cell):
+    sweeps = {
+        over: sweep(cell, over, values, workers=WORKERS, **options)
+        for over, (_, values, options) in CONDITIONS.items()
+    }
+    rows = [
+        [CONDITIONS[over][0].format(point.value), *row[1:]]
+        for over, found in sweeps.items()
+        for point, row in zip(found.points, found.figures()[1:], strict=True)
+    ]
+    shown, bench = sweeps["temperature"], BENCHES[cell]
+    plot_sweep(shown, FOLDER / f"{cell}.png")
+    write_whole(FOLDER / f"{cell}.csv", sweep(cell).csv())
+    write_whole(
+        FOLDER / f"{cell}.md",
+        f"""# {cell}
+
+It computes {bench.function}. The circuit is {bench.circuit}.
+
+Simulated at {shown.points[0].frames_per_second:g} frames a second. The first row is the generic card at 27 °C
+and 3.3 V, and each other row changes one thing. [The index](README.md) says how each figure is found.
+[{cell}.csv]({cell}.csv) has the transfer curve.
+
+{table(["Condition", *header(shown.unit)], rows)}
+
+![Transfer curve and error]({cell}.png)
+""",
+    )
+
+
+def index():
+    rows = []
+    for cell in BENCHES:
+        found = sweep(cell)
+        rows.append([f"[{cell}]({cell}.md)", found.unit, *found.figures()[1][1:]])
+    settled = ", ".join(f"{SETTLED[kind]:g} {unit}".replace(" %", "%") for kind, unit in ERROR_UNITS.items())
+    write_whole(
+        FOLDER / "README.md",
+        f"""# Analog cells
+
+Simulated on the generic card, at 27 °C and 3.3 V. `python benchmarks/analog_cells.py` writes these pages.
+[Analog](../../docs/analog.md) lists what is left ideal.
+
+{table(["Cell", "Unit", *header("in that unit")], rows)}
+
+| Figure | Method |
+| --- | --- |
+| Worst error | ngspice, against float on the inputs that the cell really got. Probabilities under 0.001 are left out |
+| Settling | ngspice, the slower of a full step up and down, to within {settled}. It includes the input's converter |
+| Noise | One standard deviation, estimated from a buffer's simulated noise and the diodes' shot noise |
+| Mismatch | One standard deviation over 256 chips, in the behavioral models |
+| Power | ngspice, all sources, less the same bench without the cell |
+| Area | Gates and capacitors only, with no wiring, spacing or resistors |
+""",
+    )
+
+
+if __name__ == "__main__":
+    with progress.shown():
+        for name in sys.argv[1:] or BENCHES:
+            datasheet(name)
+        index()
