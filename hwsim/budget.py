@@ -101,10 +101,10 @@ def deviation(
         return compare(wire.kind, expected, found, allowed)
     frames = frame_numbers(rows_per_sequence(lengths, wire.period)) + 1.0 + start // wire.period
     drift = budget.nats_per_frame * frames * (wire.kind is Kind.TOTAL)
-    # A total that all elements share cancels between them, so only separate totals drift apart.
     behind = net.upstream(wire.sources)
-    separate = any(isinstance(unit, Total) and len(unit.x) > 1 for unit in behind)
-    apart = compare(wire.kind, _below_best(expected), _below_best(found), allowed, drift * separate)
+    apart = compare(
+        wire.kind, _below_best(expected), _below_best(found), allowed, drift * drifts_apart(net, wire)
+    )
     if wire.kind is Kind.LOG and len(wire) > 1 and any(isinstance(u, Normalize) and u.free for u in behind):
         return apart  # hardware chose its own scale, so the level of the best means nothing
     best = compare(
@@ -112,6 +112,12 @@ def deviation(
     )
     worse = best.share > apart.share
     return Deviation(np.where(worse, best.error, apart.error), np.where(worse, best.allowed, apart.allowed))
+
+
+def drifts_apart(net: Netlist, wire: Wire) -> bool:
+    """Whether a wire's elements are separate running totals. One that they share cancels between them."""
+    totals = [unit for unit in net.upstream(wire.sources) if isinstance(unit, Total)]
+    return wire.kind is Kind.TOTAL and any(len(unit.x) > 1 for unit in totals)
 
 
 def extent(wire: Wire, values: Array, extremes: Mapping[str, Array] | None) -> Array:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwsim.budget import Budget, extent
+from hwsim.budget import Budget, drifts_apart, extent
 from hwsim.crosscheck.closeness import Values, chooser, shortfall
 from hwsim.crosscheck.result import Accuracy, Change, Decisions
 from hwsim.errors import InputError
@@ -102,10 +102,11 @@ def changed(
     for name, at_end in _deciding(net).items():
         at = (np.cumsum(rows) - 1)[: 0 if piece.unfinished else None] if at_end else np.arange(rows.sum())
         expected, found = (gather(net, net.outputs[name], side, lengths) for side in (reference, hardware))
-        gaps, near = shortfall(net, name, reference, hardware, lengths), 0.0
+        gaps, near = shortfall(net, name, reference, hardware, lengths), np.zeros(len(frame_of))
         if made := chooser(net, name):
             x = made[0].x
-            near = 2 * budget.of(x.kind, extent(x, gather(net, x, reference, lengths), extremes))
+            near += 2 * budget.nats_per_frame * (frame_of + 1) * drifts_apart(net, x)
+            near += 2 * budget.of(x.kind, extent(x, gather(net, x, reference, lengths), extremes))
         labels = net.decision.labels if net.decision and net.decision.output == name else ()
         for i, element in np.argwhere(expected[at] != found[at]).tolist():
             row, gap = at[i], float(gaps[at[i], element])
@@ -114,7 +115,14 @@ def changed(
             )
             changes.append(
                 Change(
-                    name, element, int(sequence_of[row]), int(frame_of[row]), was, became, gap, gap <= near
+                    name,
+                    element,
+                    int(sequence_of[row]),
+                    int(frame_of[row]),
+                    was,
+                    became,
+                    gap,
+                    bool(gap <= near[row]),
                 )
             )
     return sorted(changes, key=lambda change: (change.sequence, change.frame))

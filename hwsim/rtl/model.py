@@ -54,7 +54,9 @@ class RtlModel:
             taps = {name: batchsim.Tap(probe.strobe, _watched(probe)) for name, probe in self._probes.items()}
             for i, field in enumerate([*top.layout.outputs, top.layout.flags]):
                 taps[f"m_axis_tdata field {i}"] = batchsim.Tap(
-                    top.m_axis_tvalid, field.slices(top.m_axis_tdata)
+                    top.m_axis_tvalid,
+                    field.slices(top.m_axis_tdata),
+                    np.uint8 if field is top.layout.flags else np.int64,
                 )
             if signals:
                 taps["m_axis_tlast"] = batchsim.Tap(top.m_axis_tvalid, [top.m_axis_tlast])
@@ -65,7 +67,9 @@ class RtlModel:
         """Each sequence from reset, in a lane of its own."""
         path, layout, lengths = self.path, self.top.layout, batch.lengths
         codes = path.encode(batch)
-        rows = np.zeros((lengths.sum(), sum(field.count for field in layout.inputs) + 1), np.int64)
+        bits = max((field.format.bits + 1 for field in layout.inputs), default=1)
+        dtype = np.min_scalar_type(-(1 << min(bits, 64) - 1))
+        rows = np.zeros((lengths.sum(), sum(field.count for field in layout.inputs) + 1), dtype)
         column = 0
         for field in layout.inputs:
             rows[:, column : column + field.count] = field.format.to_port(codes[field.name])

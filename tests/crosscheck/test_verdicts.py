@@ -202,3 +202,13 @@ def test_data_in_pieces_gives_the_same_result_as_all_at_once(monkeypatch, case, 
     assert whole.passed == (case == "sound")
     monkeypatch.setattr(Datapath, "pieces", lambda self, batch: batch.pieces(7, cut_for(self.net)))
     assert hwsim.check(design, X, lengths, **options).to_json() == whole.to_json()
+
+
+def test_separate_totals_may_drift_apart_by_their_budget_before_a_change_is_unexcused():
+    b = Builder()
+    totals = b.total("totals", b.input("x", 2, Kind.LOG, low=-2, high=0))
+    net = b.build({"winner": b.max("pick", totals)[1]}, Decision("winner", at_end=True))
+    X = np.tile([-1.0, -0.9], (20, 1))  # whole nats tie, where float's gap grows to 2
+    for per_frame, excused in [(0.02, False), (0.03, True)]:
+        design = Design(net, {"x": Format(4, 0, True)}, budget=Budget(nats_per_frame=per_frame))
+        assert hwsim.check(design, X, backends=["fixed"]).backends["fixed"].decisions.passed == excused
