@@ -128,7 +128,9 @@ class _Mapper:
             case Max():
                 nodes = self.on_scale(unit.x, unit.name)
                 for i, (out, group) in enumerate(zip(outs, _groups(unit), strict=True)):
-                    self.pick(nodes[group], out, unit.signals[1].name, i)
+                    self.pick(
+                        nodes[group], out, unit.signals[1].name, i, float(s.first_possible[unit.name][i])
+                    )
             case LogSum():
                 self.log_sum(unit, outs)
             case Normalize():
@@ -153,13 +155,10 @@ class _Mapper:
 
     def masked(self, wire: Wire) -> list[tuple[str, Scale]]:
         """As `linear`, but low while the masks make it −∞: the difference of two floors could be anything."""
-        s, found = self.s, self.linear(wire)
-        for i, until in enumerate(ranges.read(wire, s.first_possible).tolist()):
-            if until:
-                (node, scale), shut = found[i], s.line(Clock("start", 1, 0, until))
-                choices = (s.rail(FLOOR_VOLTS), shut), (node, Line(shut.off, shut.on))
-                found[i] = s.place(cells.Selector(s.fresh(), choices)), scale
-        return found
+        firsts = ranges.read(wire, self.s.first_possible).tolist()
+        return [
+            (self.s.shut(node, t), scale) for (node, scale), t in zip(self.linear(wire), firsts, strict=True)
+        ]
 
     def affine(
         self,
@@ -302,13 +301,15 @@ class _Mapper:
         )
         s.add([*amplified(cell), (idle, -1)], 2 * zero, out)
 
-    def pick(self, nodes: Sequence[str], out: str, index: str, element: int) -> None:
+    def pick(self, nodes: Sequence[str], out: str, index: str, element: int, until: float = 0) -> None:
         """A maximum, with flags if its index is wanted, and one-hot lines if that steers other units."""
         s, lines = self.s, self.lines[index][element]
         if index not in self.steering | self.reported:
             s.place(cells.Maximum(out, tuple(nodes)))
             s.flags.pop(index, None)
             return
+        # While every input is impossible, they tie, and the first must win.
+        nodes = [s.shut(node, until, FLOOR_VOLTS + 0.05 * (i == 0)) for i, node in enumerate(nodes)]
         flags = [s.fresh() for _ in nodes[1:]]  # the last input wins when no other does
         s.place(cells.Maximum(out, tuple(nodes), tuple(flags)))
         if index not in self.steering:

@@ -11,7 +11,7 @@ from hwsim.spice import cells
 from hwsim.spice.cells import Cell
 from hwsim.spice.parts import DRAIN, ONE, RAIL_VOLTS, SOURCE, SUPPLY, Line
 from hwsim.spice.process import Process
-from hwsim.spice.ranges import Scale
+from hwsim.spice.ranges import FLOOR_VOLTS, Scale
 
 T = TypeVar("T")
 Terms = Iterable[tuple[str, float]]
@@ -137,6 +137,15 @@ class Schematic:
         """A probability as a voltage in proportion to it."""
         node = self.once(("linear", gate), lambda: self.place(cells.Load(self.fresh(), gate, DRAIN)))
         return node, Scale(RAIL_VOLTS[DRAIN], -cells.Load.swing_volts)
+
+    def shut(self, node: str, until: float, volts: float = FLOOR_VOLTS) -> str:
+        """The node, but held at the floor in a sequence's steps before `until`."""
+        if not until:
+            return node
+        start = self.line(Clock("start", 1, 0, until))
+        return self.place(
+            cells.Selector(self.fresh(), ((self.rail(volts), start), (node, Line(start.off, start.on))))
+        )
 
     def nor(self, *inputs: str, out: str | None = None) -> str:
         return self.place(cells.Nor(out or self.fresh(), inputs))
