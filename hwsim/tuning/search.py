@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hwsim import progress
 from hwsim.errors import InputError
+from hwsim.executor import spread
 from hwsim.fixed import Datapath
 from hwsim.fixed.ranges import Range
 from hwsim.rtl.estimate import Estimate, estimate
@@ -18,6 +19,7 @@ from hwsim.tuning.judges import Score
 from hwsim.tuning.space import Move, Point, Space, fitted
 
 Judge = Callable[[Datapath], Score]
+Candidate = tuple[str, Point, Datapath, Estimate]
 LEAST_HARM = 0.02  # a move that seems to do less is charged this, so that large savings go first
 
 
@@ -42,7 +44,7 @@ class Search:
     def run(self) -> list[Step]:
         """Every step taken, from the default design on."""
         with progress.task("Searching for the fewest bits") as self._advance:
-            self.steps = [self._judged("defaults", *self._built(Point({}, {})))]
+            self.steps = self._judged([("defaults", *self._built(Point({}, {})))])
             if self.steps[0].score.acceptable:
                 self._trim()
                 for move in self.space.together():
@@ -68,10 +70,14 @@ class Search:
         path = self.space.datapath(point)
         return point, path, estimate(path.pruned(self.built), self.space.design.fold)
 
-    def _judged(self, move: str, point: Point, path: Datapath, area: Estimate) -> Step:
-        self.tried += 1
-        self._advance(1)
-        return Step(move, point, path, area, self.judge(path.pruned(self.judged)))
+    def _judged(self, candidates: Sequence[Candidate]) -> list[Step]:
+        scores = spread(self.judge, [path.pruned(self.judged) for _, _, path, _ in candidates])
+        steps = []
+        for (move, point, path, area), score in zip(candidates, scores, strict=True):
+            steps.append(Step(move, point, path, area, score))
+            self.tried += 1
+            self._advance(1)
+        return steps
 
     def _trim(self) -> None:
         """Cut each range to what the data needs and a bit more, wherever that saves hardware."""
@@ -86,43 +92,43 @@ class Search:
                 continue
             if found[2].cost < area.cost:
                 point, path, area = found
-        step = self._judged("trim to the ranges seen", point, path, area)
+        [step] = self._judged([("trim to the ranges seen", point, path, area)])
         if step.score.acceptable and step.area.cost < self.steps[-1].area.cost:
             self.steps.append(step)
 
     def _plunge(self, move: Move) -> None:
         """Repeat a move while it does next to no harm."""
-        while (step := self._try(move, needs_saving=False)) and step.score.harm < 5 * LEAST_HARM:
-            self.steps.append(step)
+        while (found := self._try([move], needs_saving=False)) and found[move].score.harm < 5 * LEAST_HARM:
+            self.steps.append(found[move])
 
-    def _try(self, move: Move, needs_saving: bool = True) -> Step | None:
-        """The move's result, if it saves hardware and is acceptable."""
-        here = self.steps[-1]
-        try:
-            point, path, area = self._built(self.space.moved(here.point, here.path, move))
-        except InputError:
-            return None
-        if path.formats == here.path.formats or (needs_saving and area.cost > here.area.cost - 1):
-            return None
-        step = self._judged(str(move), point, path, area)
-        return step if step.score.acceptable else None
+    def _try(self, moves: Iterable[Move], needs_saving: bool = True) -> dict[Move, Step]:
+        """The result of each move that saves hardware and is acceptable."""
+        here, candidates = self.steps[-1], {}
+        for move in moves:
+            try:
+                point, path, area = self._built(self.space.moved(here.point, here.path, move))
+            except InputError:
+                continue
+            if path.formats != here.path.formats and not (needs_saving and area.cost > here.area.cost - 1):
+                candidates[move] = str(move), point, path, area
+        steps = self._judged(list(candidates.values()))
+        return {move: step for move, step in zip(candidates, steps, strict=True) if step.score.acceptable}
 
     def _descend(self) -> bool:
         """One round. A move's worth seldom grows as others are made, so only the best is tried afresh."""
         before, order = len(self.steps), itertools.count()
         queue: list[tuple[float, int, Move, int, Step]] = []
 
-        def offer(move: Move) -> None:
-            if step := self._try(move):
-                here = self.steps[-1]
+        def offer(moves: Iterable[Move]) -> None:
+            here = self.steps[-1]
+            for move, step in self._try(moves).items():
                 worth = (here.area.cost - step.area.cost) / max(step.score.harm - here.score.harm, LEAST_HARM)
                 heapq.heappush(queue, (-worth, next(order), move, len(self.steps), step))
 
-        for move in self.space.moves():
-            offer(move)
+        offer(self.space.moves())
         while queue:
             _, _, move, made_at, step = heapq.heappop(queue)
             if made_at == len(self.steps):
                 self.steps.append(step)
-            offer(move)
+            offer([move])
         return len(self.steps) > before
