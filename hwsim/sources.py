@@ -14,22 +14,35 @@ from hwsim.fixed.design import Design, Origin
 from hwsim.fixed.reload import reloaded
 from hwsim.io import Dataset, load_data, load_models
 from hwsim.io.designfile import is_design_file, load_design
+from hwsim.io.onnx_models import is_onnx_file, load_onnx
 from hwsim.models import SRN, ModelSet, as_model_set
+from hwsim.models.neural import NeuralNet
+from hwsim.netlist import Kind
 
 PathLike = str | os.PathLike[str]
 
 
-def load(path: PathLike | Iterable[PathLike], **options: Any) -> ModelSet | Design:
-    """The models in a model file (hwsim's own, `.npz` or HTK text), or the design in a design file."""
+def load(
+    path: PathLike | Iterable[PathLike], *, data: PathLike | None = None, **options: Any
+) -> ModelSet | NeuralNet | Design:
+    """What a model file (hwsim's own, `.npz`, HTK text or ONNX) or a design file holds.
+
+    An ONNX file says little of its input. `data`, a file that the net is to run on, fills that in, as do
+    the options `frames` and `input_range`.
+    """
+    if isinstance(path, str | os.PathLike) and is_onnx_file(Path(path)):
+        return load_onnx(Path(path), data=None if data is None else load_data(data), **options)
+    for option in {"frames", "input_range"} & set(options):
+        raise InputError(f"{option} applies only to ONNX files")
     if isinstance(path, str | os.PathLike) and is_design_file(Path(path)):
         return load_design(path)
     return load_models(path, **options)
 
 
-def design_for(source: ModelSet | Design, network: str | None = None, **options: Any) -> Design:
+def design_for(source: ModelSet | NeuralNet | Design, network: str | None = None, **options: Any) -> Design:
     """A default design for one of the built-in networks. It remembers its models, so it can read recordings."""
     if not isinstance(source, Design):
-        models = as_model_set(source)
+        models = source if isinstance(source, NeuralNet) else as_model_set(source)
         origin = Origin(models, network or networks.default_network(models), options)
         return Design(networks.build(models, origin.network, **options), origin=origin)
     built = (
@@ -43,19 +56,27 @@ def design_for(source: ModelSet | Design, network: str | None = None, **options:
     return source
 
 
-def with_models(design: Design, models: ModelSet) -> Design:
+def with_models(design: Design, models: ModelSet | NeuralNet) -> Design:
     """A reloadable design's hardware, holding other models."""
     if design.origin is None:
         raise InputError(
             "the design does not say how it was built from models; make it with hwsim.design_for"
         )
-    other = design_for(models, design.origin.network, **design.origin.options)
+    options = dict(design.origin.options)
+    if design.origin.network in (
+        "predictor",
+        "classifier",
+    ):  # left to choose, other models might choose otherwise
+        options["domain"] = "linear" if design.net.signals["joint"].kind is Kind.PROB else "log"
+    other = design_for(models, design.origin.network, **options)
     return replace(reloaded(design, other.net), origin=other.origin)
 
 
 def data_for(design: Design, path: PathLike) -> Dataset:
     """A data file or folder, read the way that the design's models need."""
     models = design.origin.models if design.origin else None
+    if isinstance(models, NeuralNet):
+        return load_data(path, models.frontend)
     data = load_data(path, models.frontend if models else None, models.symbol_names if models else None)
     if models and data.U is not None and isinstance(models[0], SRN) and models[0].inputs:
         return replace(data, U=models[0].joint_inputs(data.U, len(data.X)))

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from hwsim import progress
-from hwsim.cli.options import Analog, Data, Engine, OptionalData, Source
+from hwsim.cli.options import Chip, Data, Engine, OptionalData, Source
 from hwsim.errors import InputError
 
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
@@ -16,7 +16,7 @@ Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folde
 def run(
     source: Source,
     data: Data,
-    analog: Analog,
+    analog: Chip,
     backend: Annotated[str, Option(help="float, fixed, rtl, spice or behavioral.")] = "float",
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="OUT.npz", help="Save every output.")
@@ -33,7 +33,7 @@ def run(
 
     if vcd and backend != "rtl":
         raise InputError("--vcd needs --backend rtl")
-    design = source.design()
+    design = source.design(data)
     given = data_for(design, data)
     wanted = design.outputs or (None if output else design.exported)
     found = simulator(design, backend, engine=engine, **analog.given()).run(
@@ -52,7 +52,7 @@ def run(
 def check(
     source: Source,
     data: Data,
-    analog: Analog,
+    analog: Chip,
     backend: Annotated[
         list[str] | None, Option(help="rtl (the default), fixed, spice or behavioral; repeat it.")
     ] = None,
@@ -70,7 +70,7 @@ def check(
     from hwsim import crosscheck
     from hwsim.sources import data_for
 
-    design = source.design()
+    design = source.design(data)
     given = data_for(design, data)
     result = crosscheck.check(
         design,
@@ -95,7 +95,7 @@ def check(
 def export(
     source: Source,
     output: Folder,
-    analog: Analog,
+    analog: Chip,
     data: OptionalData = None,
     to: Annotated[str, Option(help="verilog or spice.")] = "verilog",
 ) -> None:
@@ -103,7 +103,7 @@ def export(
     from hwsim import bundle
     from hwsim.sources import data_for
 
-    design = source.design()
+    design = source.design(data)
     given = data_for(design, data) if data else None
     X, lengths, U = (given.X, given.lengths, given.U) if given else (None, None, None)
     choices = {"fold": source.fold_factor or source.fold or None, "reloadable": source.reloadable or None}

@@ -26,9 +26,9 @@ Engine = Annotated[str, Option(help="What runs the RTL: batchsim, or amaranth fo
 class Source:
     """A model or design file, and the choices that make a design of it."""
 
-    source: Annotated[Path, Argument(metavar="SOURCE", help="A model file or a design file.")]
+    source: Annotated[Path, Argument(metavar="SOURCE", help="A model file, an ONNX file or a design file.")]
     network: Annotated[
-        str | None, Option(help="predictor, classifier or viterbi; by default, whichever suits.")
+        str | None, Option(help="predictor, classifier, viterbi or neural; by default, whichever suits.")
     ] = None
     outputs: Annotated[str | None, Option(metavar="A,B", help="Only these outputs.")] = None
     forgetting: Annotated[
@@ -45,6 +45,13 @@ class Source:
     )
     depth: Annotated[int | None, Option(help="Rounds of lateral inhibition.")] = None
     domain: Annotated[str | None, Option(help="linear or log; by default, whichever is safe.")] = None
+    frames: Annotated[
+        int | None, Option(metavar="N", help="ONNX: how many frames a net of free length sees.")
+    ] = None
+    input_range: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="LOW HIGH", help="ONNX: the inputs that hardware must hold."),
+    ] = None
     fold: Annotated[bool, Option("--fold", help="Share the arithmetic, and keep the data in RAM.")] = False
     fold_factor: Annotated[
         int | None, Option(min=1, help="Fold so that a unit takes about this many clocks.")
@@ -55,7 +62,7 @@ class Source:
         list[str] | None, Option(metavar="NAME=FORMAT", help="Pin a format, as in state=u1.9.")
     ] = None
 
-    def design(self) -> "Design":
+    def design(self, data: Path | None = None) -> "Design":
         from hwsim.fixed import as_design
         from hwsim.sources import design_for, load
 
@@ -63,7 +70,8 @@ class Source:
         outputs = None if self.outputs is None else [name.strip() for name in self.outputs.split(",")]
         options |= {"path": True} if self.path or "path" in (outputs or ()) else {}
         options |= {"force_end": True} if self.force_end else {}
-        design = design_for(load(self.source), self.network, **options)
+        loaded = load(self.source, data=data, **_given(self, "frames", "input_range"))
+        design = design_for(loaded, self.network, **options)
         return as_design(
             design,
             outputs=outputs and list(dict.fromkeys([*outputs, *["path"] * self.path])),
@@ -96,6 +104,15 @@ class Analog:
 
     def given(self) -> dict[str, Any]:
         return _given(self, *vars(self))
+
+
+@dataclass(frozen=True)
+class Chip(Analog):
+    """One chip of that process."""
+
+    temperature: Annotated[float | None, Option(help="Analog: in °C; by default 27.")] = None
+    seed: Annotated[int | None, Option(help="Analog: draw device mismatch; by default there is none.")] = None
+    size: Annotated[int | None, Option(help="Analog: a multiple of the unit devices.")] = None
 
 
 def _given(group: object, *names: str) -> dict[str, Any]:

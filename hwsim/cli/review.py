@@ -32,7 +32,7 @@ def tune(
     from hwsim.sources import data_for
 
     design = replace(
-        source.design(), formats=source.pins(), budget=FIXED_POINT
+        source.design(data), formats=source.pins(), budget=FIXED_POINT
     )  # a tuned design starts afresh
     given = data_for(design, data)
     found = tuning.tune(design, given.X, given.lengths, U=given.U, labels=given.labels, max_drop=max_drop)
@@ -72,7 +72,7 @@ def report(
     from hwsim.report.review import review
     from hwsim.sources import data_for
 
-    design = source.design()
+    design = source.design(data)
     given = data_for(design, data)
     found = review(
         design,

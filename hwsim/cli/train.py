@@ -1,8 +1,10 @@
 """The command that makes a model file from data."""
 
+import inspect
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -12,6 +14,7 @@ from hwsim.errors import InputError
 if TYPE_CHECKING:
     from hwsim.io import Dataset
     from hwsim.models import Model, ModelSet
+    from hwsim.models.neural import NeuralNet
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,9 @@ class Recipe:
 
     states: Annotated[
         int | None, Option(metavar="N", help="Per model: 8 if left-to-right, and otherwise 16.")
+    ] = None
+    nodes: Annotated[
+        int | None, Option(metavar="N", help="Neural nets: hidden nodes, or codewords or templates a label.")
     ] = None
     topology: Annotated[
         str | None, Option(help="left-to-right (HMMs of labelled data), full, or ring (SRNs).")
@@ -32,7 +38,9 @@ class Recipe:
     discriminative: Annotated[
         bool | None, Option(help="gaussian: after EM, train the words against each other (the default).")
     ] = None
-    iterations: Annotated[int | None, Option(metavar="N", help="At most this many steps of EM.")] = None
+    iterations: Annotated[
+        int | None, Option(metavar="N", help="At most this many steps of EM, or passes over the data.")
+    ] = None
     restarts: Annotated[
         int | None, Option(metavar="N", help="Keep the likeliest of this many random starts.")
     ] = None
@@ -43,7 +51,15 @@ class Recipe:
 
 def train(
     data: Data,
-    kind: Annotated[str, Option("--kind", metavar="KIND", help="discrete, gaussian or srn.")],
+    kind: Annotated[
+        str,
+        Option(
+            "--kind",
+            metavar="KIND",
+            help="discrete, gaussian or srn; or a neural net: perceptron, autoassociative, feature-map, "
+            "map-classifier, lvq, rbf, time-delay, time-delay-lvq, recurrent, hybrid, dtw or second-stage.",
+        ),
+    ],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
     recipe: Recipe,
     symbols: Annotated[
@@ -63,28 +79,47 @@ def train(
     ] = False,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same file.")] = 0,
 ) -> None:
-    """Train one model per label, named by it."""
+    """Train one model per label, named by it, or one neural net for all labels."""
     from hwsim import models
     from hwsim.io import load_training_data, save_models
+    from hwsim.models import neural
 
     if output.is_dir() or (output.exists() and data.exists() and output.samefile(data)):
         raise InputError(f"-o {output} is {'a folder' if output.is_dir() else 'the data'}; name a model file")
+    options = {
+        name: value for name, value in {**asdict(recipe), "symbols": symbols}.items() if value is not None
+    }
+    trainer: Callable[..., Any] = neural.train if kind in neural.KINDS else models.train
+    taken = inspect.signature(trainer).parameters
+    for name in options.keys() - taken:
+        raise InputError(f"--{name.replace('_', '-')} does not apply to kind {kind!r}")
     given = load_training_data(data, kind, symbols=symbols, seed=seed, cochlea=cochlea)
-    trained = models.train(
-        given.X,
-        given.lengths,
-        given.labels,
-        kind,
-        seed=seed,
-        U=given.U,
-        frontend=given.frontend,
-        symbol_names=given.symbol_names,
-        symbols=symbols,
-        **{name: value for name, value in asdict(recipe).items() if value is not None},
+    if "U" in taken:
+        options |= {"U": given.U, "symbol_names": given.symbol_names}
+    elif given.U is not None:
+        raise InputError(f"the data has inputs U, which apply to kind 'srn', not to {kind!r}")
+    trained = trainer(
+        given.X, given.lengths, given.labels, kind, seed=seed, frontend=given.frontend, **options
     )
     save_models(trained, output)
-    _print_summary(trained, given)
+    (_print_net if kind in neural.KINDS else _print_summary)(trained, given)
+    if trained.frontend and (rate := getattr(trained.frontend, "rate", None)):
+        size, what = trained.frontend.gives
+        print(f"The file holds its front end, from recordings at {rate:,} Hz to {size} {what}.")
     print(f"Wrote {output}")
+
+
+def _print_net(net: "NeuralNet", data: "Dataset") -> None:
+    from hwsim.cli.printing import print_table
+    from hwsim.crosscheck.summary import counted
+    from hwsim.models.neural.layers import layer_name
+
+    rows, size = [("layer", "values"), ("features", str(len(net.low)))], len(net.low)
+    for number, layer in enumerate(net.layers):
+        size = layer.gives(size)
+        rows.append((f"{layer_name(layer)}{number}", str(size)))
+    print_table(rows)
+    print(f"{counted(net.weights, 'weight')}, trained on {counted(len(data.X), 'frame')}.")
 
 
 def _print_summary(models: "ModelSet", data: "Dataset") -> None:
@@ -98,9 +133,6 @@ def _print_summary(models: "ModelSet", data: "Dataset") -> None:
         lengths = data.lengths[labels == model.name]
         rows.append((printable(model.name), f"{len(lengths):,}", f"{lengths.sum():,}", _shape(model)))
     print_table(rows)
-    if models.frontend and (rate := getattr(models.frontend, "rate", None)):
-        size, what = models.frontend.gives
-        print(f"The file holds its front end, from recordings at {rate:,} Hz to {size} {what}.")
 
 
 def _shape(model: "Model") -> str:

@@ -14,6 +14,7 @@ from hwsim.fixed.defaults import default_formats
 from hwsim.fixed.formats import Format
 from hwsim.fixed.lower import lower
 from hwsim.models import ModelSet
+from hwsim.models.neural import NeuralNet
 from hwsim.netlist import Kind, Netlist
 
 
@@ -21,7 +22,7 @@ from hwsim.netlist import Kind, Netlist
 class Origin:
     """How a netlist was built. The models also say how users' files become its input."""
 
-    models: ModelSet
+    models: ModelSet | NeuralNet
     network: str
     options: Mapping[str, Any]
 

@@ -16,7 +16,7 @@ from hwsim.io.htk_features import parse_htk_features
 from hwsim.io.plumbing import ZIP_MAGIC, decode, files_under, read_array, read_arrays, read_bytes
 from hwsim.io.symbols import Alphabet, parse_symbol_lines
 from hwsim.io.table import parse_table
-from hwsim.models import rules
+from hwsim.models import neural, rules
 from hwsim.models.training import check_kind
 from hwsim.netlist import bind, gather
 from hwsim.netlist.batch import rows_per_sequence
@@ -156,7 +156,8 @@ def load_training_data(
     `symbols` is the size of a codebook (64) or the number of levels of the waveform quantiser (4).
     With `cochlea`, the features are a cochlea's, and the models' networks will take samples.
     """
-    check_kind(kind)
+    check_kind(kind, neural.KINDS)
+    continuous = kind == "gaussian" or kind in neural.KINDS
     root, frontend = Path(path), None
     if symbols is not None:
         rules.check_limit(rules.check_count(symbols, "symbols", 2), rules.MAX_SYMBOLS, "symbols")
@@ -179,12 +180,12 @@ def load_training_data(
         frontend = unscaled.fit(rate, [data.X])
         data = replace(data, X=frontend.standardised(data.X), frontend=frontend)
     else:
-        alphabet = Alphabet(open=kind != "gaussian")
+        alphabet = Alphabet(open=not continuous)
         data = _files(files, root, form, alphabet)
         if alphabet.names:
             note(f"The symbols are {', '.join(alphabet.names):.200}.")
             data = replace(data, symbol_names=tuple(alphabet.names))
-    if kind == "gaussian" or data.X.dtype.kind == "i":
+    if continuous or data.X.dtype.kind == "i":
         return data
     with task("Fitting the codebook"):
         codebook = fit_codebook(data.X, symbols or CODEBOOK_SYMBOLS, seed)

@@ -10,8 +10,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hwsim.errors import InputError
+from hwsim.io.neuralfile import layer_from_entry, net_entry
 from hwsim.models import SRN, Discrete, Model, ModelSet, SRNUnit
 from hwsim.models.convert import HMM_FIELDS, hmm_from_fields
+from hwsim.models.neural import NeuralNet
 from hwsim.models.rules import about, check_distinct
 from hwsim.speech import Cepstra, Cochlea, Codebook, Frontend, Waveform
 
@@ -50,6 +52,14 @@ class _SRN(_Entry):
     units: list[_Unit]
 
 
+class _Net(_Entry):
+    kind: str
+    labels: list[str]
+    low: list[Any]
+    high: list[Any]
+    layers: list[dict[str, Any]]
+
+
 class _Cepstra(_Entry):
     kind: Literal["cepstra", "cochlea"]
     rate: int
@@ -80,7 +90,8 @@ _FRONTENDS: dict[str, type[Frontend]] = {
 class _File(_Entry):
     format: Literal["hwsim-model"]
     version: Annotated[int, Field(ge=1)]
-    models: list[Annotated[_HMM | _SRN, Field(discriminator="kind")]]
+    models: list[Annotated[_HMM | _SRN, Field(discriminator="kind")]] | None = None
+    net: _Net | None = None
     priors: list[Any] | None = None
     symbols: list[str] | None = None
     frontend: Annotated[_Cepstra | _Waveform | _Codebook, Field(discriminator="kind")] | None = None
@@ -106,7 +117,7 @@ def _complaint(error: ValidationError) -> str:
     return f"{where} is {fault['input']!r:.60}: {fault['msg']}"
 
 
-def models_from_document(document: Any) -> ModelSet:
+def models_from_document(document: Any) -> ModelSet | NeuralNet:
     """The models in a model file's parsed JSON."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'it is not a model file: that has "format": "{FORMAT}"')
@@ -125,7 +136,15 @@ def models_from_document(document: Any) -> ModelSet:
     if file.frontend is not None:
         with about("frontend"):
             frontend = _FRONTENDS[file.frontend.kind](**file.frontend.model_dump(exclude={"kind"}))
-    return ModelSet(tuple(map(_model, file.models)), priors, frontend, names)
+    if (net := file.net) is None:
+        if file.models is None:
+            raise InputError("models is missing")
+        return ModelSet(tuple(map(_model, file.models)), priors, frontend, names)
+    if (file.models, priors, names) != (None, None, None):
+        raise InputError("a file with a neural net has no models, priors or symbols")
+    layers = tuple(layer_from_entry(number, entry) for number, entry in enumerate(net.layers))
+    bounds: Any = net.low, net.high
+    return NeuralNet(net.kind, layers, tuple(net.labels), bounds[0], bounds[1], frontend)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -135,7 +154,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return {key: value for key, (_, value) in zip(keys, pairs, strict=True)}
 
 
-def parse_model_file(content: bytes) -> ModelSet:
+def parse_model_file(content: bytes) -> ModelSet | NeuralNet:
     try:
         document = json.loads(content, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
@@ -164,13 +183,17 @@ def _entry(model: Model) -> dict[str, Any]:
     return {"name": model.name, "kind": "hmm"} | {field: array.tolist() for field, array in arrays.items()}
 
 
-def models_to_document(models: ModelSet) -> dict[str, Any]:
+def models_to_document(models: ModelSet | NeuralNet) -> dict[str, Any]:
     """A model file's content, ready for `json.dumps`."""
-    document: dict[str, Any] = {"format": FORMAT, "version": VERSION, "models": list(map(_entry, models))}
-    if models.priors is not None:
-        document["priors"] = models.priors.tolist()
-    if models.symbol_names is not None:
-        document["symbols"] = list(models.symbol_names)
+    document: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+    if isinstance(models, NeuralNet):
+        document["net"] = net_entry(models)
+    else:
+        document["models"] = list(map(_entry, models))
+        if models.priors is not None:
+            document["priors"] = models.priors.tolist()
+        if models.symbol_names is not None:
+            document["symbols"] = list(models.symbol_names)
     if models.frontend is not None:
         settings = {
             key: np.asarray(value).tolist()

@@ -14,6 +14,7 @@ from hwsim.io.htk_models import is_htk, parse_htk_models
 from hwsim.io.modelfile import models_to_document, parse_model_file
 from hwsim.io.plumbing import ZIP_MAGIC, decode, files_under, read_arrays, read_bytes
 from hwsim.models import Model, ModelSet, as_model_set
+from hwsim.models.neural import NeuralNet
 from hwsim.models.rules import about
 
 PathLike = str | os.PathLike[str]
@@ -55,7 +56,7 @@ def _read_htk(paths: list[Path], exits: bool) -> list[Model]:
     return list(parse_htk_models(texts, exits))
 
 
-def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = False) -> ModelSet:
+def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = False) -> ModelSet | NeuralNet:
     """Models from a file, a folder or a list of these: hwsim's JSON, .npz under hmmlearn's names, or HTK text.
 
     HTK models score as hmmlearn would score them, ending in any state. With `htk_exits` they score as in
@@ -72,6 +73,8 @@ def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = False)
                 loaded = parse_model_file(read_bytes(file))
                 if len(files) == 1:
                     return loaded
+                if isinstance(loaded, NeuralNet):
+                    raise InputError("it holds a neural net, so it must be loaded alone")
                 if loaded.frontend or loaded.symbol_names or loaded.priors is not None:
                     raise InputError("it has its own frontend, symbols or priors, so it must be loaded alone")
                 models += loaded
@@ -79,6 +82,7 @@ def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = False)
         return ModelSet(tuple(models))
 
 
-def save_models(models: Model | Iterable[Model], path: PathLike) -> Path:
+def save_models(models: Model | Iterable[Model] | NeuralNet, path: PathLike) -> Path:
     """Write the project's JSON model file. Loading it again gives the same bits."""
-    return write_whole(path, json.dumps(models_to_document(as_model_set(models))) + "\n")
+    saved = models if isinstance(models, NeuralNet) else as_model_set(models)
+    return write_whole(path, json.dumps(models_to_document(saved)) + "\n")

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from hwsim.errors import InputError
-from hwsim.models.neural.layers import Layer, NeuralNet
+from hwsim.models.neural.layers import Layer, NeuralNet, layer_name
 from hwsim.models.rules import about
 
 _LAYERS = {kind.__name__.lower(): kind for kind in get_args(Layer)}
@@ -29,7 +29,7 @@ def layer_from_entry(number: int, entry: Mapping[str, Any]) -> Layer:
 
 def net_entry(net: NeuralNet) -> dict[str, Any]:
     layers = [
-        {"layer": type(layer).__name__.lower()}
+        {"layer": layer_name(layer)}
         | {field.name: np.asarray(getattr(layer, field.name)).tolist() for field in fields(layer)}
         for layer in net.layers
     ]

@@ -26,12 +26,12 @@ KINDS = tuple(_TOPOLOGIES)
 _LARGEST_FULL_SRN = 64
 
 
-def check_kind(kind: str) -> None:
-    if kind not in KINDS:
-        raise InputError(f"kind is {kind!r}; choose from {', '.join(KINDS)}")
+def check_kind(kind: str, others: Sequence[str] = ()) -> None:
+    if kind not in (known := (*KINDS, *others)):
+        raise InputError(f"kind is {kind!r}; choose from {', '.join(known)}")
 
 
-def _members(labels: Any, sequences: int) -> dict[str, Integers]:
+def label_members(labels: Any, sequences: int) -> dict[str, Integers]:
     """Each label's sequences. Labels are in natural order: 2 comes before 10."""
     if labels is None:
         return {"model": np.arange(sequences)}
@@ -46,7 +46,7 @@ def _members(labels: Any, sequences: int) -> dict[str, Integers]:
     return {name: np.flatnonzero(texts == name) for name in names}
 
 
-def _frames(X: Any) -> Any:
+def checked_frames(X: Any) -> Any:
     try:
         X = np.asarray(X)
     except ValueError:
@@ -107,7 +107,7 @@ def train(
     from hwsim.models import fitting, starts
 
     check_kind(kind)
-    X = _frames(X)
+    X = checked_frames(X)
     lengths = rules.sequence_lengths(lengths, len(X))
     for option, given, kinds in (
         ("U", U is not None, ["srn"]),
@@ -173,7 +173,7 @@ def train(
         check_topology(units)
 
     groups = []
-    for name, own in _members(labels, len(lengths)).items():
+    for name, own in label_members(labels, len(lengths)).items():
         rows = np.repeat(np.isin(np.arange(len(lengths)), own), lengths)
         groups.append(fitting.Group(name, X[rows], lengths[own], None if U is None else U[rows]))
     if kind == "gaussian" and words and isinstance(frontend, Cepstra):

@@ -20,9 +20,11 @@ from hwsim.models.neural.layers import (
     NeuralNet,
     Recurrent,
     Window,
+    layer_name,
 )
 from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, join
 from hwsim.networks.chain import Chain
+from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.options import finish
 from hwsim.networks.steps import UNWEIGHTED, sparse_step
 from hwsim.networks.trellis import Arithmetic, Trellis, running_total
@@ -39,7 +41,7 @@ def neural(model: NeuralNet, *, picker: str = "compare", depth: int | None = Non
     x = ranked = before = b.input("features", len(model.low), low=model.low, high=model.high)
     scale = None  # what the Viterbi net has taken off all scores in this frame
     for number, layer in enumerate(model.layers):
-        name, before = f"{type(layer).__name__.lower()}{number}", x
+        name, before = f"{layer_name(layer)}{number}", x
         if isinstance(layer, Align):
             x, scale = _align(b, name, _as(b, name, x, Kind.LOG), layer)
         else:
@@ -47,13 +49,14 @@ def neural(model: NeuralNet, *, picker: str = "compare", depth: int | None = Non
             scale = scale if isinstance(layer, Largest) else None
         # A last squashing keeps the order, so the decision needs none of its hardware.
         ranked = before if isinstance(layer, Apply) and layer.function != "ramp" else x
-    if not model.labels:
-        return finish(b.build({"code": before, "reconstruction": x}), picker, depth)
-    score = x if scale is None else running_total(b, "score", scale, None, x)
-    if len(ranked) < len(model.labels):
-        ranked = join([b.constant("zero", 0.0, ranked.kind, learned=False), ranked])
-    outputs = {"score": score, "winner": b.max("pick", ranked)[1][0]}
-    return finish(b.build(outputs, Decision("winner", model.labels, model.over_time)), picker, depth)
+    outputs, decision = {"code": before, "reconstruction": x}, None
+    if model.labels:
+        score = x if scale is None else running_total(b, "score", scale, None, x)
+        if len(ranked) < len(model.labels):  # one score, whose sign decides
+            ranked = join([b.constant("zero", 0.0, ranked.kind, learned=False), ranked])
+        outputs = {"score": score, "winner": b.max("pick", ranked)[1][0]}
+        decision = Decision("winner", model.labels, model.over_time)
+    return with_front_end(finish(b.build(outputs, decision), picker, depth), model.frontend)
 
 
 def _wanted(following: Sequence[Layer]) -> Kind:

@@ -83,6 +83,7 @@ def test_labels_without_lengths_are_one_a_row():
         ({"states": 3}, "states does not apply to kind 'perceptron'"),
         ({"nodes": 0}, "nodes is 0"),
         ({"nodes": 10**6}, "more than the limit"),
+        ({"kind": "dtw", "nodes": 1000, "states": 60}, "nodes times states times labels"),
         ({"kind": "autoassociative", "nodes": 2}, "must be fewer"),
         ({"X": np.arange(4), "lengths": [1] * 4}, "column of symbols"),
         ({"X": np.ones((4, 2)), "lengths": [1] * 4}, "nothing to learn"),

@@ -16,7 +16,7 @@ from hwsim.models.rules import Floats, Integers
 from hwsim.speech import Frontend
 
 MAX_LAYERS = 256
-MAX_LAG = 1024
+MAX_LAG = 512
 FUNCTIONS = ("ramp", "tanh", "sigmoid", "softmax", "log_softmax")
 
 
@@ -183,6 +183,17 @@ class Closeness:
 
 
 Layer = Dense | Apply | Window | Largest | Kernels | Recurrent | Integrate | Align | Closeness
+
+
+def layer_name(layer: Layer) -> str:
+    """In a model file, and in front of its number in the names of its units."""
+    return type(layer).__name__.lower()
+
+
+def input_bounds(X: Floats) -> tuple[Floats, Floats]:
+    """What hardware should hold of each feature, given examples: their range, and half as much again each way."""
+    room = np.ptp(X, axis=0) / 2
+    return X.min(axis=0) - room, X.max(axis=0) + room
 
 
 def nearness(codewords: Any, gain: float = 1.0) -> tuple[Any, Any]:

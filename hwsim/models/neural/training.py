@@ -12,8 +12,8 @@ import numpy as np
 from hwsim.errors import InputError
 from hwsim.models import rules
 from hwsim.models.neural.examples import Examples
-from hwsim.models.neural.layers import Dense, Integrate, Layer, NeuralNet
-from hwsim.models.training import _frames, _members
+from hwsim.models.neural.layers import Dense, Integrate, Layer, NeuralNet, input_bounds
+from hwsim.models.training import checked_frames, label_members
 from hwsim.speech import Frontend
 
 #: Each kind's module and trainer. They are imported when used, because scikit-learn takes a second to load.
@@ -35,8 +35,7 @@ KINDS = tuple(_TRAINERS)
 _UNLABELLED = ("autoassociative", "feature-map")
 _LIMITS = {"nodes": 1024, "states": 64, "iterations": 10_000}
 MAX_CLASSES = 1024
-#: Hardware holds inputs this share of their range beyond what training saw.
-HEADROOM = 0.5
+MAX_SCORES = 2**16
 
 
 def _options(kind: str, trainer: Callable[..., Any], given: dict[str, int | None]) -> dict[str, int]:
@@ -53,7 +52,7 @@ def _classes(kind: str, labels: Any, sequences: int) -> tuple[tuple[str, ...], r
     targets = np.zeros(sequences, np.int64)
     if kind in _UNLABELLED:
         return (), targets
-    members = _members(labels, sequences)
+    members = label_members(labels, sequences)
     if len(members) < 2:
         found = "has no labels" if labels is None else f"has only the label {next(iter(members))!r}"
         raise InputError(f"kind {kind!r} learns to tell classes apart, but the data {found}")
@@ -87,7 +86,7 @@ def train(
     family, name = _TRAINERS[kind]
     trainer = getattr(import_module(f"hwsim.models.neural.{family}"), name)
     options = _options(kind, trainer, {"nodes": nodes, "states": states, "iterations": iterations})
-    X = _frames(X)
+    X = checked_frames(X)
     if X.shape[1] == 1 and X.dtype.kind != "f":
         raise InputError(
             f"X is one column of symbols, but kind {kind!r} needs features; train kind 'discrete'"
@@ -96,6 +95,8 @@ def train(
         lengths = np.ones(len(X), np.int64)
     X, lengths = X.astype(np.float64), rules.sequence_lengths(lengths, len(X))
     names, targets = _classes(kind, labels, len(lengths))
+    scores = options.get("nodes", 1) * options.get("states", 1) * len(names)
+    rules.check_limit(scores, MAX_SCORES, "nodes times states times labels")
     span = np.ptp(X, axis=0)
     if not span.any():
         raise InputError("all frames are the same, so there is nothing to learn")
@@ -121,5 +122,4 @@ def train(
         layers.append(Integrate())
     if frontend is None:
         layers.insert(0, Dense(np.diag(1 / spread), -centre / spread))
-    low, high = X.min(axis=0) - HEADROOM * span, X.max(axis=0) + HEADROOM * span
-    return NeuralNet(kind, tuple(layers), names, low, high, frontend)
+    return NeuralNet(kind, tuple(layers), names, *input_bounds(X), frontend)
