@@ -22,7 +22,7 @@ from hwsim.simulate import simulator
 STATES = 12
 FORGETTING = 1e-4
 SURE = 0.99
-#: A classifier's transistors are slow to simulate, so they run only this far past a start or a switch.
+#: Transistors are slow to simulate, so they run only this far past a start or a switch.
 ANALOG_SAMPLES = 45
 
 
@@ -61,7 +61,7 @@ def run(data: Path | None, folder: Path) -> bool:
         X, name = vowel.unseen, f"[{vowel.name}]"
         figures.plot_waveform(*sheet(1 + i, f"Quantised waveform of {name}"), [vowel])
         predictor = networks.predictor(models[models.names.index(vowel.name)])
-        guesses = bench.run(f"predicting {name}", predictor, X, "prediction", len(X))
+        guesses = bench.run(f"predicting {name}", predictor, X, "prediction", ANALOG_SAMPLES)
         figures.plot_prediction(*sheet(3 + i, f"Predicted and actual waveform of {name}"), vowel, guesses)
         right = {backend: _share_right(found[: len(X) - 1], X[1:]) for backend, found in guesses.items()}
         baseline = f"repeating the last sample {np.mean(X[:-1] == X[1:]):.1%}"
