@@ -1,9 +1,10 @@
 # Each target makes the environment, and installs what is missing, before it runs.
 PYTHON ?= python3
 VENV := .venv
+REPORTS := tuning analog_cells cochlea vowel_regions
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint generated
+.PHONY: demo test test-browser lint generated reports
 
 demo: $(VENV)/installed
 	@scripts/install-tools.sh ngspice || echo "Going on without transistors."
@@ -13,16 +14,26 @@ test: $(VENV)/installed-test
 	@scripts/install-tools.sh ngspice iverilog verilator c++
 	$(VENV)/bin/pytest -n auto
 
+# The review page in a real browser. It stands apart because not every package source has Chromium.
+test-browser: $(VENV)/installed-test
+	@scripts/install-tools.sh chromium
+	$(VENV)/bin/pytest -m browser
+
 lint: $(VENV)/installed-test
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-# rtl/, spice/ and reports/
+# rtl/, spice/ and the README's picture, from built-in models.
 generated: $(VENV)/installed
 	@scripts/install-tools.sh ngspice
-	$(VENV)/bin/python scripts/regenerate.py
+	$(VENV)/bin/python scripts/regenerate.py --images
+
+# reports/. This needs the outside data, and takes about an hour.
+reports: $(VENV)/installed-test
+	@scripts/install-tools.sh ngspice
+	for name in $(REPORTS); do $(VENV)/bin/python benchmarks/$$name.py || exit 1; done
 
 $(VENV)/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hwsim needs Python 3.11 or later; try make PYTHON=python3.11")'

@@ -11,7 +11,8 @@ from typing import TypeVar
 
 from hwsim.errors import ToolError
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 CONNECT_SECONDS = 10
 
 _cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
 from hwsim.bundle import export
@@ -13,6 +14,8 @@ from hwsim.files import write_whole
 from hwsim.io import save_models
 from hwsim.report.drawing import draw
 from hwsim.report.figures import NAMES
+from hwsim.report.page import write_report
+from hwsim.report.review import review
 from hwsim.report.traces import plot_check
 from hwsim.simulate import simulator
 from hwsim.sources import design_for
@@ -41,6 +44,9 @@ def run(data: Path | None, folder: Path) -> bool:
     plot_check(result, folder, f"Unseen samples of {vowel.source}")
     guesses = traces_of(result, "prediction", simulator(design).run(X)["prediction"])
     plot_prediction(folder / "prediction.png", "Predicted and actual waveform", vowel, guesses)
+    # The transistors' run is in the cache by now, so the page can have all of it.
+    reviewed = review(design, X, analog_seconds=math.inf)
+    write_report(reviewed, folder / "report", f"Tuned and checked on unseen samples of {vowel.source}")
     say_files(
         folder,
         {
@@ -51,6 +57,7 @@ def run(data: Path | None, folder: Path) -> bool:
             "unseen.txt": "the data, likewise",
             "verilog/": "top.v and its bench: iverilog -g2012 -o tb top.v top_tb.v && vvp tb",
             "spice/": "the transistors and their stimulus: ngspice -b top.cir",
+            "report/": "the fewest bits, their area, and digital beside analog: open report.html",
         },
     )
-    return say_outcome(result.passed, backends)
+    return say_outcome(result.passed and reviewed.check.passed, backends)

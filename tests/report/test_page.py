@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from dataclasses import replace
 
@@ -43,6 +42,7 @@ def test_the_markdown_shows_files_that_exist_and_keeps_names_as_text(folder):
     assert not re.search(r"(?<!\\)<", text)
 
 
+@pytest.mark.browser
 @pytest.mark.parametrize("width", [1280, 390])
 def test_a_real_browser_shows_it_without_errors_or_sideways_scrolling(folder, tmp_path, width):
     """A frame of this width holds the page, and the page around it reports what it finds there."""
@@ -54,12 +54,11 @@ def test_a_real_browser_shows_it_without_errors_or_sideways_scrolling(folder, tm
             [...page.images].filter(image => image.naturalWidth).length,
             page.querySelector('.verdicts').getBoundingClientRect().bottom < 800,
             page.querySelector('.caption').textContent.length])"></iframe>""")
-    browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
     flags += " --disable-component-update --allow-file-access-from-files --enable-logging=stderr --dump-dom"
     flags += " --no-sandbox" * (os.geteuid() == 0)
     command = [
-        browser,
+        "chromium",
         *flags.split(),
         f"--user-data-dir={tmp_path / 'profile'}",
         (tmp_path / "frame.html").as_uri(),

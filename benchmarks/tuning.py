@@ -1,0 +1,91 @@
+"""Tunes the vowel and digit designs, measures them, and writes their review pages to reports/.
+
+    python benchmarks/tuning.py [vowel] [discrete] [gaussian]
+
+It needs the outside data ($HWSIM_DATA) and the `synth` extra, and takes about five minutes.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import hwsim
+from hwsim import progress
+from hwsim.report.page import write_report
+from hwsim.report.review import review
+from hwsim.sources import data_for
+from hwsim.synth import synthesise
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
+CREDIT = "Free Spoken Digit Dataset (Z. Jackson and contributors, CC BY-SA 4.0)"
+
+
+def tuned(model, data, *options):
+    """Through the command line, as a user would, and timed."""
+    with tempfile.TemporaryDirectory() as folder:
+        file, start = Path(folder) / "design.json", time.perf_counter()
+        command = [sys.executable, "-m", "hwsim", "tune", DATA / model, DATA / data, "-o", file, *options]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        print(f"{model}: tuned in {time.perf_counter() - start:.0f} s")
+        return hwsim.load(file)
+
+
+def page(name, design, data, caption, **options):
+    """The design file and the HTML page hold the outside models, or repeat the pictures, so they are not kept."""
+    given = data_for(design, DATA / data)
+    found = review(design, given.X, given.lengths, labels=given.labels, **options)
+    for path in write_report(found, ROOT / "reports" / name, f"{caption} Data: {CREDIT}."):
+        if path.name in ("design.json", "report.html"):
+            path.unlink()
+    print(found.check)
+
+
+def area(label, design, **options):
+    found = synthesise(design, **options)
+    speed = f", {found.routing.megahertz:.1f} MHz routed" if found.routing else ""
+    print(f"{label}: {found.total} synthesised, {found.clocks_per_frame} clocks a frame{speed}")
+
+
+def vowel():
+    design = hwsim.design_for(hwsim.load(DATA / "vowels/one.json"))
+    caption = "The 16-state predictor of the vowel in 'one', tuned to its error budget on 180 unseen samples."
+    page(
+        "vowel",
+        replace(design, fold=True),
+        "vowels/one-test.txt",
+        caption,
+        target="ice40-up5k",
+        analog_seconds=60,
+    )
+
+
+def discrete():
+    design = tuned("digits/discrete-10x8.json", "digits/train-symbols.npz", "--max-drop", "0.5")
+    area("a frame per clock", design, target="ice40-hx8k")
+    area("folded", replace(design, fold=True), target="ice40-hx8k")
+    caption = "Ten discrete word models of 8 states, tuned on the training set, on the 300 test utterances."
+    page(
+        "digits",
+        replace(design, fold=True),
+        "digits/test-symbols.npz",
+        caption,
+        target="ice40-up5k",
+        route=True,
+    )
+
+
+def gaussian():
+    design = tuned("digits/gaussian-10x15.json", "digits/test-features.npz", "--max-drop", "0.5", "--fold")
+    area("folded", design, target="ice40-up5k", route=True)
+
+
+if __name__ == "__main__":
+    with progress.shown():
+        for job in (vowel, discrete, gaussian):
+            if job.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                job()
