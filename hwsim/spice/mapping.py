@@ -226,7 +226,8 @@ class _Mapper:
         else:
             rest, step = s.rail(HIGH_VOLTS), s.rail(LOW_VOLTS)
             volts = s.scales[unit.name].volts(table)
-            weights = (volts.max(axis=0) - volts) / (HIGH_VOLTS - LOW_VOLTS)
+            usual = np.median(volts, axis=0)  # the least capacitance in all, and so the least offset
+            weights = (usual - volts) / (HIGH_VOLTS - LOW_VOLTS)
 
         def row(line: Line) -> str:
             choices = (step, line), (rest, Line(line.off, line.on))
@@ -238,7 +239,7 @@ class _Mapper:
             if unit.kind is Kind.PROB:
                 s.add([*terms, (rest, 1 - total)], out=out)
             else:
-                s.add(terms, volts[:, column].max() - total * HIGH_VOLTS, out)
+                s.add(terms, usual[column] - total * HIGH_VOLTS, out)
 
     def index_lookup(self, unit: Lookup) -> None:
         s, table = self.s, unit.table

@@ -83,6 +83,8 @@ class MonteCarlo:
             raise InputError(f"{net.name} makes no decision here, so its chips have no accuracy to judge")
         if whole_number("chips", chips) > MOST_CHIPS:
             raise InputError(f"chips is {chips:,}; it may be up to {MOST_CHIPS:,}")
+        if "size" in options:
+            raise InputError("each lot has its own size; pass it to lot(), and not here")
         if not 0 <= max_drop <= 100:
             raise InputError(f"max_drop is {max_drop}; it must be from 0 to 100 points")
         self.net, self.batch, self.options = prune(net, [net.decision.output]), batch, options
