@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,14 +21,15 @@ from alkaid.trace import FVArray, trace
 from amaranth.back import verilog
 from amaranth.hdl import Shape
 from amaranth.lib.wiring import Component, In, Out
+from scipy.linalg import block_diag
 
 import hwsim
 from hwsim.batchsim import BatchSimulator
 from hwsim.fixed import Design, Format
-from hwsim.netlist import Builder, Input, Kind, Lookup, Max, Sum
+from hwsim.netlist import Builder, Input, Kind
 from hwsim.rtl.arithmetic import Arithmetic, from_code
-from hwsim.rtl.logic import Logic, tree
-from hwsim.rtl.sums import weighted_sums
+from hwsim.rtl.logic import Logic, Number
+from hwsim.rtl.parallel import Parallel
 from hwsim.rtl.weights import Weights
 from hwsim.synth import PARTS, fpga
 
@@ -55,8 +57,8 @@ def matrix(size, weight_bits, input_bits):
     return Case(Design(net, formats), lambda x: x @ weights.T)
 
 
-def forward(states=6, symbols=16):
-    """(state × transitions) × emission[symbol], for a dense random model: 12-bit states, 8-bit probabilities."""
+def forward(states=4, symbols=16):
+    """(state × transitions) × emission[symbol], for a dense random model: 10-bit states, 8-bit probabilities."""
     rng = np.random.default_rng(0)
     transmat, table = rng.dirichlet(np.ones(states), states), rng.dirichlet(np.ones(symbols), states).T
     b = Builder()
@@ -64,40 +66,44 @@ def forward(states=6, symbols=16):
     joint = b.product(
         "y", predicted, b.lookup("emission", b.symbols("symbol", len(table), source="U"), table)
     )
-    formats = dict.fromkeys(["x", "predicted", "y"], Format(12, 12, rounding="floor"))
+    formats = dict.fromkeys(["x", "predicted", "y"], Format(10, 10, rounding="floor"))
     formats |= dict.fromkeys(["predicted.weights", "emission", "emission.table"], Format(8, 8))
     design = Design(b.build({"y": joint}), formats)
     transitions = design.datapath.constants["predicted.weights"].reshape(states, states)
 
     def rival(x, symbol):
-        predicted = (x @ transitions.T / 256).quantize(0, 12, 0, "SAT")
-        return (predicted * _looked_up(design, symbol) / 256).quantize(0, 12, 0, "SAT")
+        predicted = (x @ transitions.T / 256).quantize(0, 10, 0, "SAT")
+        return (predicted * _looked_up(design, symbol) / 256).quantize(0, 10, 0, "SAT")
 
     return Case(design, rival)
 
 
-def viterbi(words=4):
-    """max(stay, advance) + emission[symbol], for some of the digit models: 8-bit scores and 5-bit costs."""
+def viterbi(offsets, words=4):
+    """max(stay, advance) + emission[symbol], for some of the digit models: 8-bit scores and 5-bit costs.
+
+    With `offsets` the step is as hwsim's Viterbi network builds it: the cost of staying is in the
+    emission table, and a constant offset of each score cancels the cost of advancing. alkaid is given that too.
+    """
     models = list(hwsim.load(DATA / "digits" / "discrete-10x8.json"))[:words]
-    arcs = [
-        (8 * word + source, 8 * word + target, np.log(model.transmat[source, target]))
-        for word, model in enumerate(models)
-        for target, source in zip(*np.nonzero(model.transmat.T), strict=True)
-    ]
-    sources, targets, costs = (np.array(column) for column in zip(*arcs, strict=True))
+    transmat = block_diag(*(model.transmat for model in models))
+    targets, sources = np.nonzero(transmat.T)
     table = np.log(np.vstack([model.emission.probabilities for model in models]).T)
+    formats = dict.fromkeys(["x", "y"], Format(8, 1, signed=True)) | {"best": Format(9, 1, signed=True)}
+    formats |= dict.fromkeys(["emission", "emission.table"], Format(6, 1, signed=True))
     b = Builder()
-    terms = b.add("terms", b.input("x", 8 * words, Kind.LOG, low=-64, high=0)[sources], bias=costs)
+    terms = b.input("x", len(transmat), Kind.LOG, low=-64, high=0)[sources]
+    if offsets:
+        table += np.log(transmat.diagonal())
+    else:
+        terms = b.add("terms", terms, bias=np.log(transmat[sources, targets]))
+        formats |= {"terms": formats["best"], "terms.bias": formats["emission"]}
     best, _ = b.max("best", terms, np.bincount(targets))
     emission = b.lookup("emission", b.symbols("symbol", len(table), source="U"), table, Kind.LOG)
-    formats = dict.fromkeys(["x", "y"], Format(8, 1, signed=True))
-    formats |= dict.fromkeys(["terms", "best"], Format(9, 1, signed=True))
-    formats |= dict.fromkeys(["terms.bias", "emission", "emission.table"], Format(6, 1, signed=True))
     design = Design(b.build({"y": b.add("y", best, emission)}), formats)
 
     def rival(x, symbol):
-        terms = x[sources] + design.datapath.constants["terms.bias"]
-        best = np.concatenate([np.max(terms[targets == j], keepdims=True) for j in range(8 * words)])
+        terms = x[sources] if offsets else x[sources] + design.datapath.constants["terms.bias"]
+        best = np.concatenate([np.max(terms[targets == j], keepdims=True) for j in range(len(transmat))])
         return (best + _looked_up(design, symbol)).quantize(1, 7, 0, "SAT")
 
     return Case(design, rival)
@@ -121,30 +127,28 @@ class Block(Component):
         )
 
     def elaborate(self, platform):
-        logic, path, values = Logic(), self.path, {}
+        logic, path = Logic(), self.path
+        units = Unpipelined(path)
         for unit in path.net.units:
             math = Arithmetic(logic, path, unit)
-            operands = [[values[name][j] for name, j in wire.taps()] for wire in unit.wires.values()]
-            exact = self._exact(math, unit, operands)
-            values[unit.name] = [math.finish(x, slice(j, j + 1))[0] for j, x in enumerate(exact)]
-        logic.m.d.comb += [
-            getattr(self, n).eq(x.value) for n, x in zip(self.outputs, values["y"], strict=True)
-        ]
+            if isinstance(unit, Input):
+                ports = [getattr(self, f"{unit.name}{j}") for j in range(len(unit.low))]
+                exact = [from_code(logic, port, math.format) for port in ports]
+            else:
+                exact = units._exact(math, unit, 0)[0]
+            for j, x in enumerate(exact):
+                units.elements[unit.name, j, 0] = math.finish(x, slice(j, j + 1))[0]
+        for j, name in enumerate(self.outputs):
+            logic.m.d.comb += getattr(self, name).eq(units.elements["y", j, 0].value)
         return logic.m
 
-    def _exact(self, math, unit, operands):
-        logic, weights, size = math.logic, Weights(self.path, None), unit.signals[0].size
-        if isinstance(unit, Input):
-            return [from_code(logic, getattr(self, f"{unit.name}{j}"), math.format) for j in range(size)]
-        if isinstance(unit, Sum):
-            return weighted_sums(logic, self.path, weights, unit, operands[0])
-        if isinstance(unit, Lookup):
-            spans = [slice(j * unit.rows, (j + 1) * unit.rows) for j in range(size)]
-            return [weights.read(logic, f"{unit.name}.table", span, operands[0][0]) for span in spans]
-        if isinstance(unit, Max):
-            groups = [operands[0][a:b] for a, b in zip(unit.starts, unit.starts[1:], strict=False)]
-            return [tree(lambda a, b: math.larger(math.beats(b, a), b, a), group) for group in groups]
-        return [math.elementwise(pair) for pair in zip(*operands, strict=True)]
+
+class Unpipelined(Parallel):
+    """The parallel architecture's own code for each unit, with every signal on one level."""
+
+    def __init__(self, path):
+        self.path, self.weights, self.aligned = path, Weights(path, None), cache(Number.shifted)
+        self.level, self.elements = dict.fromkeys(path.net.signals, 0), {}
 
 
 def traced(case):
@@ -182,7 +186,8 @@ CASES = {
     "8x8": lambda: matrix(8, 8, 12),
     "16x16": lambda: matrix(16, 8, 12),
     "forward": forward,
-    "viterbi": viterbi,
+    "viterbi": lambda: viterbi(offsets=True),
+    "viterbi-plain": lambda: viterbi(offsets=False),
 }
 
 

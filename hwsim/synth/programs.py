@@ -11,11 +11,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
 from hwsim import progress
-from hwsim.errors import ToolError
+from hwsim.errors import InputError, ToolError
 from hwsim.files import cache_folder, write_whole
 
 
@@ -62,7 +63,8 @@ def run(
         if missing := [name for name in wanted if not (folder / name).exists()]:
             raise ToolError(f"{program} did not write {missing[0]}")
         found = {name: (folder / name).read_text(errors="replace") for name in wanted}
-    write_whole(cached, gzip.compress(json.dumps(found).encode(), 1))
+    with suppress(InputError):  # a cache that cannot be written is no reason to lose a long run
+        write_whole(cached, gzip.compress(json.dumps(found).encode(), 1))
     return found
 
 

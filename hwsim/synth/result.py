@@ -70,6 +70,7 @@ class Synthesis:
             return {}
         pairs = {
             "logic cells": (self.routing.cells if self.routing else self.total.cells, self.part.cells),
+            "flip-flops": (self.total.flip_flops, self.part.cells),
             "RAM blocks": (self.total.rams, self.part.rams),
             "DSPs": (self.total.dsps, self.part.dsps),
         }
