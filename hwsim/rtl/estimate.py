@@ -35,10 +35,10 @@ LUTS = {
     "sign bit": 1.07,
     "table LUT": 1.34,
     "register bit": 0.47,
-    "gate": 1.31,
+    "gate": 1.32,
     "counter bit": 0.98,
-    "lane": 2.89,
-    "interface": 18.14,
+    "lane": 2.9,
+    "interface": 18.15,
 }
 LUTS_PER_BLOCK = 150  # about the ratio in which iCE40 parts have them
 LOGIC_ROM_BITS = 1024  # Yosys puts a larger table in block RAM
@@ -208,7 +208,8 @@ class _Counting:
         ):
             spill = 0
         self.counts["RAM bit"] += table.size * bits - spill
-        self.counts["table LUT"] += spill / 11
+        if spill:
+            self.counts["table LUT"] += table_luts((table[-spill:] - table.min()) >> bits - 1)
         self.counts["buffer bit"] += bits * ((len(table) - 1) // (BLOCK_BITS // 2))
 
     def _sum(self, unit: Sum) -> None:

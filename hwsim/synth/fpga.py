@@ -70,11 +70,16 @@ def _packed(cells: Json) -> set[str]:
     luts = [cell["connections"] for cell in cells.values() if cell["type"] == "SB_LUT4"]
     private = {lut["O"][0] for lut in luts if readers[lut["O"][0]] == 1}
     operands = {(*lut["I1"], *lut["I2"]) for lut in luts}
+    # A carry with no sum of its own, as in a comparator, takes in a small LUT that feeds it.
+    small = {lut["O"][0] for lut in luts if lut["I0"] == lut["I1"] == ["0"]}
     packed = set()
     for name, cell in cells.items():
         kind, nets = cell["type"], cell["connections"]
         if (kind.startswith("SB_DFF") and nets["D"][0] in private) or (
             kind == "SB_CARRY" and (*nets["I0"], *nets["I1"]) in operands
         ):
+            packed.add(name)
+        elif kind == "SB_CARRY" and (feeders := small & {*nets["I0"], *nets["I1"]}):
+            small.remove(min(feeders))
             packed.add(name)
     return packed
