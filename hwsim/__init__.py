@@ -37,7 +37,7 @@ _HOMES = {
     "simulator": "simulate",
     "tune": "tuning",
 }
-_PACKAGES = ("batchsim", "io", "models", "netlist", "networks", "speech", "spice")
+_PACKAGES = ("batchsim", "executor", "io", "models", "netlist", "networks", "speech", "spice", "synth")
 
 
 def __getattr__(name: str) -> Any:

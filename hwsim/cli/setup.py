@@ -29,7 +29,9 @@ def doctor() -> None:
 
     from hwsim.batchsim import available_isas
     from hwsim.cli.printing import print_table
+    from hwsim.errors import ToolError
     from hwsim.files import cache_folder
+    from hwsim.synth.programs import locate
     from hwsim.tools import TOOLS
 
     rows = [("hwsim", version("hwsim"), f"on Python {platform.python_version()}")]
@@ -44,4 +46,9 @@ def doctor() -> None:
                 f"for {tool.purpose}" + ("" if found else f"; use {tool.advice}"),
             )
         )
+    for program in "yosys", "nextpnr-ice40", "nextpnr-ecp5":
+        try:
+            rows.append((program, "found", f"for synth: {locate(program)[1].split(' ')[0]}"))
+        except ToolError as error:
+            rows.append((program, "not found", f"for synth: {error}"))
     print_table(rows)

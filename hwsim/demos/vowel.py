@@ -20,7 +20,7 @@ from hwsim.report.traces import plot_check
 from hwsim.simulate import simulator
 from hwsim.sources import design_for
 
-STATES = 16
+STATES = 12
 
 
 def run(data: Path | None, folder: Path) -> bool:
