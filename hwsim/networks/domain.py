@@ -6,7 +6,7 @@ cannot come back. Logs are chosen wherever that could show in the outputs of a 2
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -74,19 +74,17 @@ def _survives(chains: Sequence[Chain], forgetting: float) -> bool:
     inputs = rng.integers(input_symbols([chain.model for chain in chains]) or 1, size=TRIAL_FRAMES)
     matrix = cache(Step.matrix)
 
-    def rounded(x: Floats) -> Floats:
-        x[:, runs:] = np.round(x[:, runs:] / RESOLUTION) * RESOLUTION
-        return x
+    def filtered(rounded: Callable[[Floats], Floats]) -> Iterator[Floats]:
+        """In units of the resolution, so that rounding is one pass over the values."""
+        states = [np.tile(chain.start[:, None] / RESOLUTION, runs) for chain in chains]
+        for given, symbol in zip(inputs, symbols, strict=True):
+            for n, (table, rows) in enumerate(emissions):
+                for step in chains[n].steps:
+                    states[n] = rounded(matrix(step, given % len(step.table)) @ states[n])
+                states[n] = rounded(states[n] * table[given % len(table)][:, symbol][rows])
+            total = np.maximum(sum(x.sum(axis=0) for x in states) * RESOLUTION, 1e-300)
+            states = [rounded(x / total + forgetting / RESOLUTION) for x in states]
+            yield np.array([x.sum(axis=0) for x in states]) if forgetting else states[0]
 
-    states = [np.tile(chain.start[:, None], 2 * runs) for chain in chains]
-    for given, symbol in zip(inputs, np.tile(symbols, 2), strict=True):
-        for n, (table, rows) in enumerate(emissions):
-            for step in chains[n].steps:
-                states[n] = rounded(matrix(step, given % len(step.table)) @ states[n])
-            states[n] = rounded(states[n] * table[given % len(table)][:, symbol][rows])
-        total = np.maximum(sum(x.sum(axis=0) for x in states), 1e-300)
-        states = [rounded(x / total + forgetting) for x in states]
-        seen = np.array([x.sum(axis=0) for x in states]) if forgetting else states[0]
-        if np.abs(seen[:, :runs] - seen[:, runs:]).max() > TRIAL_TOLERANCE:
-            return False
-    return True
+    frames = zip(filtered(lambda x: x), filtered(lambda x: np.rint(x, out=x)), strict=True)
+    return all(np.abs(exact - rough).max() * RESOLUTION <= TRIAL_TOLERANCE for exact, rough in frames)
