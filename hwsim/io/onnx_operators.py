@@ -25,7 +25,18 @@ _SOFT = {"Softmax": "softmax", "LogSoftmax": "log_softmax"}
 _WINDOWED = ("Conv", "AveragePool", "MaxPool")
 POOLED = ("GlobalAveragePool", "GlobalMaxPool", "ReduceMax", "ReduceMean", "ReduceSum")
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
-_LAYERS = ("Neg", "MatMul", "Gemm", "BatchNormalization", "LeakyRelu", "Clip", "Pad", "Concat", "ArgMax")
+_LAYERS = (
+    "Abs",
+    "Neg",
+    "MatMul",
+    "Gemm",
+    "BatchNormalization",
+    "LeakyRelu",
+    "Clip",
+    "Pad",
+    "Concat",
+    "ArgMax",
+)
 _PASSING = ("Identity", "Dropout", "Cast", "ZipMap")
 _SCIKIT = ("Scaler", "LinearClassifier", "Normalizer", "ArrayFeatureExtractor")
 SUPPORTED = frozenset(
@@ -65,6 +76,8 @@ def apply(operator: str, inputs: list[Any], a: Attributes, opset: int) -> list[A
         return [_relabelled(operator, x, inputs[0])]
     if operator == "Concat" and len(varying) == len(inputs):
         return [_joined(inputs, a["axis"])]
+    if operator == "Div" and len(varying) == 2 and _sums_to_one(x) and _is_total(varying[1], x):
+        return [x]  # in float64, scikit-learn's Normalizer is written out
     if len(varying) > 1:
         raise InputError(
             "it joins two branches, as a skip connection or a gate does; the net must be a chain"
@@ -88,6 +101,8 @@ def _unary(operator: str, x: Tensor, given: list[Any], a: Attributes, opset: int
         case "Cast" if a["to"] in _FLOAT_TYPES:
             return x
         case "Normalizer" if a.get("norm") == "L1" and _sums_to_one(x):
+            return x
+        case "Abs" if getattr(x.stage, "function", "") in ("ramp", "sigmoid", "softmax"):
             return x
         case "Neg":
             return x.scaled(-1.0)
@@ -246,6 +261,14 @@ def _sums_to_one(x: Tensor) -> bool:
         ):
             return not (weights.sum(axis=0).any() or bias.sum())
     return False
+
+
+def _is_total(total: Tensor | Choice, x: Tensor) -> bool:
+    """Whether `total` is just the sum of all of `x`."""
+    if not isinstance(total, Tensor) or not isinstance(stage := total.stage, Sums):
+        return False
+    same_terms = stage.source is x.stage and np.array_equal(stage.terms, x.cells.reshape(1, -1))
+    return same_terms and bool((stage.weights == 1).all()) and not stage.bias.any()
 
 
 def _relabelled(operator: str, x: Choice, first: Any) -> Choice:

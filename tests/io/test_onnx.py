@@ -61,6 +61,15 @@ def test_scikit_learn_pipelines_give_their_own_answers(tmp_path, load, steps, op
     assert result.passed, result
 
 
+def test_a_two_class_logistic_regression_in_float64(tmp_path):
+    X, y = load_breast_cancer(return_X_y=True)
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
+    (tmp_path / "net.onnx").write_bytes(to_onnx(pipeline, X[:1]).SerializeToString())
+    found = hwsim.simulator(built(tmp_path / "net.onnx")).run(X)
+    np.testing.assert_allclose(found["score"], pipeline.predict_proba(X), atol=1e-9)
+    np.testing.assert_array_equal(found["winner"], pipeline.predict(X))
+
+
 DENSE = {
     "logits": lambda: Graph("N", 5).linear(5, 8)("Relu").linear(8, 8)("Relu").linear(8, 3),
     "normalised": lambda: Graph(4, 5)("Sub", np.arange(5.0))("Div", [2.0]).linear(5, 3)("LogSoftmax", axis=1),
