@@ -24,6 +24,8 @@ def _variances(covars: Any, means: Floats, covariance_type: str | None) -> Float
         "full": (*shape, features),
         "spherical": tuple(leading),
         "tied": (*leading[:-1], features, features),
+        # After a spherical fit, `covars_` holds each state's matrix once for each feature.
+        "repeated": (leading[0] * features, features, features) if len(leading) == 1 else None,
     }
     try:
         given = np.shape(covars)
@@ -41,6 +43,10 @@ def _variances(covars: Any, means: Floats, covariance_type: str | None) -> Float
     rule = "only diagonal covariances are supported, so train with covariance_type='diag'"
     rules.check_entries(array, (array == 0) | np.eye(features, dtype=bool), "covars", rule)
     diagonal = np.diagonal(array, axis1=-2, axis2=-1)
+    if kind == "repeated":
+        rule = "these are more matrices than states, and not the repeats that a spherical fit leaves"
+        rules.check_entries(diagonal, diagonal == diagonal[::features].repeat(features, 0), "covars", rule)
+        return diagonal[::features]
     return np.broadcast_to(diagonal[..., None, :] if kind == "tied" else diagonal, shape)
 
 

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hmmlearn.hmm import GaussianHMM
 
+import hwsim
 from hwsim.errors import InputError
 from hwsim.io import load_models, save_models
 from hwsim.models import HMM, Discrete, Gaussian, ModelSet
@@ -131,3 +133,12 @@ def test_missing_and_foreign_files(tmp_path):
     (tmp_path / "data.txt").write_text("0 1 2")
     with pytest.raises(InputError, match="not a model file"):
         load_models(tmp_path / "data.txt")
+
+
+def test_the_attributes_of_a_fitted_spherical_model_load(tmp_path):
+    X = np.random.default_rng(0).normal(size=(60, 3)) * np.repeat([[1], [4]], 30, axis=0)
+    fitted = GaussianHMM(2, "spherical", n_iter=2, random_state=0).fit(X)
+    fields = {name: getattr(fitted, name) for name in ("startprob_", "transmat_", "means_", "covars_")}
+    np.savez(tmp_path / "m.npz", **fields)
+    found = hwsim.simulator(hwsim.networks.predictor(load_models(tmp_path / "m.npz"))).run(X)
+    assert found["loglik"][-1] == pytest.approx(fitted.score(X), rel=1e-9)
