@@ -76,8 +76,13 @@ def data_for(design: Design, path: PathLike) -> Dataset:
     """A data file or folder, read the way that the design's models need."""
     models = design.origin.models if design.origin else None
     if isinstance(models, NeuralNet):
-        return load_data(path, models.frontend)
-    data = load_data(path, models.frontend if models else None, models.symbol_names if models else None)
-    if models and data.U is not None and isinstance(models[0], SRN) and models[0].inputs:
-        return replace(data, U=models[0].joint_inputs(data.U, len(data.X)))
+        return load_data(path, models.frontend, columns=models.columns, patterns=models.static)
+    if models is None:
+        return load_data(path)
+    size, what = models.observes
+    symbols = models.symbol_names or (size if what == "symbols" else None)
+    data = load_data(path, models.frontend, symbols, models.columns)
+    driven = [model for model in models if isinstance(model, SRN) and model.inputs]
+    if data.U is not None and driven:
+        return replace(data, U=driven[0].joint_inputs(data.U, len(data.X)))
     return data

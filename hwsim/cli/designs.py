@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from hwsim import progress
-from hwsim.cli.options import Chip, Data, Engine, OptionalData, Source
+from hwsim.cli.options import Chip, Data, Engine, OptionalData, Source, check_output
 from hwsim.errors import InputError
 
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
@@ -33,6 +33,8 @@ def run(
 
     if vcd and backend != "rtl":
         raise InputError("--vcd needs --backend rtl")
+    for written in filter(None, (output, vcd)):
+        check_output(written, "a file for the results", source=source.source, data=data)
     design = source.design(data)
     given = data_for(design, data)
     wanted = design.outputs or (None if output else design.exported)
@@ -144,6 +146,8 @@ def draw(
     from hwsim.netlist import prune
     from hwsim.report import drawing
 
+    if output:
+        check_output(output, "a file for the drawing", source=source.source)
     design = source.design()
     svg = drawing.draw(prune(design.net, design.outputs), design.datapath.formats if show_formats else None)
     print(write_whole(output, svg) if output else svg)

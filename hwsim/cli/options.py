@@ -115,6 +115,15 @@ class Chip(Analog):
     size: Annotated[int | None, Option(help="Analog: a multiple of the unit devices.")] = None
 
 
+def check_output(output: Path, what: str, **inputs: Path) -> None:
+    """Refuse, before any work, an output file that is a folder or would replace one of the command's inputs."""
+    if output.is_dir():
+        raise InputError(f"{output} is a folder; name {what}")
+    for name, path in inputs.items():
+        if output.exists() and path.exists() and output.samefile(path):
+            raise InputError(f"{output} is the {name}; name {what}")
+
+
 def _given(group: object, *names: str) -> dict[str, Any]:
     return {name: getattr(group, name) for name in names if getattr(group, name) is not None}
 

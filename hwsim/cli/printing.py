@@ -23,17 +23,18 @@ def print_run(net: Netlist, data: Dataset, found: Outputs, backend: str) -> None
     decision = net.decision if net.decision and net.decision.output in found else None
     names, ends = [printable(name) for name in data.names], np.cumsum(found.lengths)
     labels = [printable(label) for label in decision.labels] if decision else []
+    path = net.traceback.output if net.traceback and net.traceback.output in found else None
     for name, end, length in zip(names, ends, found.lengths, strict=True):
         rows = slice(end - length, end)
         if decision is None:
             text = "; ".join(
-                f"{printable(output)} {_numbers(values[end - 1])}" for output, values in found.items()
+                f"{printable(output)} {_numbers(values[rows] if output == path else values[end - 1])}"
+                for output, values in found.items()
             )
         else:
             answers = found[decision.output][rows].tolist()[-1 if decision.at_end else 0 :]
             text = " ".join(labels[i] if labels else str(i) for i in answers)
-        if net.traceback and net.traceback.output in found:
-            text += f" (path {_numbers(found[net.traceback.output][rows])})"
+            text += f" (path {_numbers(found[path][rows])})" if path else ""
         if found.impossible[end - 1]:
             text += f" (impossible from frame {found.impossible[rows].argmax()}: no state explains it)"
         print(f"{name}: {text}")

@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from hwsim.cli.options import Data
+from hwsim.cli.options import Data, check_output
 from hwsim.errors import InputError
 
 if TYPE_CHECKING:
@@ -77,6 +77,10 @@ def train(
             "--cochlea", help="Make the features in the design, with a cochlea, so that it takes samples."
         ),
     ] = False,
+    features: Annotated[
+        str | None, Option(metavar="A,B", help="CSV: take only the columns with these headings.")
+    ] = None,
+    label: Annotated[str, Option(metavar="HEADING", help="CSV: the column of labels.")] = "label",
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same file.")] = 0,
 ) -> None:
     """Train one model per label, named by it, or one neural net for all labels."""
@@ -84,8 +88,7 @@ def train(
     from hwsim.io import load_training_data, save_models
     from hwsim.models import neural
 
-    if output.is_dir() or (output.exists() and data.exists() and output.samefile(data)):
-        raise InputError(f"-o {output} is {'a folder' if output.is_dir() else 'the data'}; name a model file")
+    check_output(output, "a model file", data=data)
     options = {
         name: value for name, value in {**asdict(recipe), "symbols": symbols}.items() if value is not None
     }
@@ -93,7 +96,8 @@ def train(
     taken = inspect.signature(trainer).parameters
     for name in options.keys() - taken:
         raise InputError(f"--{name.replace('_', '-')} does not apply to kind {kind!r}")
-    given = load_training_data(data, kind, symbols=symbols, seed=seed, cochlea=cochlea)
+    columns = models.Columns(tuple(map(str.strip, features.split(","))) if features else (), label)
+    given = load_training_data(data, kind, symbols=symbols, seed=seed, cochlea=cochlea, columns=columns)
     if "U" in taken:
         options |= {"U": given.U, "symbol_names": given.symbol_names}
     elif given.U is not None:
@@ -101,7 +105,7 @@ def train(
     trained = trainer(
         given.X, given.lengths, given.labels, kind, seed=seed, frontend=given.frontend, **options
     )
-    save_models(trained, output)
+    save_models(replace(trained, columns=given.columns), output)
     (_print_net if kind in neural.KINDS else _print_summary)(trained, given)
     if trained.frontend and (rate := getattr(trained.frontend, "rate", None)):
         size, what = trained.frontend.gives

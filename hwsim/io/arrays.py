@@ -52,7 +52,8 @@ def _frames(X: NDArray[Any], alphabet: Alphabet) -> NDArray[Any]:
     return observations(X)
 
 
-def data_from_arrays(arrays: Arrays, alphabet: Alphabet) -> Dataset:
+def data_from_arrays(arrays: Arrays, alphabet: Alphabet, patterns: bool) -> Dataset:
+    """With `patterns`, a label for each row and no `lengths` make each row a sequence."""
     fields = _by_field(arrays)
     if "x" not in fields:
         raise InputError(f"it has no array named X; it holds {', '.join(arrays) or 'nothing'}")
@@ -60,6 +61,8 @@ def data_from_arrays(arrays: Arrays, alphabet: Alphabet) -> Dataset:
         if near in fields and meant not in fields:
             raise InputError(f"it has an array named {near}; name it {meant}")
     X = _frames(fields["x"], alphabet)
+    if patterns and "labels" in fields and fields["labels"].size == len(X):
+        fields.setdefault("lengths", np.ones(len(X), np.int64))
     lengths = rules.sequence_lengths(fields.get("lengths"), len(X))
     labels = inputs = None
     if "labels" in fields:

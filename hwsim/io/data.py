@@ -16,7 +16,7 @@ from hwsim.io.htk_features import parse_htk_features
 from hwsim.io.plumbing import ZIP_MAGIC, decode, files_under, read_array, read_arrays, read_bytes
 from hwsim.io.symbols import Alphabet, parse_symbol_lines
 from hwsim.io.table import parse_table
-from hwsim.models import neural, rules
+from hwsim.models import Columns, neural, rules
 from hwsim.models.training import check_kind
 from hwsim.netlist import bind, gather
 from hwsim.netlist.batch import rows_per_sequence
@@ -83,7 +83,7 @@ def _through_cochlea(samples: Dataset, rate: int) -> Dataset:
     return replace(samples, X=features, lengths=rows_per_sequence(samples.lengths, net.period))
 
 
-def _one_file(file: Path, form: str, alphabet: Alphabet) -> Dataset:
+def _one_file(file: Path, form: str, alphabet: Alphabet, columns: Columns, patterns: bool) -> Dataset:
     with rules.about(file):
         content = read_bytes(file)
         if form == "htk":
@@ -92,18 +92,25 @@ def _one_file(file: Path, form: str, alphabet: Alphabet) -> Dataset:
             arrays = (
                 {"X": read_array(content, "X")} if file.suffix.lower() == ".npy" else read_arrays(content)
             )
-            data = data_from_arrays(arrays, alphabet)
+            data = data_from_arrays(arrays, alphabet, patterns)
+        elif form == "table":
+            data = parse_table(decode(content), alphabet, columns, patterns)
         else:
-            data = (parse_table if form == "table" else parse_symbol_lines)(decode(content), alphabet)
+            data = parse_symbol_lines(decode(content), alphabet)
         if alphabet.size < rules.MAX_SYMBOLS and data.X.shape[1] == 1:
             rules.whole_numbers(data.X, "X", alphabet.size)
         return data
 
 
-def _files(files: list[Path], root: Path, form: str, alphabet: Alphabet) -> Dataset:
+def _files(
+    files: list[Path], root: Path, form: str, alphabet: Alphabet, columns: Columns, patterns: bool
+) -> Dataset:
+    first = _one_file(files[0], form, alphabet, columns, patterns)
     if files == [root]:
-        return _one_file(root, form, alphabet)
-    parts = [_one_file(file, form, alphabet) for file in files]
+        return first
+    if first.columns and not columns.features:  # the first table sets the order of the others' features
+        columns = replace(columns, features=first.columns.features)
+    parts = [first, *(_one_file(file, form, alphabet, columns, patterns) for file in files[1:])]
     shapes = [(part.X.shape[1], None if part.U is None else part.U.shape[1:]) for part in parts]
     names: list[str] = []
     labels: list[str] = []
@@ -117,15 +124,22 @@ def _files(files: list[Path], root: Path, form: str, alphabet: Alphabet) -> Data
     inputs = [part.U for part in parts if part.U is not None]
     with rules.about(root):
         rules.check_limit(len(X), rules.MAX_FRAMES, "frames")
-    return Dataset(X, lengths, tuple(labels), np.concatenate(inputs) if inputs else None, tuple(names))
+    U = np.concatenate(inputs) if inputs else None
+    return Dataset(X, lengths, tuple(labels), U, tuple(names), columns=first.columns)
 
 
 def load_data(
-    path: str | os.PathLike[str], frontend: Frontend | None = None, symbols: Sequence[str] | int | None = None
+    path: str | os.PathLike[str],
+    frontend: Frontend | None = None,
+    symbols: Sequence[str] | int | None = None,
+    columns: Columns | None = None,
+    *,
+    patterns: bool = False,
 ) -> Dataset:
-    """Read data for a set of models, given their `frontend` and their symbols' names or number.
+    """Read data for a set of models, given their `frontend`, their symbols' names or number, and their `columns`.
 
     A front end with a codebook gives features, because the vector quantiser is part of the netlist.
+    With `patterns`, for a static net, labelled rows that the file puts in no sequence each make their own.
     """
     root = Path(path)
     form, files = _find(root)
@@ -138,9 +152,18 @@ def load_data(
             )
         return _recordings(files, root, frontend)
     if not symbols or (frontend is not None and frontend.codebook is not None):
-        return _files(files, root, form, Alphabet())
-    alphabet = Alphabet(symbols) if isinstance(symbols, int) else Alphabet(len(symbols), list(symbols))
-    return _files(files, root, form, alphabet)
+        alphabet = Alphabet()
+    else:
+        alphabet = Alphabet(symbols) if isinstance(symbols, int) else Alphabet(len(symbols), list(symbols))
+    return _files(files, root, form, alphabet, columns or Columns(), patterns)
+
+
+def _check_columns(wanted: Columns, found: Columns | None, path: Path) -> None:
+    """Columns that were asked for must be there, where a model's remembered ones may give way to the order."""
+    found = found or Columns()
+    for name in (*wanted.features, wanted.label):
+        if name not in (*found.features, found.label):
+            raise InputError(f"{path}: it has no column headed {name!r}")
 
 
 def load_training_data(
@@ -150,11 +173,13 @@ def load_training_data(
     symbols: int | None = None,
     seed: int = 0,
     cochlea: bool = False,
+    columns: Columns | None = None,
 ) -> Dataset:
     """Read data for `hwsim.models.train`, and fit the `frontend` that this `kind` of model needs for it.
 
     `symbols` is the size of a codebook (64) or the number of levels of the waveform quantiser (4).
     With `cochlea`, the features are a cochlea's, and the models' networks will take samples.
+    `columns` picks a table's features and labels by heading.
     """
     check_kind(kind, neural.KINDS)
     continuous = kind == "gaussian" or kind in neural.KINDS
@@ -181,10 +206,11 @@ def load_training_data(
         data = replace(data, X=frontend.standardised(data.X), frontend=frontend)
     else:
         alphabet = Alphabet(open=not continuous)
-        data = _files(files, root, form, alphabet)
+        data = _files(files, root, form, alphabet, columns or Columns(), kind in neural.STATIC_KINDS)
         if alphabet.names:
             note(f"The symbols are {', '.join(alphabet.names):.200}.")
             data = replace(data, symbol_names=tuple(alphabet.names))
+    _check_columns(columns or Columns(), data.columns, root)
     if continuous or data.X.dtype.kind == "i":
         return data
     with task("Fitting the codebook"):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hwsim.models.columns import Columns
 from hwsim.models.rules import Integers
 from hwsim.speech import Frontend
 
@@ -20,7 +21,8 @@ class Dataset:
 
     `labels` and `names` have one entry per sequence; `names` say where each came from, for messages.
     `U` is an SRN's joint inputs [frames], or [frames, input units] (see `SRN.joint_inputs`).
-    `load_training_data` also sets the `frontend` and `symbol_names` that trained models should carry.
+    `load_training_data` also sets the `frontend` and `symbol_names` that trained models should carry,
+    and a table with headings gives their `columns`.
     """
 
     X: NDArray[Any]
@@ -30,6 +32,7 @@ class Dataset:
     names: tuple[str, ...] = ()
     frontend: Frontend | None = None
     symbol_names: tuple[str, ...] | None = None
+    columns: Columns | None = None
 
 
 def observations(values: NDArray[Any]) -> NDArray[Any]:

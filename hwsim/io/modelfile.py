@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hwsim.errors import InputError
 from hwsim.io.neuralfile import layer_from_entry, net_entry
-from hwsim.models import SRN, Discrete, Model, ModelSet, SRNUnit
+from hwsim.models import SRN, Columns, Discrete, Model, ModelSet, SRNUnit
 from hwsim.models.convert import HMM_FIELDS, hmm_from_fields
 from hwsim.models.neural import NeuralNet
 from hwsim.models.rules import about, check_distinct
@@ -87,6 +87,11 @@ _FRONTENDS: dict[str, type[Frontend]] = {
 }
 
 
+class _Columns(_Entry):
+    features: tuple[str, ...] = ()
+    label: str = "label"
+
+
 class _File(_Entry):
     format: Literal["hwsim-model"]
     version: Annotated[int, Field(ge=1)]
@@ -94,6 +99,7 @@ class _File(_Entry):
     net: _Net | None = None
     priors: list[Any] | None = None
     symbols: list[str] | None = None
+    columns: _Columns | None = None
     frontend: Annotated[_Cepstra | _Waveform | _Codebook, Field(discriminator="kind")] | None = None
 
 
@@ -112,6 +118,10 @@ def _complaint(error: ValidationError) -> str:
     where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
     if fault["type"] == "missing":
         return f"{where} is missing"
+    if fault["type"] == "union_tag_not_found":
+        return f"{where}.kind is missing"
+    if fault["type"] == "union_tag_invalid":
+        return f"{where}.kind is {fault['input']['kind']!r:.60}; it must be one of {fault['ctx']['expected_tags']}"
     if fault["type"] == "extra_forbidden":
         return f"{where} is not a field of a model file"
     return f"{where} is {fault['input']!r:.60}: {fault['msg']}"
@@ -132,6 +142,7 @@ def models_from_document(document: Any) -> ModelSet | NeuralNet:
         raise InputError(_complaint(error)) from None
     priors: Any = file.priors
     names = None if file.symbols is None else tuple(file.symbols)
+    columns = None if file.columns is None else Columns(**file.columns.model_dump())
     frontend = None
     if file.frontend is not None:
         with about("frontend"):
@@ -139,19 +150,22 @@ def models_from_document(document: Any) -> ModelSet | NeuralNet:
     if (net := file.net) is None:
         if file.models is None:
             raise InputError("models is missing")
-        return ModelSet(tuple(map(_model, file.models)), priors, frontend, names)
+        return ModelSet(tuple(map(_model, file.models)), priors, frontend, names, columns)
     if (file.models, priors, names) != (None, None, None):
         raise InputError("a file with a neural net has no models, priors or symbols")
     layers = tuple(layer_from_entry(number, entry) for number, entry in enumerate(net.layers))
     bounds: Any = net.low, net.high
-    return NeuralNet(net.kind, layers, tuple(net.labels), bounds[0], bounds[1], frontend)
+    return NeuralNet(net.kind, layers, tuple(net.labels), bounds[0], bounds[1], frontend, columns)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Field names count in any letter case. JSON would let a repeated one silently replace the first."""
+    """Field names, kinds and roles count in any letter case. JSON would let a repeated field replace the first."""
     keys = [key.lower() for key, _ in pairs]
     check_distinct(keys, "fields of one object")
-    return {key: value for key, (_, value) in zip(keys, pairs, strict=True)}
+    return {
+        key: value.strip().lower() if key in ("kind", "role") and isinstance(value, str) else value
+        for key, (_, value) in zip(keys, pairs, strict=True)
+    }
 
 
 def parse_model_file(content: bytes) -> ModelSet | NeuralNet:
@@ -194,6 +208,8 @@ def models_to_document(models: ModelSet | NeuralNet) -> dict[str, Any]:
             document["priors"] = models.priors.tolist()
         if models.symbol_names is not None:
             document["symbols"] = list(models.symbol_names)
+    if models.columns is not None:
+        document["columns"] = {"features": list(models.columns.features), "label": models.columns.label}
     if models.frontend is not None:
         settings = {
             key: np.asarray(value).tolist()

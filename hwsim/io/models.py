@@ -65,6 +65,7 @@ def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = False)
     given = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
     files = [found for each in given for found in _model_files(each)]
     models = _read_htk([file for file, form in files if form == "htk"], htk_exits)
+    columns = None
     for file, form in files:
         with about(file):
             if form == "npz":
@@ -77,9 +78,11 @@ def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = False)
                     raise InputError("it holds a neural net, so it must be loaded alone")
                 if loaded.frontend or loaded.symbol_names or loaded.priors is not None:
                     raise InputError("it has its own frontend, symbols or priors, so it must be loaded alone")
-                models += loaded
+                if columns and loaded.columns not in (None, columns):
+                    raise InputError("it was trained on other columns than the models before it")
+                models, columns = [*models, *loaded], columns or loaded.columns
     with about(", ".join(map(str, given))):
-        return ModelSet(tuple(models))
+        return ModelSet(tuple(models), columns=columns)
 
 
 def save_models(models: Model | Iterable[Model] | NeuralNet, path: PathLike) -> Path:

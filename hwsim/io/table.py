@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from hwsim.errors import InputError
 from hwsim.io.dataset import Dataset, observations, plain_label
 from hwsim.io.symbols import Alphabet, is_number
+from hwsim.models import Columns
 from hwsim.models.rules import MAX_FRAMES, about, check_limit, whole_numbers
 from hwsim.progress import note
 
@@ -22,6 +23,7 @@ _ROLES = ("sequence", "label", "input")
 _COUNTERS = ("", "frame", "index", "time", "unnamed: 0")
 _REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")
 _HEADINGS = (*_ROLES, *_COUNTERS[1:], "symbol", "symbols")
+_CHOOSING = " (head a column of classes `label`, or train with --label HEADING and --features A,B)"
 
 
 def _rows(text: str) -> tuple[list[int], list[list[str]], str]:
@@ -57,14 +59,14 @@ def _filled(row: list[str]) -> list[str]:
     return [cell for cell in row if cell]
 
 
-def _find_header(rows: list[list[str]], alphabet: Alphabet) -> tuple[int | None, int]:
+def _find_header(rows: list[list[str]], alphabet: Alphabet, columns: Columns) -> tuple[int | None, int]:
     """Which row is the header, if any is, and which is the first frame. Rows above both are a title."""
-    width = len(_filled(rows[-1]))
+    width, known = len(_filled(rows[-1])), {*_HEADINGS, *columns.features, columns.label}
     for index, row in enumerate(rows):
         filled = _filled(row)
         # pandas leaves the heading of its index empty.
         spans = len(filled) + (not row[0]) >= width
-        if spans and any(_heading(cell) in _HEADINGS and not alphabet.has_name(cell) for cell in filled):
+        if spans and any(_heading(cell) in known and not alphabet.has_name(cell) for cell in filled):
             return index, index + 1
         values = sum(_numeric(cell) or alphabet.has_name(cell) for cell in filled)
         if not values or values < len(filled) < width:
@@ -99,7 +101,7 @@ def _numbers(cells: Sequence[str], lines: list[int], separator: str) -> NDArray[
     if not np.isfinite(values).all():
         row = int(np.argmin(np.isfinite(values)))
         found = f"has {cells[row]!r:.40}" if cells[row] else "is empty"
-        hint = "" if np.isfinite(values).any() else " (a column of classes must be headed `label`)"
+        hint = "" if np.isfinite(values).any() or not cells[row] else _CHOOSING
         raise InputError(f"line {lines[row]} {found}; it must be a finite number{hint}")
     return values
 
@@ -128,8 +130,13 @@ def _symbols(cells: Sequence[str], lines: list[int], alphabet: Alphabet) -> NDAr
     return np.array([known[cell] for cell in cells], dtype=np.int64)
 
 
-def _starts(roles: dict[str, Sequence[str]], lines: list[int]) -> tuple[list[int], list[str], list[str]]:
-    """The first row, name and label of each sequence: a run of one `sequence`, or else of one `label`."""
+def _starts(
+    roles: dict[str, Sequence[str]], lines: list[int], patterns: bool
+) -> tuple[list[int], list[str], list[str]]:
+    """The first row, name and label of each sequence: a run of one `sequence`, or else of one `label`.
+
+    Labelled `patterns` that are in no sequence stand alone, because a label is judged once a sequence.
+    """
     role = "sequence" if "sequence" in roles else "label"
     if role not in roles:
         return [0], ["sequence 0"], []
@@ -137,7 +144,8 @@ def _starts(roles: dict[str, Sequence[str]], lines: list[int]) -> tuple[list[int
     keys = [plain[cell] for cell in roles[role]]
     if "" in keys:
         raise InputError(f"line {lines[keys.index('')]} has no {role}; every row needs one")
-    starts = [row for row, key in enumerate(keys) if row == 0 or key != keys[row - 1]]
+    alone = patterns and role == "label"
+    starts = [row for row, key in enumerate(keys) if alone or row == 0 or key != keys[row - 1]]
     names: dict[str, None] = {}
     for row in starts:
         name = f"sequence {keys[row]}" if role == "sequence" else f"line {lines[row]}"
@@ -156,9 +164,22 @@ def _starts(roles: dict[str, Sequence[str]], lines: list[int]) -> tuple[list[int
     return starts, list(names), labels
 
 
-def parse_table(text: str, alphabet: Alphabet) -> Dataset:
+def _chosen(headings: list[str], columns: Columns) -> tuple[str, ...]:
+    """The features to take by heading. A table that has none of their headings is taken in its own order."""
+    missing = [name for name in columns.features if name not in headings]
+    if len(missing) == len(columns.features):
+        return ()
+    if missing:
+        raise InputError(f"it has no column headed {missing[0]!r}, only {', '.join(_filled(headings)):.200}")
+    for name in columns.features:
+        if headings.count(name) > 1:
+            raise InputError(f"two columns are headed {name!r}")
+    return columns.features
+
+
+def parse_table(text: str, alphabet: Alphabet, columns: Columns, patterns: bool) -> Dataset:
     lines, rows, separator = _rows(text)
-    header, first = _find_header(rows, alphabet) if rows else (None, 0)
+    header, first = _find_header(rows, alphabet, columns) if rows else (None, 0)
     if first == len(rows):
         raise InputError("it holds no frames")
     if (top := first if header is None else header) > 0:
@@ -167,29 +188,35 @@ def parse_table(text: str, alphabet: Alphabet) -> Dataset:
     lines, rows = lines[first:], rows[first:]
     width = max(len(headings), *map(len, rows))
     check_limit(width * len(rows), 4 * len(text), "cells, most of them missing,")
-    columns = zip(*(row + [""] * (width - len(row)) for row in rows), strict=True)
+    chosen = _chosen(headings, columns)
+    table = zip(*(row + [""] * (width - len(row)) for row in rows), strict=True)
     roles: dict[str, Sequence[str]] = {}
-    values: dict[str, Sequence[str]] = {}
-    for index, cells in enumerate(columns):
+    values: dict[int, Sequence[str]] = {}
+    role_of = {role: role for role in _ROLES if role not in chosen}
+    if columns.label in headings:
+        role_of = {name: role for name, role in role_of.items() if role != "label"} | {columns.label: "label"}
+    for index, cells in enumerate(table):
         heading = headings[index] if index < len(headings) else ""
-        if heading in roles:
-            raise InputError(f"two columns are headed {heading!r}")
-        if heading in _ROLES:
-            roles[heading] = cells
+        if role := role_of.get(heading):
+            if role in roles:
+                raise InputError(f"two columns are headed {heading!r}")
+            roles[role] = cells
         elif not heading and not any(cells):
             continue
         elif headings and not heading and (index > 0 or values):
             line = next(line for line, cell in zip(lines, cells, strict=True) if cell)
             raise InputError(f"line {line} has a value in column {index + 1}, which has no heading")
-        elif not headings or heading not in _COUNTERS + _REMARKS:
-            values[f"column {index + 1}" + (f" ({heading})" if heading else "")] = cells
+        elif not headings or heading in chosen or heading not in _COUNTERS + _REMARKS:
+            values[index] = cells
+    if chosen:
+        values = {index: values[index] for index in map(headings.index, chosen)}
     if not values:
         raise InputError("it has no column of symbols or features")
     if len(values) > 1 or not alphabet.names:
         _check_one_decimal_mark(values.values(), lines)
     read: list[NDArray[Any]] = []
-    for name, column in values.items():
-        with about(name):
+    for index, column in values.items():
+        with about(f"column {index + 1}" + (f" ({headings[index]})" if headings else "")):
             named = alphabet.names or (alphabet.open and not any(map(_numeric, column)))
             by_name = len(values) == 1 and named
             read.append(_symbols(column, lines, alphabet) if by_name else _numbers(column, lines, separator))
@@ -197,6 +224,13 @@ def parse_table(text: str, alphabet: Alphabet) -> Dataset:
     if "input" in roles:
         with about("column input"):
             inputs = whole_numbers(_numbers(roles["input"], lines, separator), "it")
-    starts, names, labels = _starts(roles, lines)
+    starts, names, labels = _starts(roles, lines, patterns)
     lengths = np.diff([*starts, len(rows)]).astype(np.int64)
-    return Dataset(observations(np.column_stack(read)), lengths, tuple(labels) or None, inputs, tuple(names))
+    found = tuple(headings[index] for index in values) if headings else ()
+    # Numerals are pandas's stand-ins for headings, and would be taken for a frame, or a frame for them.
+    distinct = len(set(found)) == len(found) and not any(map(_numeric, found))
+    used = Columns(found if distinct else (), columns.label if columns.label in headings else "label")
+    X = observations(np.column_stack(read))
+    return Dataset(
+        X, lengths, tuple(labels) or None, inputs, tuple(names), columns=used if headings else None
+    )

@@ -1,5 +1,6 @@
 """Hidden Markov models and stochastic recurrent networks: parameters, sampling and training."""
 
+from hwsim.models.columns import Columns
 from hwsim.models.convert import from_hmmlearn
 from hwsim.models.hmm import HMM, Discrete, Gaussian
 from hwsim.models.modelset import Model, ModelSet, as_model_set
@@ -9,6 +10,7 @@ from hwsim.models.training import train
 __all__ = [
     "HMM",
     "SRN",
+    "Columns",
     "Discrete",
     "Gaussian",
     "Model",

@@ -8,6 +8,7 @@ from typing import overload
 
 from hwsim.errors import InputError
 from hwsim.models import rules
+from hwsim.models.columns import Columns
 from hwsim.models.hmm import HMM, Discrete
 from hwsim.models.rules import Floats
 from hwsim.models.srn import SRN
@@ -32,6 +33,7 @@ class ModelSet(Sequence[Model]):
     priors: Floats | None = None
     frontend: Frontend | None = None
     symbol_names: tuple[str, ...] | None = None
+    columns: Columns | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "models", tuple(self.models))
@@ -45,7 +47,7 @@ class ModelSet(Sequence[Model]):
                 )
         rules.check_distinct(self.names, "models")
         first = self.models[0]
-        size, what = _observes(first)
+        size, what = self.observes
         for model in self.models:
             if (other := _observes(model)) != (size, what):
                 raise InputError(
@@ -70,6 +72,11 @@ class ModelSet(Sequence[Model]):
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(model.name for model in self.models)
+
+    @property
+    def observes(self) -> tuple[int, str]:
+        """How many `symbols` or `features` every model reads, and which."""
+        return _observes(self.models[0])
 
     def __len__(self) -> int:
         return len(self.models)

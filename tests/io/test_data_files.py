@@ -6,7 +6,7 @@ import soundfile
 
 from hwsim.errors import InputError
 from hwsim.io import load_data, load_training_data
-from hwsim.models import train
+from hwsim.models import Columns, train
 from hwsim.speech import Cepstra, synthetic
 
 NAMES = ["walk", "shop", "clean"]
@@ -71,6 +71,33 @@ def test_whatever_stands_above_a_table_is_no_frame(saved, top):
 def test_a_table_of_symbols(saved, text):
     data = load_data(saved("t.csv", text), symbols=NAMES)
     assert (data.X.tolist(), data.X.dtype, data.lengths.tolist()) == ([[0], [2]], np.int64, [2])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Word,Time,pitch\nx,0.5,2\n",
+        "A title\npitch,speaker,TIME,word\n2,ann,0.5,x\n",
+        "label,first,second\nx,0.5,2\n",
+    ],
+)
+def test_a_models_columns_are_found_by_heading_or_else_by_place(saved, text):
+    data = load_data(saved("t.csv", text), columns=Columns(("time", "Pitch"), "word"))
+    assert (data.X.tolist(), data.labels) == ([[0.5, 2]], ("x",))
+
+
+@pytest.mark.parametrize(
+    "text, complaint",
+    [("a,c\n1,2\n", "no column headed 'b', only a, c"), ("a,b,a\n1,2,3\n", "two columns are headed 'a'")],
+)
+def test_a_table_with_only_some_of_the_columns_is_refused(saved, text, complaint):
+    with pytest.raises(InputError, match=complaint):
+        load_data(saved("t.csv", text), columns=Columns(("a", "b")))
+
+
+def test_the_tables_of_a_folder_are_lined_up_by_heading(saved):
+    saved("a.csv", "x,y\n0.5,1\n")
+    assert load_data(saved("b.csv", "y,x\n3,2.5\n").parent).X.tolist() == [[0.5, 1], [2.5, 3]]
 
 
 def test_a_table_with_inputs(saved):

@@ -12,6 +12,7 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.models import rules
+from hwsim.models.columns import Columns
 from hwsim.models.rules import Floats, Integers
 from hwsim.speech import Frontend
 
@@ -215,6 +216,7 @@ class NeuralNet:
     low: Floats
     high: Floats
     frontend: Frontend | None = None
+    columns: Columns | None = None
 
     def __post_init__(self) -> None:
         rules.check_name(self.kind, "the kind")
@@ -244,6 +246,14 @@ class NeuralNet:
     def over_time(self) -> bool:
         """Whether it sums or aligns over a sequence, and so decides at the end."""
         return any(isinstance(layer, Integrate | Align) for layer in self.layers)
+
+    @property
+    def static(self) -> bool:
+        """Whether it remembers no earlier frame, so that each row of data is a pattern of its own."""
+        return not self.over_time and not any(
+            isinstance(layer, Recurrent) or (isinstance(layer, Window) and layer.lags.any())
+            for layer in self.layers
+        )
 
     @property
     def weights(self) -> int:

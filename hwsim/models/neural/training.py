@@ -32,6 +32,7 @@ _TRAINERS = {
     "second-stage": ("hybrids", "second_stage"),
 }
 KINDS = tuple(_TRAINERS)
+STATIC_KINDS = tuple(kind for kind, (family, _) in _TRAINERS.items() if family == "static")
 _UNLABELLED = ("autoassociative", "feature-map")
 _LIMITS = {"nodes": 1024, "states": 64, "iterations": 10_000}
 MAX_CLASSES = 1024
