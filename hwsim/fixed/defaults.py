@@ -1,7 +1,8 @@
 """Default formats, derived from the netlist alone.
 
 Interval analysis gives the bits before the point. The bits after it follow from three precisions,
-each the least at which a stress stimulus stays within a quarter of the budget.
+each the least at which a stress stimulus stays within a quarter of the budget, and no less
+than errors that it cannot show call for.
 """
 
 from __future__ import annotations
@@ -12,19 +13,36 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hwsim.budget import Budget, deviation
+from hwsim import progress
+from hwsim.budget import Budget, deviation, distance
 from hwsim.errors import InputError
 from hwsim.fixed.datapath import Datapath, quantise
 from hwsim.fixed.formats import MOST_BITS, Format
 from hwsim.fixed.lower import Lowered, lower
 from hwsim.fixed.model import IntegerModel
-from hwsim.fixed.ranges import Range, needed_ranges
+from hwsim.fixed.ranges import Range, needed_ranges, read
 from hwsim.fixed.stimulus import stimulus
-from hwsim.netlist import Activation, Delay, Kind, Lookup, Max, Netlist, Product, Sum, Unit, Wire
+from hwsim.netlist import (
+    Activation,
+    Delay,
+    Input,
+    Kind,
+    Lookup,
+    Max,
+    Netlist,
+    Normalize,
+    Product,
+    Sum,
+    Unit,
+    Wire,
+    gather,
+)
 from hwsim.netlist.batch import Array, rows_per_sequence
 from hwsim.reference import Reference
 
 RELOAD_HEADROOM = 4.0  # how much larger another model's weights and signals may be
+SPREAD_BITS = 8  # of a format's precision, the most that an offset or a larger neighbour may use up
+CLOSE_NATS = 0.25  # a frame: rivals that never part faster than this can stay close for ever
 
 
 @dataclass(frozen=True)
@@ -36,7 +54,7 @@ class Precision:
     real: int
 
 
-LEAST, MOST = Precision(12, 10, 12), Precision(28, 18, 28)
+LEAST, MOST = Precision(12, 10, 12), Precision(28, 20, 28)
 
 
 class Trial:
@@ -61,6 +79,14 @@ class Trial:
             name: float(np.abs(x).max(initial=0, where=np.isfinite(x))) for name, x in self.values.items()
         }
 
+    def has_close_rivals(self, scores: Wire) -> bool:
+        """Whether two of these scores keep close to each other on all of the stimulus."""
+        rows = rows_per_sequence(self.batch.lengths, scores.period)
+        ends = gather(self.net, scores, self.values, self.batch.lengths)[np.cumsum(rows) - 1] / rows[:, None]
+        return any(
+            (distance(ends[:, :i], ends[:, [i]]) <= CLOSE_NATS).all(axis=0).any() for i in range(len(scores))
+        )
+
     def passes(self, path: Datapath, budget: Budget) -> Array:
         """For each sequence, whether the integer model stays within the budget."""
         lengths = self.batch.lengths
@@ -73,6 +99,7 @@ class Trial:
         return ~failed
 
 
+@progress.task("Choosing the formats")
 def default_formats(
     net: Netlist, budget: Budget, longest: int, reloadable: bool = False
 ) -> dict[str, Format]:
@@ -85,7 +112,7 @@ def default_formats(
         # A signed real's budget is a share of its range, and data may swing as little as the quietest stimulus.
         return trial.passes(path, replace(budget, real=budget.real / 16).scaled(0.25))
 
-    best = MOST
+    best, least = MOST, _least(trial)
     while True:
         try:
             # Some of the stimulus is past helping, as when it drives every score below the floor.
@@ -94,14 +121,12 @@ def default_formats(
         except InputError:
             if best == LEAST:
                 raise
-            best = Precision(*(max(getattr(LEAST, k), getattr(best, k) - 2) for k in vars(best)))
+            fewer = {k: max(getattr(LEAST, k), bits - 2) for k, bits in vars(best).items()}
+            # Products are what grows too wide, so logs give way last.
+            best = replace(best, probability=fewer["probability"], real=fewer["real"])
+            if (best.probability, best.real) == (LEAST.probability, LEAST.real):
+                best = replace(best, log=fewer["log"])
     kinds = {signal.kind for signal in net.signals.values()}
-    # A soft max of running scores turns a drift of 0.04 nat into a whole budget, on however long an input.
-    least = (
-        replace(LEAST, log=16)
-        if any(isinstance(u, Activation) and u.function == "exp" for u in net.units)
-        else LEAST
-    )
     for knob, kind in [("probability", Kind.PROB), ("log", Kind.LOG), ("real", Kind.REAL)]:
         if not (possible.any() and trial.wires):
             break
@@ -114,6 +139,30 @@ def default_formats(
                 low = middle + 1
         best = replace(best, **{knob: high})
     return formats_at(best, lowered, ranges, reloadable)
+
+
+def _least(trial: Trial) -> Precision:
+    """The precision to keep against errors that are too slow or too rare for the stimulus to show."""
+    net, least = trial.net, LEAST
+    picker = net.picker(net.decision.output) if net.decision else None
+    if net.decision and not picker:  # no change of such a decision is excused, however near the tie
+        return MOST
+    soft_max = any(isinstance(unit, Activation) and unit.function == "exp" for unit in net.units)
+    if soft_max:  # it turns an error of 0.04 nat into a whole budget
+        least = replace(least, log=16)
+    looped = [unit for stage in net.stages if stage.loop for unit in stage.units]
+    running = any(isinstance(unit, Normalize) and unit.x.kind is Kind.LOG for unit in looped)
+    if picker and running and picker.x.kind is Kind.LOG:  # every frame's rounding adds up between the rivals
+        if soft_max:
+            least = replace(least, probability=22, log=20)
+        elif trial.has_close_rivals(picker.x):
+            least = replace(least, log=16)
+    for unit in net.units:  # a near tie in a quantiser picks another row of a table, however different
+        if isinstance(unit, Lookup) and unit.signals[0].kind is not Kind.INDEX:
+            choosers = [net.drivers[name] for name in unit.index.sources]
+            if any(isinstance(chooser, Max) and chooser.x.kind is Kind.REAL for chooser in choosers):
+                least = replace(least, real=MOST.real)
+    return least
 
 
 def formats_at(
@@ -134,12 +183,15 @@ def formats_at(
         for name, parameter in unit.parameters.items():
             kind, fraction = unit.signals[0].kind, fractions.get(unit.name, 0)
             if name == f"{unit.name}.weights" and kind is not Kind.PROB:
-                kind, fraction = Kind.REAL, _significant(precision.real, ranges[name])
+                kind, fraction = Kind.REAL, _weight_fraction(precision.real, unit, fraction, ranges)
             elif name == f"{unit.name}.weights":
                 fraction = precision.probability
             stored = reloadable and parameter.learned
             if kind is Kind.INDEX:
                 formats[name] = formats[unit.name]
+            elif stored and kind is Kind.REAL and name == f"{unit.name}.bias":
+                # One that centres features is near 0 by chance, so its size says nothing of another model's.
+                formats[name] = _holding(ranges[name].hull(ranges[unit.name]), fraction, kind, stored)
             else:
                 formats[name] = _holding(
                     ranges[name], fraction if stored else _exact(ranges[name], fraction), kind, stored
@@ -160,7 +212,16 @@ def _fractions(precision: Precision, lowered: Lowered, ranges: Mapping[str, Rang
                 * (3 if unit.name in normalised and isinstance(unit, Product) else 2)
                 // 2
             )
-        return precision.log if kind.is_log else _significant(precision.real, ranges[unit.name])
+        if kind.is_log:
+            return precision.log
+        found = ranges[unit.name]
+        fraction, spans = (
+            _significant(precision.real, found),
+            (found.high - found.low)[found.high > found.low],
+        )
+        if isinstance(unit, Input) and spans.size:
+            return max(fraction, precision.real - SPREAD_BITS - math.frexp(spans.min())[1])
+        return fraction
 
     fractions: dict[str, int] = {}
     for stage in net.stages:
@@ -195,6 +256,15 @@ def _followed(unit: Unit) -> tuple[str, ...]:
 
 def _significant(bits: int, found: Range) -> int:
     return bits - math.frexp(found.size.max(initial=0))[1]
+
+
+def _weight_fraction(bits: int, unit: Unit, result: int, ranges: Mapping[str, Range]) -> int:
+    """Significant bits of the largest weight; more where a small weight meets a large input."""
+    assert isinstance(unit, Sum)
+    fraction = _significant(bits, ranges[f"{unit.name}.weights"])
+    if unit.kind is not Kind.REAL:
+        return fraction
+    return max(fraction, result - SPREAD_BITS - _significant(0, read(unit.x, ranges)))
 
 
 def _exact(found: Range, fraction: int) -> int:

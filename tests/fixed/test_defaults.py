@@ -1,13 +1,17 @@
 """An untuned design passes its check, on data that the choice of formats never saw."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import hwsim
 from hwsim.errors import InputError
 from hwsim.fixed import Design, Format
-from hwsim.models import HMM, Discrete, ModelSet
+from hwsim.models import HMM, Discrete, Gaussian, ModelSet
 from hwsim.netlist import Builder, Kind, join
+from hwsim.sources import with_models
+from hwsim.speech.frontend import Codebook
 from tests.hand_wired import dense_hmm, symbols, word_models
 from tests.random_nets import random_batch, random_net
 
@@ -33,6 +37,64 @@ def test_a_hundred_thousand_frames_do_not_wrap_or_drift():
     for net in hwsim.networks.predictor(dense_hmm(symbols=5)), hwsim.networks.viterbi(word_models()):
         result = hwsim.check(net, X)
         assert result.passed, result
+
+
+def twins(difference):
+    first = dense_hmm(3, 4, seed=2)
+    table = first.emission.probabilities * (1 + difference * np.random.default_rng(0).normal(size=(3, 4)))
+    return [first, replace(first, name="twin", emission=Discrete(table / table.sum(axis=1, keepdims=True)))]
+
+
+@pytest.mark.parametrize(
+    ("network", "options"),
+    [("viterbi", {}), ("classifier", {"domain": "linear"}), ("classifier", {"domain": "log"})],
+)
+def test_nearly_equal_models_do_not_drift_apart(network, options):
+    models = twins(0.005)
+    result = hwsim.check(
+        hwsim.design_for(models, network, **options), models[0].sample(40_000)[0], backends=["fixed"]
+    )
+    assert result.backends["fixed"].within_budget.passed, result
+
+
+def test_near_ties_in_a_quantiser_do_not_change_its_symbol():
+    rng = np.random.default_rng(0)
+    models = replace(word_models(symbols=16), frontend=Codebook(rng.normal(size=(16, 4))))
+    result = hwsim.check(hwsim.networks.viterbi(models), rng.normal(size=(9000, 4)), [30] * 300, ["fixed"])
+    assert result.passed, result
+
+
+def test_lateral_inhibition_resolves_gaps_of_a_ten_thousandth_of_a_nat():
+    net = hwsim.networks.viterbi(twins(0.02), picker="inhibition")
+    result = hwsim.check(net, *symbols(4, [3] * 300), ["fixed"], outputs=["winner"])
+    assert not result.backends["fixed"].decisions.changes, result
+
+
+def gaussian_words(scale=1.0, offset=0.0):
+    """Their means average `offset`."""
+    means = np.random.default_rng(0).normal(size=(3, 1, 3))
+    variances, moves = np.ones((3, 1, 3)) * np.square(scale), np.full((3, 3), 1 / 3)
+    return [
+        HMM(name, moves[0], moves, Gaussian(offset + sign * scale * means, variances, np.ones((3, 1))))
+        for name, sign in [("a", 1), ("b", -1)]
+    ]
+
+
+@pytest.mark.parametrize("features", [{"scale": np.array([2e-4, 1, 5e3])}, {"offset": 1e8}])
+def test_features_far_apart_in_scale_or_far_from_0(features):
+    models = gaussian_words(**features)
+    result = hwsim.check(hwsim.networks.viterbi(models), models[0].sample(60)[0], backends=["fixed"])
+    assert result.passed, result
+
+
+def test_a_design_for_centred_features_takes_a_model_that_is_a_little_off_centre():
+    design, models = (
+        replace(hwsim.design_for(gaussian_words(), "viterbi"), reloadable=True),
+        gaussian_words(offset=0.5),
+    )
+    assert hwsim.check(
+        with_models(design, ModelSet(tuple(models))), models[0].sample(60)[0], backends=["fixed"]
+    ).passed
 
 
 def test_a_model_far_behind_regains_the_lead_in_rtl():
