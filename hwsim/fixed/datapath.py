@@ -230,9 +230,10 @@ def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = 
     wanted = path.bounds[1]  # refuses arithmetic that is too wide
     for band in bands:
         form = formats[band.name]
-        band.require(
-            wanted[band.name].high.max() <= form.high * form.step, f"{form} is too narrow for the scores"
-        )
+        fits = wanted[band.name].high.max() <= form.high * form.step
+        if reloadable and not fits:  # stored weights may be any in their formats, so scores can be higher
+            return quantise(lowered, {**chosen, band.name: replace(form, bits=form.bits + 1)}, reloadable)
+        band.require(fits, f"{form} is too narrow for the scores")
         band.require(form.fraction <= path.operand(band.x).fraction, f"{form} is finer than the scores")
     return path
 

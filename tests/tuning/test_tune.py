@@ -62,6 +62,20 @@ def test_a_coarse_normaliser_changes_no_score(band, fold):
     assert all(np.array_equal(found[name], expected[name]) for name in expected)
 
 
+def test_a_band_widens_for_the_scores_of_a_reloadable_design():
+    net, band = hwsim.networks.viterbi(word_models()), Format.parse("s7.-5 -inf floor")
+    design = Design(net, {"state": Format.parse("s7.10 -inf"), "state/band": band})
+    pinned = {
+        **design.datapath.formats,
+        "emission.table": Format(20, 10, True),
+        "emission": Format(20, 10, True),
+    }
+    pinned["joint"] = Format(21, 10, True, True)
+    stored = Design(net, pinned, fold=True, reloadable=True)
+    assert stored.datapath.formats["state/band"].bits > band.bits
+    assert hwsim.check(stored, *symbols(5, [14, 3, 9])).passed
+
+
 def test_proven_ranges_hold_the_seen_ones_and_say_where_a_unit_saturates():
     b = Builder()
     x = b.input("x", 2, Kind.LOG, low=-3, high=0)
