@@ -19,6 +19,7 @@ from hwsim.fixed import Design, as_design
 from hwsim.fixed.stimulus import stimulus
 from hwsim.io.designfile import design_text
 from hwsim.netlist import Batch, Netlist, bind, prune
+from hwsim.rtl.limits import check_design_size
 
 if TYPE_CHECKING:
     from hwsim.rtl.top import Top
@@ -46,6 +47,7 @@ def export(
     if to == "verilog":
         if analog:
             raise InputError(f"the option {next(iter(analog))!r} applies only to a SPICE export")
+        check_design_size(design, design.exported)
         return write_all(folder, _verilog(design, batch))
     if to != "spice":
         raise InputError(f"cannot export to {to!r}; choose verilog or spice")

@@ -18,6 +18,7 @@ from hwsim.netlist.batch import Array, kept_rows, rows_per_sequence, sticky
 from hwsim.netlist.paths import trace_states
 from hwsim.netlist.wire import Ints
 from hwsim.reference import Reference
+from hwsim.rtl.limits import check_design_size
 
 if TYPE_CHECKING:
     from hwsim.rtl.model import RtlModel
@@ -116,6 +117,8 @@ class Simulator:
             return net, Reference(net)
         if self.backend in ANALOG:
             return net, analog_backend(self.backend, net, **self._analog)
+        if self.backend == "rtl":
+            check_design_size(self.design, outputs)
         path = self.design.datapath.pruned(outputs)
         if self.backend == "fixed":
             return net, IntegerModel(path)

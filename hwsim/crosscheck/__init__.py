@@ -16,6 +16,7 @@ from hwsim.errors import InputError
 from hwsim.fixed import Design, as_design
 from hwsim.netlist import Batch, Netlist, bind, prune
 from hwsim.netlist.batch import rows_per_sequence
+from hwsim.rtl.limits import check_design_size
 from hwsim.simulate import DIGITAL, check_backends
 
 __all__ = ["Divergence", "Result", "Verdicts", "check", "check_batch"]
@@ -66,6 +67,8 @@ def check_batch(
         )
     net = prune(design.net, design.outputs)
     check_labels(labels, batch)
+    if "rtl" in backends:
+        check_design_size(design, design.outputs)
     found = {}
     for backend in backends:
         if backend == "rtl":

@@ -19,6 +19,7 @@ from hwsim.fixed.lower import lower
 from hwsim.fixed.ranges import Range
 from hwsim.fixed.seen import seen_ranges
 from hwsim.netlist import Batch, Netlist, bind, prune
+from hwsim.rtl.limits import check_design_size
 from hwsim.simulate import analog_backend
 from hwsim.tuning import Tuning, tune
 from hwsim.tuning.judges import BudgetJudge
@@ -84,6 +85,7 @@ def review(
         from hwsim.synth.parts import part_named
 
         part_named(target)  # a misspelt part is refused before the long work
+    check_design_size(design, design.outputs)
     batch = bind(prune(design.net, design.outputs), X, lengths, U)
     tuned = not set(lower(design.net).net.signals) <= set(design.formats)
     start = design if tuned else replace(design, formats={}, budget=FIXED_POINT)

@@ -7,6 +7,7 @@ from amaranth.lib.wiring import Component, In, Out
 
 from hwsim.fixed.datapath import Datapath
 from hwsim.rtl.folded import Folded
+from hwsim.rtl.limits import check_size
 from hwsim.rtl.logic import Logic
 from hwsim.rtl.parallel import Parallel
 from hwsim.rtl.stream import Layout
@@ -22,6 +23,8 @@ class Top(Component):
     """
 
     def __init__(self, path: Datapath, fold: bool | int = False) -> None:
+        self._MustUse__silence = True  # asking only for the layout or the timing is a use, as is a refusal
+        check_size(path.net, fold)
         self.path, self.fold, self.layout = path, fold, Layout.of(path)
         self.regions = register_map(path)
         members = {
@@ -54,7 +57,6 @@ class Top(Component):
         )
         self.probes, self.timing = core.probes, core.timing
         self._fragment = Fragment.get(logic.m, None)
-        self._MustUse__silence = True  # asking only for the layout or the timing is a use
 
     def elaborate(self, platform: object) -> Fragment:
         return self._fragment
