@@ -14,17 +14,23 @@ from hwsim.errors import InputError
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that takes the place of `path` if the block succeeds."""
-    target = Path(path)
-    scratch = target.parent / f".{uuid.uuid4().hex}{target.suffix}"
+    target = Path(os.path.realpath(path))  # a link stays a link, as it would with `open`
+    scratch = target.parent / f".{uuid.uuid4().hex}{Path(path).suffix}"
     try:
+        if target.exists() and not target.is_file():  # a rename would destroy a device or a pipe
+            raise InputError(
+                f"cannot write {path}: it is {'a folder' if target.is_dir() else 'not a plain file'}"
+            )
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
+    except FileExistsError as error:
+        raise InputError(f"cannot write {path}: {error.filename} is not a folder") from error
     except OSError as error:
-        raise InputError(f"cannot write {target}: {error.strerror or error}") from error
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def write_whole(path: str | os.PathLike[str], content: str | bytes) -> Path:
