@@ -28,7 +28,7 @@ CREDIT = "Free Spoken Digit Dataset (Z. Jackson and contributors, CC BY-SA 4.0)"
 def tuned(model, data, *options):
     """Through the command line, as a user would, and timed."""
     with tempfile.TemporaryDirectory() as folder:
-        file, start = Path(folder) / "design.json", time.perf_counter()
+        file, start = Path(folder) / "report.design.json", time.perf_counter()
         command = [sys.executable, "-m", "hwsim", "tune", DATA / model, DATA / data, "-o", file, *options]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         print(f"{model}: tuned in {time.perf_counter() - start:.0f} s")
@@ -40,7 +40,7 @@ def page(name, design, data, caption, **options):
     given = data_for(design, DATA / data)
     found = review(design, given.X, given.lengths, labels=given.labels, **options)
     for path in write_report(found, ROOT / "reports" / name, f"{caption} Data: {CREDIT}."):
-        if path.name in ("design.json", "report.html"):
+        if path.name in ("report.design.json", "report.html"):
             path.unlink()
     print(found.check)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from hwsim import progress
-from hwsim.cli.options import Analog, Data, Source
+from hwsim.cli.options import Analog, Data, Scheduler, Source
 from hwsim.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ def sweep(
     over: Annotated[str, Option(help="input, size, bias, supply, temperature or corner.")] = "input",
     values: Annotated[str | None, Option(metavar="A,B", help="The values to take; by default a few.")] = None,
     output: Folder = Path("hwsim-sweep"),
+    scheduler: Scheduler = None,
 ) -> None:
     """Characterise an analog cell: transfer curve, error, settling, noise, mismatch, power and area."""
     from hwsim.cli.printing import print_table, printable
@@ -73,6 +74,7 @@ def montecarlo(
         int, Option(min=0, metavar="CHIPS", help="Also run these in transistors, on the shortest sequence.")
     ] = 0,
     output: Folder = Path("hwsim-montecarlo"),
+    scheduler: Scheduler = None,
 ) -> None:
     """Accuracy and yield over many chips with mismatch and noise, against area."""
     from hwsim.cli.printing import print_table, printable
@@ -86,7 +88,7 @@ def montecarlo(
 
     options = analog.given()
     wanted = [options.pop("size")] if "size" in options else sorted(set(_listed("--sizes", sizes, int)))
-    design = source.design()
+    design = source.design(data)
     given = data_for(design, data)
     batch = bind(design.net, given.X, given.lengths, given.U)
     right = truth(design.net, batch, given.labels)

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from hwsim import progress
 from hwsim.errors import InputError
+from hwsim.executor import cluster
 
 if TYPE_CHECKING:
     from hwsim.fixed import Design, Format
@@ -19,6 +20,7 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A data file, or a folder o
 OptionalData = Annotated[
     Path | None, Argument(metavar="[DATA]", help="The stimulus; by default it is made up.")
 ]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Dask cluster.")]
 Engine = Annotated[str, Option(help="What runs the RTL: batchsim, or amaranth for Amaranth's own simulator.")]
 
 
@@ -129,7 +131,10 @@ def _given(group: object, *names: str) -> dict[str, Any]:
 
 
 def expanded(command: Callable[..., None]) -> Callable[..., None]:
-    """The command with each dataclass among its parameters spread into its fields, and with progress shown."""
+    """The command with each dataclass among its parameters spread into its fields.
+
+    It runs with progress shown and, if it has a `scheduler`, on that cluster.
+    """
     own = inspect.signature(command).parameters
     groups = {
         name: inspect.signature(own[name].annotation) for name, p in own.items() if is_dataclass(p.annotation)
@@ -139,7 +144,7 @@ def expanded(command: Callable[..., None]) -> Callable[..., None]:
     def wrapper(**given: Any) -> None:
         for name, group in groups.items():
             given[name] = own[name].annotation(**{field: given.pop(field) for field in group.parameters})
-        with progress.shown():
+        with progress.shown(), cluster(given.get("scheduler")):
             command(**given)
 
     spread = [

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from hwsim.cli.designs import Folder
-from hwsim.cli.options import Analog, Data, Source
+from hwsim.cli.options import Analog, Data, Scheduler, Source, check_output
 
 MaxDrop = Annotated[
     float | None,
@@ -22,6 +22,7 @@ def tune(
     data: Data,
     output: Annotated[Path, Option("-o", "--output", metavar="DESIGN", help="The design file to write.")],
     max_drop: MaxDrop = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find the cheapest design that is good enough, confirm it in RTL, and write a design file."""
     from hwsim import tuning
@@ -31,9 +32,9 @@ def tune(
     from hwsim.io.designfile import save_design
     from hwsim.sources import data_for
 
-    design = replace(
-        source.design(data), formats=source.pins(), budget=FIXED_POINT
-    )  # a tuned design starts afresh
+    check_output(output, "a design file", data=data, source=source.source)
+    # A design that is already tuned starts afresh.
+    design = replace(source.design(data), formats=source.pins(), budget=FIXED_POINT)
     given = data_for(design, data)
     found = tuning.tune(design, given.X, given.lengths, U=given.U, labels=given.labels, max_drop=max_drop)
     print_formats(found.design.datapath.pruned(found.design.outputs))
@@ -66,6 +67,7 @@ def report(
     route: Annotated[bool, Option("--route", help="Also place and route, for the clock rate.")] = False,
     analog_seconds: Annotated[float, Option(min=0, help="CPU time for transistors; 0 leaves them out.")] = 30,
     caption: Annotated[str | None, Option(help="What the data is, and whose.")] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write the page for a design review. A model is tuned first; a design file is reviewed as it is."""
     from hwsim.report.page import write_report

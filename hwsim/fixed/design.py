@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from hwsim.budget import FIXED_POINT, Budget
 from hwsim.errors import InputError
 from hwsim.fixed.datapath import Datapath, quantise
@@ -46,6 +48,10 @@ class Design:
     origin: Origin | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.outputs, str):
+            object.__setattr__(self, "outputs", (self.outputs,))
+        if isinstance(self.fold, np.generic):
+            object.__setattr__(self, "fold", self.fold.item())
         if not isinstance(self.fold, int) or self.fold < 0:
             raise InputError(f"fold must be True, False or a number of clock cycles, not {self.fold!r}")
         if not 1 <= self.longest <= 2**40:

@@ -77,7 +77,9 @@ def _read(path: Path) -> Any:
         import onnx
         from google.protobuf.message import DecodeError
     except ImportError:
-        raise ToolError("reading ONNX files needs the extra `onnx`: pip install 'hwsim[onnx]'") from None
+        raise ToolError(
+            "reading ONNX files needs the extra `onnx`: run `pip install '.[onnx]'` in hwsim's folder"
+        ) from None
     try:
         model = onnx.load_model_from_string(read_bytes(path))
         onnx.load_external_data_for_model(model, str(path.parent))

@@ -62,7 +62,7 @@ def write_report(review: Review, folder: str | os.PathLike[str], caption: str = 
     texts = {name: render(name) for name in ("report.html", "report.md")}
     texts |= {
         "report.json": json.dumps(found, indent=1, allow_nan=False) + "\n",
-        "design.json": design_text(review.design),
+        "report.design.json": design_text(review.design),
     }
     return write_all(folder, {**texts, **pictures})
 

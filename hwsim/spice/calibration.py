@@ -118,9 +118,7 @@ def _analyse(
     vectors: Sequence[str],
     end: float,
 ) -> tuple[Floats, dict[str, Floats]]:
-    from PySpice.Spice.Netlist import Circuit
-
-    circuit = Circuit("hwsim: calibration")
+    circuit = deck.new_circuit("hwsim: calibration")
     for node, value in {SUPPLY: process.supply_volts, **volts}.items():
         circuit.V(node, node, GROUND, str(value))
     for number, device in enumerate(devices):

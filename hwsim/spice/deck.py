@@ -157,14 +157,19 @@ def _waveform(values: Array, timing: Timing, early: Array | bool = False) -> str
     return "\n+ ".join(" ".join(points[i : i + 4]) for i in range(0, len(points), 4)) + ")"
 
 
+def new_circuit(title: str) -> Circuit:
+    # The package gives Circuit its methods. Importing through it makes a second thread wait for them.
+    from PySpice.Spice import Netlist
+
+    return Netlist.Circuit(title)
+
+
 def bench(
     title: str, layout: Layout, batch: Batch, timing: Timing, outputs: Sequence[str], seed: int | None = None
 ) -> Circuit:
     """The sequences run end to end. `outputs` are the signals that a plain batch run prints."""
-    from PySpice.Spice.Netlist import Circuit
-
     schematic, process = layout.schematic, layout.schematic.process
-    circuit = Circuit(f"hwsim: {quoted(title)} in {quoted(process.name)}, {process.corner}")
+    circuit = new_circuit(f"hwsim: {quoted(title)} in {quoted(process.name)}, {process.corner}")
     circuit.raw_spice = "\n".join([*_legend(layout, timing), process.models, ""])
     for node, volts in schematic.rails.items():
         circuit.V(node, node, GROUND, f"{volts:.9g}")

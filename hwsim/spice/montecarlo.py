@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from hwsim import progress
 from hwsim.budget import WINDOW_NATS
 from hwsim.errors import InputError
+from hwsim.executor import spread
 from hwsim.netlist import Batch, Netlist, gather, prune
 from hwsim.netlist.batch import Array, rows_per_sequence
 from hwsim.netlist.wire import Floats, Ints
@@ -169,23 +170,24 @@ class MonteCarlo:
         self, size: int, seeds: Sequence[int], mask: Array | None = None, noise: bool = True
     ) -> Ints:
         """[chips, rows that are judged]. Only the devices in `mask` have mismatch."""
-        layout, _ = replace(self.design.layout, size=size), self.design.fit  # fitted before the threads start
-        blocks = [seeds[i : i + LANES] for i in range(0, len(seeds), LANES)]
-
-        def run(block: Sequence[int]) -> Ints:
-            errors = np.stack([layout.mismatch(seed) for seed in block], axis=-1)
-            errors = errors if mask is None else errors * mask[:, None]
-            chips = Chips(self.design, layout, errors, block[0] if noise else None)
-            pieces = [
-                [self._decided(values, piece) for values in chips.run(piece, self._wire.sources)]
-                for piece in self.batch.pieces(STEPS_AT_ONCE)
-            ]
-            advance(len(block))
-            return np.hstack(pieces)[:, self.rows]
-
+        _ = self.design.fit  # once, before the workers start
+        blocks, found = [seeds[i : i + LANES] for i in range(0, len(seeds), LANES)], []
         with progress.task(f"Chips of size {size}", len(seeds)) as advance:
-            with ThreadPoolExecutor(self.design.workers) as pool:
-                return np.vstack(list(pool.map(run, blocks)))
+            for decided in spread(partial(self._block, size, mask, noise), blocks, self.design.workers):
+                found.append(decided)
+                advance(len(decided))
+        return np.vstack(found)
+
+    def _block(self, size: int, mask: Array | None, noise: bool, seeds: Sequence[int]) -> Ints:
+        layout = replace(self.design.layout, size=size)
+        errors = np.stack([layout.mismatch(seed) for seed in seeds], axis=-1)
+        errors = errors if mask is None else errors * mask[:, None]
+        chips = Chips(self.design, layout, errors, seeds[0] if noise else None)
+        pieces = [
+            [self._decided(values, piece) for values in chips.run(piece, self._wire.sources)]
+            for piece in self.batch.pieces(STEPS_AT_ONCE)
+        ]
+        return np.hstack(pieces)[:, self.rows]
 
 
 def rms_distance(real: Floats, other: Floats, scores: bool) -> float:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import csv
 import io
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hwsim import progress
 from hwsim.errors import InputError
+from hwsim.executor import spread
 from hwsim.netlist import Batch, Delay, Kind, bind
 from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
@@ -115,18 +115,16 @@ def sweep(cell: str, over: str = "input", values: Sequence[Any] = (), **options:
     corners = load_process(options.get("pdk")).corners if over == "corner" else ["all"]
     values = values or USUAL_VALUES[over] or corners
 
-    def measure(value: Any) -> Point:
-        point = _characterise(bench, value, options if over == "input" else {**options, over: value})
-        advance(1)
-        return point
-
+    points = []
     with progress.task(f"Sweeping {cell} over {over}", len(values)) as advance:
-        with ThreadPoolExecutor(options.get("workers") or os.cpu_count()) as pool:
-            points = tuple(pool.map(measure, values))
-    return Sweep(cell, over, bench.netlist().signals["out"].kind, points)
+        for point in spread(partial(_characterise, cell, over, options), values, options.get("workers")):
+            points.append(point)
+            advance(1)
+    return Sweep(cell, over, bench.netlist().signals["out"].kind, tuple(points))
 
 
-def _characterise(bench: Bench, value: Any, options: dict[str, Any]) -> Point:
+def _characterise(cell: str, over: str, options: dict[str, Any], value: Any) -> Point:
+    bench, options = bench_for(cell), options if over == "input" else {**options, over: value}
     net, inputs = bench.netlist(), bench.inputs
     unit, kind = net.drivers["out"], net.signals["out"].kind
     lag = int(isinstance(unit, Delay))

@@ -32,6 +32,7 @@ def synthesise(
     Without `units`, an FPGA's totals come alone, in about half the time.
     """
     from hwsim.rtl import verilog
+    from hwsim.rtl.limits import check_design_size
     from hwsim.rtl.stream import identifiers
     from hwsim.rtl.top import Top
 
@@ -42,6 +43,7 @@ def synthesise(
         if part is None:
             raise InputError("routing needs an FPGA as the target")
         locate(f"nextpnr-{part.family}")
+    check_design_size(design, design.exported)
     path = design.datapath.pruned(design.exported)
     top = Top(path, design.fold)
     text = verilog.sources(top, design.longest)["top.v"]

@@ -15,6 +15,7 @@ from hwsim.fixed import Design, as_design
 from hwsim.fixed.seen import seen_ranges
 from hwsim.netlist import Batch, Netlist, bind, prune
 from hwsim.netlist.batch import frame_numbers
+from hwsim.rtl.limits import check_design_size
 from hwsim.tuning.budgeting import tuned_budget
 from hwsim.tuning.judges import AccuracyJudge, BudgetJudge
 from hwsim.tuning.search import Judge, Search, Step
@@ -63,6 +64,7 @@ def tune(
     are its data, if `max_drop` is given. Otherwise the design must keep its error budget.
     """
     design = as_design(source, fold=fold)
+    check_design_size(design, design.outputs)  # the winner must run in RTL
     net = prune(design.net, design.outputs)
     batch = bind(net, X, lengths, U)
     max_drop = _allowance(net, batch, labels, max_drop)

@@ -216,5 +216,5 @@ def test_a_cut_file_is_refused(tmp_path, kept):
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):
     path = DENSE["logits"]().save(tmp_path)
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(ToolError, match=r"hwsim\[onnx\]"):
+    with pytest.raises(ToolError, match=r"install '\.\[onnx\]'"):
         hwsim.load(path)

@@ -32,7 +32,7 @@ def test_the_page_needs_no_other_file_and_holds_its_numbers(folder):
     [embedded] = re.findall(r"<script[^>]*>(.*?)</script>", page, re.DOTALL)
     assert json.loads(embedded) == numbers and numbers["caption"] == TROUBLE
     assert numbers["area"]["basis"] == "estimated" and numbers["check"]["sequences"] == 30
-    assert numbers["design"]["state_bits"] == hwsim.load(folder / "design.json").formats["prior"].bits
+    assert numbers["design"]["state_bits"] == hwsim.load(folder / "report.design.json").formats["prior"].bits
 
 
 def test_the_markdown_shows_files_that_exist_and_keeps_names_as_text(folder):

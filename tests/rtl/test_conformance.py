@@ -71,7 +71,7 @@ def test_a_wide_max_and_a_long_chain_need_no_recursion():
 
 
 def test_a_fold_factor_trades_clocks_for_lanes():
-    net, (X, lengths) = hwsim.networks.viterbi(word_models(4, 6)), symbols(5, [6, 3])
+    net, (X, lengths) = hwsim.networks.viterbi(word_models(8, 10)), symbols(5, [6, 3])
     results = [hwsim.check(net, X, lengths, fold=fold) for fold in (False, 4, 16, True)]
     clocks = [result.backends["rtl"].facts["clocks per frame"] for result in results]
     assert all(result.passed for result in results)

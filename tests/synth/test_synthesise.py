@@ -134,7 +134,7 @@ def test_bad_requests_name_their_cause(tmp_path):
 @pytest.mark.parametrize("variable", ["YOSYS", "NEXTPNR_ICE40"])
 def test_a_missing_tool_names_the_extra(variable, monkeypatch, tmp_path):
     monkeypatch.setenv(variable, str(tmp_path / "absent"))
-    with pytest.raises(ToolError, match=rf"{variable} is .*hwsim\[synth\]"):
+    with pytest.raises(ToolError, match=rf"{variable} is .*install '\.\[synth\]'"):
         synthesise(multiplier(), route=True)
 
 

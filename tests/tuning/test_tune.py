@@ -7,8 +7,10 @@ import hwsim
 from hwsim.errors import InputError
 from hwsim.fixed import Design, Format
 from hwsim.fixed.seen import longest_safe, seen_ranges
+from hwsim.io import save_models
 from hwsim.io.designfile import save_design
 from hwsim.netlist import Builder, Kind, bind
+from tests.command_line import refused
 from tests.hand_wired import dense_hmm, spoken, symbols, word_models
 
 
@@ -109,3 +111,8 @@ def test_bad_requests(options, message):
             symbols(5, [options.get("frames", 20)])[0],
             max_drop=options.get("max_drop"),
         )
+
+
+def test_the_command_never_writes_over_its_model(tmp_path):
+    model = save_models(word_models(), tmp_path / "m.json")
+    assert "is the source" in refused("tune", model, tmp_path / "d.txt", "-o", model)
