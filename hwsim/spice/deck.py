@@ -158,10 +158,11 @@ def _waveform(values: Array, timing: Timing, early: Array | bool = False) -> str
 
 
 def new_circuit(title: str) -> Circuit:
-    # The package gives Circuit its methods. Importing through it makes a second thread wait for them.
-    from PySpice.Spice import Netlist
+    # The package gives Circuit its methods. Importing it first makes a second thread wait for them.
+    import PySpice.Spice  # noqa: F401
+    from PySpice.Spice.Netlist import Circuit
 
-    return Netlist.Circuit(title)
+    return Circuit(title)
 
 
 def bench(
