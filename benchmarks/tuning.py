@@ -68,14 +68,20 @@ def discrete():
     design = tuned("digits/discrete-10x8.json", "digits/train-symbols.npz", "--max-drop", "0.5")
     area("a frame per clock", design, target="ice40-hx8k")
     area("folded", replace(design, fold=True), target="ice40-hx8k")
-    caption = "Ten discrete word models of 8 states, tuned on the training set, on the 300 test utterances."
+    test = data_for(design, DATA / "digits/test-symbols.npz")
+    print(hwsim.check(design, test.X, test.lengths, labels=test.labels))
+    folded = replace(hwsim.design_for(design.origin.models), fold=True)
+    caption = (
+        "Ten discrete word models of 8 states, tuned for the folded architecture on 2,400 spoken digits."
+    )
     page(
         "digits",
-        replace(design, fold=True),
-        "digits/test-symbols.npz",
+        folded,
+        "digits/train-symbols.npz",
         caption,
         target="ice40-up5k",
         route=True,
+        analog_seconds=90,
     )
 
 

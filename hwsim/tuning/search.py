@@ -55,10 +55,11 @@ class Search:
 
     def beyond(self, step: Step, count: int = 3) -> list[Step]:
         """What happens past a step if everything loses more bits, acceptable or not."""
-        path, found = step.path, []
-        everything = tuple(name for name in self.space.kinds if not name.endswith(".bias"))
-        point = step.point
-        for _ in range(count if everything else 0):
+        point, path, found = step.point, step.path, []
+        for _ in range(count):
+            everything = tuple(name for name in self.space.kinds if path.formats[name].bits > 2)
+            if not everything:
+                break
             try:
                 point, path, area = self._built(self.space.moved(point, path, Move("coarsen", everything)))
             except InputError:
