@@ -81,6 +81,7 @@ Simulated on the generic card, at 27 °C and 3.3 V. `python benchmarks/analog_ce
 | --- | --- |
 | Worst error | ngspice, against float on the inputs that the cell really got. Probabilities under 0.001 are left out |
 | Settling | ngspice, the slower of a full step up and down, to within {settled}. It includes the input's converter |
+| Settling of a delay | Its value is held already, so this is the least that the bench resolves |
 | Noise | One standard deviation, estimated from a buffer's simulated noise and the diodes' shot noise |
 | Mismatch | One standard deviation over 256 chips, in the behavioral models |
 | Power | ngspice, all sources, less the same bench without the cell |

@@ -74,6 +74,8 @@ def left_ideal(net: Netlist, schematic: Schematic) -> list[str]:
         ideal.append("stored probabilities (current sources)")
     if cells.Adder in kinds:
         ideal += ["capacitors (linear, of any ratio)", "floating summing nodes (uncharged, no leakage)"]
+    if any(cell.out == ONE for cell in schematic.cells):
+        ideal.append("gains that depend on kT/q (set for this temperature)")
     if cells.Gilbert in kinds or cells.Load in kinds:
         ideal.append("resistors")
     if on_host := host_units(net):
