@@ -86,14 +86,13 @@ def montecarlo(
     from hwsim.sources import data_for
     from hwsim.spice.montecarlo import MonteCarlo
 
-    options = analog.given()
-    wanted = [options.pop("size")] if "size" in options else sorted(set(_listed("--sizes", sizes, int)))
+    wanted = sorted(set(_listed("--sizes", sizes, int)))
     design = source.design(data)
     given = data_for(design, data)
     batch = bind(design.net, given.X, given.lengths, given.U)
     right = truth(design.net, batch, given.labels)
     known = (right.rows, right.answers) if right else None
-    trial = MonteCarlo(design.net, batch, known, chips=chips, max_drop=max_drop, **options)
+    trial = MonteCarlo(design.net, batch, known, chips=chips, max_drop=max_drop, **analog.given())
     sized = None if target is None else trial.sized_for(target)
     lots = [trial.lot(size) for size in wanted]
 
