@@ -72,7 +72,7 @@ def features():
         "sweep": ("sweep product -o out", "sweep('product')"),
         "montecarlo": (
             "montecarlo two.json many.npz --chips 64 --sizes 4 -o out",
-            "MonteCarlo(d.net, bind(d.net, x.X, x.lengths)).lot(4, 64)",
+            "MonteCarlo(d.net, bind(d.net, x.X, x.lengths), chips=64).lot(4)",
         ),
         "report": (
             "report words.json many.npz --analog-seconds 0 -o out",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -38,6 +40,9 @@ for command in (
 
 
 def main() -> None:
+    atexit.register(
+        gc.freeze
+    )  # collecting the libraries' objects on the way out would take a third of a second
     try:
         app(prog_name="hwsim")
     except HwsimError as error:
