@@ -107,7 +107,8 @@ class Simulator:
             arrays[back.output] = back.labels[trace_states(back, pointers, arrays[back.last], rows)]
 
         def flags() -> Trace:
-            return Trace({}, _impossible(net, batch)) if self.backend == "float" else trace
+            # A circuit has no −∞, so for analog the host says what the model forbids.
+            return trace if self.backend in DIGITAL else Trace({}, _impossible(net, batch))
 
         return Outputs({name: arrays[name] for name in wanted}, rows, flags, trace.facts)
 

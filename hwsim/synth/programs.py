@@ -38,7 +38,9 @@ def locate(program: str) -> tuple[list[str], str]:
             return [sys.executable, "-c", code], f"yowasp-{program} {version}"
     if not (found := shutil.which(chosen or program)):
         fault = f"{variable} is {chosen!r}, which is not a program" if chosen else f"{program} was not found"
-        raise ToolError(f"{fault}; run `pip install '.[synth]'` in hwsim's folder, or set {variable} to a native build")
+        raise ToolError(
+            f"{fault}; run `pip install '.[synth]'` in hwsim's folder, or set {variable} to a native build"
+        )
     path = Path(found).absolute()
     return [str(path)], f"{path} {path.stat().st_size} {path.stat().st_mtime_ns}"
 

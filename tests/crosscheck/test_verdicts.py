@@ -168,6 +168,14 @@ def test_a_frame_that_no_state_explains_is_flagged_and_no_forbidden_path_wins(ne
     assert not any(np.isnan(values).any() for values in found.values())
 
 
+def test_in_transistors_a_forbidden_path_does_not_win_and_the_host_reports_an_impossible_frame():
+    first = HMM("forbidden", [1, 0], [[0.5, 0.5], [0, 1]], Discrete([[1, 0, 0], [0, 1, 0]]))
+    second = replace(first, name="unlikely", emission=Discrete([[0.999, 0.001, 0], [0.999, 0.001, 0]]))
+    found = hwsim.simulator(hwsim.networks.viterbi([first, second]), "spice").run([1, 1, 2])
+    assert found["winner"][:2].tolist() == [1, 1] and found.impossible.tolist() == [False, False, True]
+    assert not any(np.isnan(values).any() for values in found.values())
+
+
 def test_bad_requests_are_refused(predictor):
     for options, message in [
         ({"backends": ["verilog"]}, "no back end 'verilog'"),
