@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import gzip
 import hashlib
 import json
@@ -10,8 +11,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -54,13 +57,15 @@ def run(
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     key = hashlib.sha256(json.dumps([identity, arguments, digests, wanted]).encode()).hexdigest()
     cached = cache_folder("synth") / f"{key}.json.gz"
-    if cached.exists():
+    with suppress(OSError, EOFError, ValueError, zlib.error):  # not run before, or damaged since
         return dict(json.loads(gzip.decompress(cached.read_bytes())))
     # WebAssembly builds have a temporary folder of their own, so every path is relative.
     with tempfile.TemporaryDirectory(prefix="hwsim-") as scratch, progress.task(f"Running {program}"):
         folder = Path(scratch)
         for name, content in files.items():
             (folder / name).write_bytes(content)
+        if identity.startswith("yowasp-"):
+            _compile_once(program, tuple(command))
         _execute(program, [*command, *arguments], folder)
         if missing := [name for name in wanted if not (folder / name).exists()]:
             raise ToolError(f"{program} did not write {missing[0]}")
@@ -72,6 +77,14 @@ def run(
 
 def yosys(script: Sequence[str], given: Mapping[str, str | bytes], wanted: Sequence[str]) -> dict[str, str]:
     return run("yosys", ["-q", "run.ys"], {**given, "run.ys": "\n".join(script) + "\n"}, wanted)
+
+
+@cache
+def _compile_once(program: str, command: tuple[str, ...]) -> None:
+    """A WebAssembly build's first call writes its machine code in place, which would crash another run."""
+    with open(__file__, "rb") as shared, tempfile.TemporaryDirectory() as folder:
+        fcntl.flock(shared, fcntl.LOCK_EX)
+        _execute(program, [*command, "--version"], Path(folder))
 
 
 def _execute(program: str, command: Sequence[str], folder: Path) -> None:
