@@ -25,10 +25,11 @@ from scipy.linalg import block_diag
 
 import hwsim
 from hwsim.batchsim import BatchSimulator
-from hwsim.fixed import Design, Format
+from hwsim.design import Design
+from hwsim.fixed import Format
 from hwsim.netlist import Builder, Input, Kind
-from hwsim.rtl.arithmetic import Arithmetic, from_code
-from hwsim.rtl.logic import Logic, Number
+from hwsim.rtl.arithmetic.elements import Arithmetic, from_code
+from hwsim.rtl.arithmetic.logic import Logic, Number
 from hwsim.rtl.parallel import Parallel
 from hwsim.rtl.weights import Weights
 from hwsim.synth import PARTS, fpga

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hwsim import networks
-from hwsim.fixed import Design
+from hwsim.design import Design
 from hwsim.fixed.lower import Relative
 from hwsim.models import HMM, Discrete, Gaussian, ModelSet
 from hwsim.netlist import Builder, Kind

@@ -142,7 +142,7 @@ def measure(name: str, case: Case, folder: Path) -> None:
     paths = batchsim.available_isas()
     for index, isa in enumerate(paths[:-1]):
         # As on a processor that has no better path than this one.
-        with mock.patch("hwsim.batchsim.native.available_isas", return_value=paths[index:]):
+        with mock.patch("hwsim.jit.native.available_isas", return_value=paths[index:]):
             work = runner((X, lengths), many_expected)
         row(f"many sequences, {isa}", timed(work, repeats=REPEATS), many_seconds, len(X))
     row("one sequence", timed(runner(single, one_expected), repeats=REPEATS), one_seconds, len(single[0]))

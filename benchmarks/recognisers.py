@@ -21,7 +21,7 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 import hwsim
-from hwsim.fixed import as_design
+from hwsim.design import as_design
 from hwsim.netlist import Sum
 from hwsim.rtl.estimate import estimate
 from hwsim.sources import data_for

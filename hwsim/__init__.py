@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from hwsim.budget import Budget as Budget
     from hwsim.bundle import export as export
     from hwsim.crosscheck import check as check
+    from hwsim.design import Design as Design
     from hwsim.errors import HwsimError as HwsimError
-    from hwsim.fixed import Design as Design
     from hwsim.fixed import Format as Format
     from hwsim.io import load_data as load_data
     from hwsim.models import from_hmmlearn as from_hmmlearn
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # Each name is imported when it is first used, so that the command line starts at once.
 _HOMES = {
     "Budget": "budget",
-    "Design": "fixed",
+    "Design": "design",
     "Format": "fixed",
     "HwsimError": "errors",
     "check": "crosscheck",

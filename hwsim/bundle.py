@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from hwsim.design import Design, as_design
 from hwsim.errors import InputError
 from hwsim.files import write_all
-from hwsim.fixed import Design, as_design
 from hwsim.fixed.stimulus import stimulus
 from hwsim.io.designfile import design_text
 from hwsim.netlist import Batch, Netlist, bind, prune
@@ -67,7 +67,7 @@ def export_weights(
     U: ArrayLike | None = None,
 ) -> list[Path]:
     """Write a reloadable design's memory image, with vectors for the bench that was exported with the hardware."""
-    from hwsim.rtl import verilog
+    from hwsim.rtl.export import verilog
     from hwsim.rtl.top import Top
 
     path = design.datapath.pruned(design.exported)
@@ -76,7 +76,7 @@ def export_weights(
 
 
 def _verilog(design: Design, batch: Batch | None) -> dict[str, str]:
-    from hwsim.rtl import verilog
+    from hwsim.rtl.export import verilog
     from hwsim.rtl.top import Top
 
     top = Top(design.datapath.pruned(design.exported), design.fold)

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hwsim.design import Design, as_design
 from hwsim.errors import InputError
-from hwsim.fixed import Design, IntegerModel, as_design
+from hwsim.fixed import IntegerModel
 from hwsim.netlist import Batch, Kind, Netlist, Normalize, Trace, bind, gather, prune
 from hwsim.netlist.batch import Array, kept_rows, rows_per_sequence, sticky
 from hwsim.netlist.paths import trace_states

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from hwsim import networks
+from hwsim.design import Design, Origin
 from hwsim.errors import InputError
-from hwsim.fixed.design import Design, Origin
-from hwsim.fixed.reload import reloaded
 from hwsim.io import Dataset, load_data, load_models
 from hwsim.io.designfile import is_design_file, load_design
-from hwsim.io.onnx_models import is_onnx_file, load_onnx
+from hwsim.io.onnx.models import is_onnx_file, load_onnx
 from hwsim.models import SRN, ModelSet, as_model_set
 from hwsim.models.neural import NeuralNet
 from hwsim.netlist import Kind
+from hwsim.reload import reloaded
 
 PathLike = str | os.PathLike[str]
 

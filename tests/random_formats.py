@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hwsim.fixed import Design, Format
+from hwsim.design import Design
+from hwsim.fixed import Format
 from hwsim.fixed.formats import ROUNDINGS
 from hwsim.fixed.lower import lower
 from hwsim.netlist import Kind

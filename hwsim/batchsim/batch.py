@@ -15,9 +15,9 @@ from hwsim.batchsim.graph import building, cut, span
 from hwsim.batchsim.kernel import Kernel, State
 from hwsim.batchsim.lower import Lowering
 from hwsim.batchsim.narrow import narrowed
-from hwsim.batchsim.native import pick_isa
 from hwsim.batchsim.plan import make_plan
 from hwsim.errors import InputError
+from hwsim.jit.native import pick_isa
 
 
 class BatchSimulator:

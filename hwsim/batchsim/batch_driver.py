@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from hwsim.batchsim import scheduler
 from hwsim.batchsim.graph import Node
-from hwsim.batchsim.ir import Function, Module
 from hwsim.batchsim.plan import Plan, stored_width
 from hwsim.batchsim.scheduler import CYCLES, NEW_STATE, OLD_STATE, OWN, STREAMS, entry
+from hwsim.jit.ir import Function, Module
 
 _LIMBS_PER_FUNCTION = 64
 _PREFETCH_CYCLES = 2  # a group's cycles lie a whole row apart, further than the processor looks ahead

@@ -12,9 +12,7 @@ from typing import Any
 import numpy as np
 
 from hwsim import progress
-from hwsim.batchsim.ir import Module
 from hwsim.batchsim.logic import emit_steps
-from hwsim.batchsim.native import Code
 from hwsim.batchsim.plan import Plan
 from hwsim.batchsim.scheduler import (
     CYCLES,
@@ -30,6 +28,8 @@ from hwsim.batchsim.scheduler import (
     emit_run,
 )
 from hwsim.errors import InputError
+from hwsim.jit.ir import Module
+from hwsim.jit.native import Code
 
 # A cycle of all lanes takes about as long as this many cycles of the scalar build.
 SCALAR_BREAK_EVEN = 2

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from hwsim.batchsim import dealing
+from hwsim.batchsim import deinterleaved
 from hwsim.batchsim.graph import Node
-from hwsim.batchsim.ir import Module
 from hwsim.batchsim.memories import Memories, Tables
 from hwsim.batchsim.plan import Plan, common_width, lane_width, stored_width
+from hwsim.jit.ir import Module
 
 _LOGIC = ("and", "or", "xor", "copy", "mux")
 _PARAMETERS = "ptr noalias %work, ptr noalias %tables, i64 %active"
@@ -15,18 +15,18 @@ _PARAMETERS = "ptr noalias %work, ptr noalias %tables, i64 %active"
 def emit_steps(module: Module, plan: Plan, isa: str) -> tuple[list[str], bytes]:
     """Add the functions of a cycle. Gives their names in order, and the constant tables that they expect."""
     tables, names = Tables(), [f"step{index}" for index in range(len(plan.functions))]
-    dealt = dealing.pays(plan, isa)
+    dealt = deinterleaved.pays(plan, isa)
     for name, steps in zip(names, plan.functions, strict=True):
         _Logic(module, name, plan, tables, isa, dealt).emit(steps)
     return names, bytes(tables.data)
 
 
 class _Logic:
-    """Writes one function. Its 64-bit vectors may be dealt (see `dealing`), and put in order for memory."""
+    """Writes one function. Its 64-bit vectors may be dealt (see `deinterleaved`), and put in order for memory."""
 
     def __init__(self, module: Module, name: str, plan: Plan, tables: Tables, isa: str, dealt: bool) -> None:
         self.f = module.function(name, _PARAMETERS)
-        self.plan, self.dealer = plan, dealing.Dealer(self.f, dealt)
+        self.plan, self.dealer = plan, deinterleaved.Dealer(self.f, dealt)
         self.values: dict[tuple[Node, int], str] = {}
         self.lane: dict[Node, int] = {}  # the width in which each value was computed or loaded
         self.memories = Memories(self.f, plan, tables, isa, self._in_order)

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from hwsim.batchsim.graph import Node
-from hwsim.batchsim.ir import Function
 from hwsim.batchsim.plan import Plan, stored_width
+from hwsim.jit.ir import Function
 
 # For each instruction set: the bits of an entry and the count of entries that one permute handles.
 _PERMUTES = {"avx512": (16, 64), "avx2": (8, 16)}

@@ -11,8 +11,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hwsim.batchsim.ir import Function, Module
 from hwsim.batchsim.plan import Plan
+from hwsim.jit.ir import Function, Module
 
 # A job is an array of int64 that all threads see. NEXT changes, so it has a cache line to itself.
 # The driver's entries follow from OWN on.

@@ -14,9 +14,9 @@ from hwsim.batchsim.handshake import Feed, Tap
 from hwsim.batchsim.kernel import SCALAR_BREAK_EVEN, Kernel, State, check_state, thread_count, whole_number
 from hwsim.batchsim.lower import Lowering
 from hwsim.batchsim.narrow import narrowed
-from hwsim.batchsim.native import pick_isa
 from hwsim.batchsim.plan import make_plan
 from hwsim.batchsim.stream_driver import Channel, Ledger
+from hwsim.jit.native import pick_isa
 
 
 class StreamSimulator:

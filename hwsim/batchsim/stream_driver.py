@@ -14,9 +14,9 @@ import numpy as np
 
 from hwsim.batchsim import scheduler
 from hwsim.batchsim.graph import Node
-from hwsim.batchsim.ir import Function, Module
 from hwsim.batchsim.plan import Plan, stored_width
 from hwsim.batchsim.scheduler import CYCLES, FAULT, NEW_STATE, OLD_STATE, OWN, STREAMS, entry
+from hwsim.jit.ir import Function, Module
 
 _PARAMETERS = "ptr noalias %work, ptr noalias %job, i64 %lanes"
 _VALUES_PER_LOOP = 64  # so many vectors stay in the first-level cache while each lane is visited

@@ -44,7 +44,7 @@ def run(
     if output:
         save_outputs(found, found.lengths, output)
     if vcd:
-        from hwsim.rtl.waveform import write_vcd
+        from hwsim.rtl.export.waveform import write_vcd
 
         path = design.datapath.pruned(design.outputs)
         write_vcd(path, design.fold, bind(path.net, given.X, given.lengths, given.U), vcd, engine)

@@ -14,7 +14,8 @@ from hwsim.errors import InputError
 from hwsim.executor import cluster
 
 if TYPE_CHECKING:
-    from hwsim.fixed import Design, Format
+    from hwsim.design import Design
+    from hwsim.fixed import Format
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A data file, or a folder of recordings.")]
 OptionalData = Annotated[
@@ -65,7 +66,7 @@ class Source:
     ] = None
 
     def design(self, data: Path | None = None) -> "Design":
-        from hwsim.fixed import as_design
+        from hwsim.design import as_design
         from hwsim.sources import design_for, load
 
         options = _given(self, "forgetting", "horizon", "lag", "picker", "depth", "domain")

@@ -10,7 +10,7 @@ from hwsim.cli.options import Source
 from hwsim.errors import InputError
 
 if TYPE_CHECKING:
-    from hwsim.fixed import Design
+    from hwsim.design import Design
     from hwsim.synth import Gates, Routing, Synthesis
 
 

@@ -12,8 +12,8 @@ from hwsim.crosscheck import hardware
 from hwsim.crosscheck.decisions import check_labels
 from hwsim.crosscheck.judging import judge
 from hwsim.crosscheck.result import Divergence, Result, Verdicts
+from hwsim.design import Design, as_design
 from hwsim.errors import InputError
-from hwsim.fixed import Design, as_design
 from hwsim.netlist import Batch, Netlist, bind, prune
 from hwsim.netlist.batch import rows_per_sequence
 from hwsim.rtl.limits import check_design_size

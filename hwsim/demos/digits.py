@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from hwsim import networks
 from hwsim.bundle import export
 from hwsim.crosscheck import check
-from hwsim.demos.telling import folder_name, say, say_files, say_outcome
+from hwsim.demos.messages import folder_name, say, say_files, say_outcome
 from hwsim.demos.word_figures import plot_confusion, plot_trellis
+from hwsim.design import as_design
 from hwsim.errors import InputError
-from hwsim.fixed import as_design
 from hwsim.io import Dataset, load_data, load_training_data, save_models
 from hwsim.models import ModelSet, train
 from hwsim.report.traces import plot_check

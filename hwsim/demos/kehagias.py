@@ -9,7 +9,7 @@ import numpy as np
 from hwsim import networks
 from hwsim.crosscheck import Result, check
 from hwsim.demos import waveform_figures as figures
-from hwsim.demos.telling import available_backends, say, say_files, say_outcome
+from hwsim.demos.messages import available_backends, say, say_files, say_outcome
 from hwsim.demos.waveforms import find_vowels, levels_of, traces_of, train_srns
 from hwsim.files import write_whole
 from hwsim.io import save_models

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hwsim.bundle import export
 from hwsim.crosscheck import check
-from hwsim.demos.telling import available_backends, say, say_files, say_outcome
+from hwsim.demos.messages import available_backends, say, say_files, say_outcome
 from hwsim.demos.waveform_figures import plot_prediction
 from hwsim.demos.waveforms import find_vowels, levels_of, traces_of, train_srns
 from hwsim.files import write_whole

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hwsim.crosscheck import Result
-from hwsim.demos.telling import folder_name
+from hwsim.demos.messages import folder_name
 from hwsim.errors import InputError
 from hwsim.io import load_data, load_training_data
 from hwsim.models import ModelSet, rules, train

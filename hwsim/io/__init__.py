@@ -1,6 +1,6 @@
 """Model and data files."""
 
-from hwsim.io.data import load_data, load_training_data
+from hwsim.io.data.files import load_data, load_training_data
 from hwsim.io.dataset import Dataset
 from hwsim.io.models import load_models, save_models
 

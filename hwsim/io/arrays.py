@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwsim.errors import InputError
+from hwsim.io.data.symbols import Alphabet
 from hwsim.io.dataset import Dataset, observations, plain_label
-from hwsim.io.symbols import Alphabet
 from hwsim.models import HMM, rules
 from hwsim.models.convert import HMM_FIELDS, hmm_from_fields
 

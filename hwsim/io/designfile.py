@@ -13,12 +13,12 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from hwsim.budget import Budget
+from hwsim.design import Design, Origin
 from hwsim.errors import InputError
 from hwsim.files import write_whole
-from hwsim.fixed.design import Design, Origin
 from hwsim.fixed.formats import Format
 from hwsim.io.modelfile import models_from_document, models_to_document
-from hwsim.io.plumbing import read_bytes
+from hwsim.io.reading import read_bytes
 from hwsim.models.rules import about
 from hwsim.netlist import Decision, Kind, Netlist, Parameter, Traceback, Unit, Wire, units
 from hwsim.netlist.wire import frozen

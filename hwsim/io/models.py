@@ -10,9 +10,9 @@ from pathlib import Path
 from hwsim.errors import InputError
 from hwsim.files import write_whole
 from hwsim.io.arrays import models_from_arrays
-from hwsim.io.htk_models import is_htk, parse_htk_models
+from hwsim.io.htk.models import is_htk, parse_htk_models
 from hwsim.io.modelfile import models_to_document, parse_model_file
-from hwsim.io.plumbing import ZIP_MAGIC, decode, files_under, read_arrays, read_bytes
+from hwsim.io.reading import ZIP_MAGIC, decode, files_under, read_arrays, read_bytes
 from hwsim.models import Model, ModelSet, as_model_set
 from hwsim.models.neural import NeuralNet
 from hwsim.models.rules import about

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hwsim.jit.vectors import Value, Vectors
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
-from hwsim.reference.code import ANY, Access, Code, Index, access
-from hwsim.reference.vectors import Value, Vectors
+from hwsim.reference.loops import ANY, Access, Code, Index, access
 
 # A long group keeps this many partial results, so that each step need not wait for the one before.
 PARTIALS = 4

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwsim.netlist.wire import Floats
-from hwsim.reference.code import Code
+from hwsim.reference.loops import Code
 
 FRAMES = 6
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
-from hwsim.reference.code import ARRAYS, Code, Index
+from hwsim.reference.loops import ARRAYS, Code, Index
 
 
 def _row_number(code: Code, address: Index, rows: int) -> str:

@@ -9,17 +9,17 @@ from itertools import groupby
 import numpy as np
 
 from hwsim import progress
-from hwsim.batchsim import native
-from hwsim.batchsim.ir import Function, Module
 from hwsim.errors import InputError
+from hwsim.jit import native
+from hwsim.jit.ir import Function, Module
+from hwsim.jit.vectors import bits
 from hwsim.netlist import Batch, Kind, Netlist
 from hwsim.netlist.batch import Array, rows_per_sequence
-from hwsim.reference.code import FLOATS, INTS, LENGTH, STEP, STEPS, Code, Pool, aligned
 from hwsim.reference.fold import Fold
+from hwsim.reference.loops import FLOATS, INTS, LENGTH, STEP, STEPS, Code, Pool, aligned
 from hwsim.reference.lower import SAFE_SUM, Ahead, Fallback, Operation, Schedule, lower
 from hwsim.reference.matrix import FRAMES
 from hwsim.reference.moves import Port, Row
-from hwsim.reference.vectors import bits
 
 # Unrolled code is quicker to run and slower to compile. These bound it, in rough instructions.
 UNROLL_ONE, UNROLL_ALL = 400, 1200

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from hwsim.jit.vectors import Value, Vectors
 from hwsim.reference.fold import ADD, MAXIMUM, MINIMUM, Merge, Rule, Term
-from hwsim.reference.vectors import Value, Vectors
 
 
 def _over(merge: Merge, term: Callable[[Vectors, Term], Value] = lambda v, t: t.x, cost: int = 1) -> Rule:

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from hwsim.budget import ANALOG, FIXED_POINT
 from hwsim.crosscheck import Result, check_batch
 from hwsim.crosscheck.blame import own_errors
+from hwsim.design import Design, as_design
 from hwsim.errors import InputError
-from hwsim.fixed import Design, IntegerModel, as_design
+from hwsim.fixed import IntegerModel
 from hwsim.fixed.lower import lower
 from hwsim.fixed.ranges import Range
 from hwsim.fixed.seen import seen_ranges

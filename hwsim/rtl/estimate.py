@@ -15,10 +15,10 @@ from hwsim.fixed.ranges import Range, read
 from hwsim.netlist import Activation, Delay, Input, LogSum, Lookup, Max, Product, Sum, Unit, Wire
 from hwsim.netlist.batch import Array
 from hwsim.netlist.units import Grouped
-from hwsim.rtl.logic import BLOCK_BITS, GATE_ADDER_BITS, SMALL_MEMORY_WORDS, shape_of
-from hwsim.rtl.overhead import Overhead, overheads
-from hwsim.rtl.schedule import accumulates
-from hwsim.rtl.sums import adder_bits, uses_adders
+from hwsim.rtl.arithmetic.logic import BLOCK_BITS, GATE_ADDER_BITS, SMALL_MEMORY_WORDS, shape_of
+from hwsim.rtl.arithmetic.sums import adder_bits, uses_adders
+from hwsim.rtl.folded.overhead import Overhead, overheads
+from hwsim.rtl.folded.schedule import accumulates
 
 INTERFACE = "(interface)"  # the stream ports and the control, which belong to no unit
 

@@ -7,11 +7,11 @@ from itertools import accumulate
 
 import numpy as np
 
+from hwsim.design import Design, architecture
 from hwsim.errors import InputError
-from hwsim.fixed.design import Design, architecture
 from hwsim.fixed.lower import lower
 from hwsim.netlist import Netlist, prune
-from hwsim.rtl.schedule import NO_TERM, Engine, lanes_of, operands
+from hwsim.rtl.folded.schedule import NO_TERM, Engine, lanes_of, operands
 
 MOST_OPERATIONS = 100_000  # at a frame per clock
 MOST_BUFFERS = 20_000  # of a folded design, which has one from each lane to each lane that reads it

@@ -13,10 +13,10 @@ from amaranth.hdl import Cat, Const, Mux, ResetSignal, Signal, Value
 
 from hwsim.fixed.datapath import Datapath
 from hwsim.netlist import Delay, Input, LogSum, Lookup, Max, Stage, Sum, Unit, Wire
-from hwsim.rtl.arithmetic import Arithmetic
-from hwsim.rtl.logic import Logic, Number, constant, hull, tree, variable
+from hwsim.rtl.arithmetic.elements import Arithmetic
+from hwsim.rtl.arithmetic.logic import Logic, Number, constant, hull, tree, variable
+from hwsim.rtl.arithmetic.sums import weighted_sums
 from hwsim.rtl.stream import Beat, Probe, Timing, identifiers, incoming
-from hwsim.rtl.sums import weighted_sums
 from hwsim.rtl.weights import Weights
 
 if TYPE_CHECKING:

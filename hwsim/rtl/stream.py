@@ -12,8 +12,8 @@ from amaranth.hdl import Cat, Const, Mux, Shape, Signal, Value
 from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import Format
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.arithmetic import from_code, to_code
-from hwsim.rtl.logic import Logic, Number
+from hwsim.rtl.arithmetic.elements import from_code, to_code
+from hwsim.rtl.arithmetic.logic import Logic, Number
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from amaranth.hdl import Fragment, Signal
 from amaranth.lib.wiring import Component, In, Out
 
 from hwsim.fixed.datapath import Datapath
-from hwsim.rtl.folded import Folded
+from hwsim.rtl.arithmetic.logic import Logic
+from hwsim.rtl.folded.core import Folded
 from hwsim.rtl.limits import check_size
-from hwsim.rtl.logic import Logic
 from hwsim.rtl.parallel import Parallel
 from hwsim.rtl.stream import Layout
 from hwsim.rtl.weights import Weights, WritePort, register_map

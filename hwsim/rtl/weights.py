@@ -10,8 +10,8 @@ from amaranth.hdl import Const, Mux, Shape, Signal, Value
 from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import IMPOSSIBLE, Format
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.arithmetic import from_code
-from hwsim.rtl.logic import Logic, Number, constant
+from hwsim.rtl.arithmetic.elements import from_code
+from hwsim.rtl.arithmetic.logic import Logic, Number, constant
 
 
 @dataclass(frozen=True)

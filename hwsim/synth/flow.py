@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hwsim import progress
+from hwsim.design import Design, as_design
 from hwsim.errors import InputError
-from hwsim.fixed import Design, as_design
 from hwsim.netlist import Netlist
 from hwsim.synth import fpga
 from hwsim.synth.gates import standard_cells
@@ -31,7 +31,7 @@ def synthesise(
     `route` adds the clock rate, if the design fits. `liberty` adds its area in that library's cells.
     Without `units`, an FPGA's totals come alone, in about half the time.
     """
-    from hwsim.rtl import verilog
+    from hwsim.rtl.export import verilog
     from hwsim.rtl.limits import check_design_size
     from hwsim.rtl.stream import identifiers
     from hwsim.rtl.top import Top

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from hwsim.crosscheck import Result, check_batch
 from hwsim.crosscheck.decisions import truth
+from hwsim.design import Design, as_design
 from hwsim.errors import InputError
-from hwsim.fixed import Design, as_design
 from hwsim.fixed.seen import seen_ranges
 from hwsim.netlist import Batch, Netlist, bind, prune
 from hwsim.netlist.batch import frame_numbers

@@ -9,7 +9,8 @@ import numpy as np
 from hwsim.budget import Budget
 from hwsim.crosscheck.closeness import needed, within_budget
 from hwsim.crosscheck.decisions import decisions
-from hwsim.fixed import Design, IntegerModel
+from hwsim.design import Design
+from hwsim.fixed import IntegerModel
 from hwsim.netlist import Batch, Kind, prune
 from hwsim.netlist.batch import frame_numbers
 from hwsim.reference import Reference

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hwsim.design import Design
 from hwsim.errors import InputError
-from hwsim.fixed import Datapath, Design, Format
+from hwsim.fixed import Datapath, Format
 from hwsim.fixed.datapath import quantise
 from hwsim.fixed.lower import Lowered, Relative, band_name, lower
 from hwsim.fixed.ranges import Range

@@ -8,8 +8,9 @@ from amaranth.hdl import Cat, EnableInserter, Mux, ResetInserter, Signal, _ast, 
 from amaranth.lib import cdc, crc, data, fifo, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from hwsim.batchsim import BatchSimulator, available_isas, kernel, native, plan
+from hwsim.batchsim import BatchSimulator, available_isas, kernel, plan
 from hwsim.errors import InputError
+from hwsim.jit import native
 from tests.batchsim.designs import HUGE, NARROW, WIDE, Built, RandomDesign, amaranth_outputs, random_inputs
 
 DESIGNS = list(enumerate([NARROW] * 8 + [WIDE] * 3 + [HUGE] * 2))

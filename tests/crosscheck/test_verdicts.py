@@ -6,8 +6,9 @@ import pytest
 
 import hwsim
 from hwsim.budget import FIXED_POINT, Budget, deviation
+from hwsim.design import Design
 from hwsim.errors import InputError
-from hwsim.fixed import Datapath, Design, Format
+from hwsim.fixed import Datapath, Format
 from hwsim.models import HMM, Discrete
 from hwsim.netlist import Builder, Decision, Kind
 from hwsim.netlist.batch import cut_for

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import hwsim
+from hwsim.design import Design
 from hwsim.errors import InputError
-from hwsim.fixed import Design, Format
+from hwsim.fixed import Format
 from hwsim.models import HMM, Discrete, Gaussian, ModelSet
 from hwsim.netlist import Builder, Kind, join
 from hwsim.sources import with_models

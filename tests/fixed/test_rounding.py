@@ -7,8 +7,9 @@ import pytest
 from apytypes import APyFixedArray, OverflowMode, QuantizationMode
 
 import hwsim
+from hwsim.design import Design
 from hwsim.errors import InputError
-from hwsim.fixed import Design, Format
+from hwsim.fixed import Format
 from hwsim.netlist import Builder
 
 MODES = {"nearest": QuantizationMode.RND, "even": QuantizationMode.RND_CONV, "floor": QuantizationMode.TRN}

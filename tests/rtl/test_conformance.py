@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import hwsim
-from hwsim.fixed import Design
+from hwsim.design import Design
 from hwsim.netlist import Activation, Builder, Kind
 from hwsim.netlist.units import FUNCTIONS
-from hwsim.rtl.sequencer import shortest_period
+from hwsim.rtl.folded.sequencer import shortest_period
 from tests.hand_wired import symbols, word_models
 from tests.random_formats import random_design
 from tests.random_nets import random_batch, random_net

@@ -12,11 +12,12 @@ from vcd.reader import TokenKind, tokenize
 
 import hwsim
 from hwsim.bundle import export_weights
+from hwsim.design import Design
 from hwsim.errors import InputError
-from hwsim.fixed import Design, Format
+from hwsim.fixed import Format
 from hwsim.models import HMM, Discrete, ModelSet
 from hwsim.netlist import bind
-from hwsim.rtl.waveform import write_vcd
+from hwsim.rtl.export.waveform import write_vcd
 from hwsim.sources import with_models
 from tests.hand_wired import HOSTILE_NAMES, dense_hmm, hostile_net, symbols, word_models
 from tests.random_formats import random_design

@@ -3,8 +3,8 @@
 import pytest
 
 import hwsim
+from hwsim.design import Design
 from hwsim.errors import InputError
-from hwsim.fixed import Design
 from hwsim.report.review import review
 from hwsim.rtl import limits
 from hwsim.rtl.top import Top

@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hwsim
-from hwsim.fixed import Design, Format
+from hwsim.design import Design
+from hwsim.fixed import Format
 from hwsim.netlist import Builder
-from hwsim.rtl.adders import BLOCK_DIGITS, adder_graph, signed_digits
-from hwsim.rtl.logic import shape_of
-from hwsim.rtl.sums import adder_bits, digit_count
+from hwsim.rtl.arithmetic.adders import BLOCK_DIGITS, adder_graph, signed_digits
+from hwsim.rtl.arithmetic.logic import shape_of
+from hwsim.rtl.arithmetic.sums import adder_bits, digit_count
 from hwsim.rtl.top import Top
 
 BYTE = (-128, 127)

@@ -5,11 +5,11 @@ import json
 import pytest
 
 import hwsim
+from hwsim.design import Design
 from hwsim.errors import InputError
-from hwsim.fixed import Design
+from hwsim.rtl.arithmetic.logic import Logic
 from hwsim.rtl.estimate import estimate
-from hwsim.rtl.logic import Logic
-from hwsim.rtl.overhead import overheads
+from hwsim.rtl.folded.overhead import overheads
 from hwsim.rtl.top import Top
 from hwsim.synth import synthesise
 from tests.hand_wired import word_models

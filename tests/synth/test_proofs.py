@@ -5,10 +5,11 @@ from dataclasses import replace
 import pytest
 from amaranth.back import rtlil
 
-from hwsim.fixed import Design, Format, datapath
+from hwsim.design import Design
+from hwsim.fixed import Format, datapath
 from hwsim.netlist import Builder, Kind
-from hwsim.rtl.arithmetic import Arithmetic
-from hwsim.rtl.logic import Logic
+from hwsim.rtl.arithmetic.elements import Arithmetic
+from hwsim.rtl.arithmetic.logic import Logic
 from hwsim.rtl.top import Top
 from hwsim.synth.programs import yosys
 

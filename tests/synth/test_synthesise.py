@@ -13,8 +13,9 @@ from typer.testing import CliRunner
 import hwsim
 from hwsim.cli.options import expanded
 from hwsim.cli.synth import synth
+from hwsim.design import Design
 from hwsim.errors import InputError, ToolError
-from hwsim.fixed import Design, Format
+from hwsim.fixed import Format
 from hwsim.io.designfile import design_text
 from hwsim.netlist import Builder, Kind
 from hwsim.synth import PARTS, Resources, Synthesis, programs, synthesise

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import hwsim
+from hwsim.design import Design
 from hwsim.errors import InputError
-from hwsim.fixed import Design, Format
+from hwsim.fixed import Format
 from hwsim.fixed.seen import longest_safe, seen_ranges
 from hwsim.io import save_models
 from hwsim.io.designfile import save_design

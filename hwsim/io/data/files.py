@@ -11,11 +11,11 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.io.arrays import data_from_arrays
+from hwsim.io.data.symbols import Alphabet, parse_symbol_lines
+from hwsim.io.data.table import parse_table
 from hwsim.io.dataset import Dataset, joined
-from hwsim.io.htk_features import parse_htk_features
-from hwsim.io.plumbing import ZIP_MAGIC, decode, files_under, read_array, read_arrays, read_bytes
-from hwsim.io.symbols import Alphabet, parse_symbol_lines
-from hwsim.io.table import parse_table
+from hwsim.io.htk.features import parse_htk_features
+from hwsim.io.reading import ZIP_MAGIC, decode, files_under, read_array, read_arrays, read_bytes
 from hwsim.models import Columns, neural, rules
 from hwsim.models.training import check_kind
 from hwsim.netlist import bind, gather

@@ -11,8 +11,8 @@ import numpy as np
 from hwsim.fixed.datapath import Datapath
 from hwsim.netlist import Sum
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.adders import BLOCK_DIGITS, adder_graph
-from hwsim.rtl.logic import GATE_ADDER_BITS, Logic, Number, constant, tree
+from hwsim.rtl.arithmetic.adders import BLOCK_DIGITS, adder_graph
+from hwsim.rtl.arithmetic.logic import GATE_ADDER_BITS, Logic, Number, constant, tree
 from hwsim.rtl.weights import Weights
 
 Signed = tuple[Number, bool]  # a value, and whether it is subtracted

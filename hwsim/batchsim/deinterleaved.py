@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from hwsim.batchsim.ir import Function
 from hwsim.batchsim.plan import Plan
+from hwsim.jit.ir import Function
 
 
 def pays(plan: Plan, isa: str) -> bool:

@@ -9,12 +9,12 @@ from amaranth.hdl import Cat, Mux, Signal, Value
 
 from hwsim.fixed.datapath import Datapath
 from hwsim.netlist import Wire
-from hwsim.rtl.arithmetic import Arithmetic
-from hwsim.rtl.buffers import Source
-from hwsim.rtl.lane import Pipeline
-from hwsim.rtl.logic import Logic, Number, variable
-from hwsim.rtl.schedule import Engine, schedule
-from hwsim.rtl.sequencer import Clock, Sequencer
+from hwsim.rtl.arithmetic.elements import Arithmetic
+from hwsim.rtl.arithmetic.logic import Logic, Number, variable
+from hwsim.rtl.folded.buffers import Source
+from hwsim.rtl.folded.lane import Pipeline
+from hwsim.rtl.folded.schedule import Engine, schedule
+from hwsim.rtl.folded.sequencer import Clock, Sequencer
 from hwsim.rtl.stream import Probe, Timing, identifiers, incoming
 from hwsim.rtl.weights import Weights
 

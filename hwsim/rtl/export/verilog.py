@@ -12,9 +12,9 @@ from amaranth.back import rtlil
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hwsim import progress
+from hwsim.design import architecture
 from hwsim.errors import ToolError
 from hwsim.fixed import Datapath, IntegerModel
-from hwsim.fixed.design import architecture
 from hwsim.fixed.stimulus import stimulus
 from hwsim.netlist import Batch
 from hwsim.netlist.batch import rows_per_sequence
@@ -41,7 +41,7 @@ stat
 def sources(top: Top, longest: int) -> dict[str, str]:
     """The design, its bench, its timing constraints and a Yosys script."""
     templates = Environment(
-        loader=PackageLoader("hwsim.rtl", ""),
+        loader=PackageLoader("hwsim.rtl.export", ""),
         undefined=StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwsim.errors import InputError
+from hwsim.io.data.symbols import Alphabet, is_number
 from hwsim.io.dataset import Dataset, observations, plain_label
-from hwsim.io.symbols import Alphabet, is_number
 from hwsim.models import Columns
 from hwsim.models.rules import MAX_FRAMES, about, check_limit, whole_numbers
 from hwsim.progress import note

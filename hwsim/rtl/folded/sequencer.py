@@ -9,7 +9,7 @@ import numpy as np
 from amaranth.hdl import Mux, Signal, Value
 
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.logic import Logic, Number, constant
+from hwsim.rtl.arithmetic.logic import Logic, Number, constant
 
 
 class Clock:

@@ -6,7 +6,7 @@ import math
 import struct
 from collections.abc import Iterable, Sequence
 
-from hwsim.batchsim.ir import Function
+from hwsim.jit.ir import Function
 
 # The name of a vector in the IR, or a number for every lane.
 Value = str | float

@@ -14,14 +14,14 @@ from amaranth.hdl import Const, Value
 
 from hwsim.netlist import Delay, Input, LogSum, Lookup, Max, Sum, Wire
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.arithmetic import Arithmetic
-from hwsim.rtl.buffers import carry
-from hwsim.rtl.logic import Number, constant, hull, number, variable
-from hwsim.rtl.schedule import NO_TERM, Engine, Lane, accumulates, operands
-from hwsim.rtl.sequencer import Sequencer, counter
+from hwsim.rtl.arithmetic.elements import Arithmetic
+from hwsim.rtl.arithmetic.logic import Number, constant, hull, number, variable
+from hwsim.rtl.folded.buffers import carry
+from hwsim.rtl.folded.schedule import NO_TERM, Engine, Lane, accumulates, operands
+from hwsim.rtl.folded.sequencer import Sequencer, counter
 
 if TYPE_CHECKING:
-    from hwsim.rtl.folded import Folded
+    from hwsim.rtl.folded.core import Folded
 
 
 class Pipeline:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from hwsim.errors import InputError, ToolError
-from hwsim.io import onnx_operators as operators
 from hwsim.io.dataset import Dataset
-from hwsim.io.onnx_operators import Choice
-from hwsim.io.onnx_tensors import Chain, Frames, Mapped, Shares, Stage, Sums, Tensor, numbered
-from hwsim.io.plumbing import read_bytes
+from hwsim.io.onnx import operators
+from hwsim.io.onnx.operators import Choice
+from hwsim.io.onnx.tensors import Chain, Frames, Mapped, Shares, Stage, Sums, Tensor, numbered
+from hwsim.io.reading import read_bytes
 from hwsim.models import rules
 from hwsim.models.neural.layers import MAX_LAG, MAX_LAYERS, NeuralNet, input_bounds
 from hwsim.models.rules import Floats

@@ -6,9 +6,9 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from hwsim.design import Design
 from hwsim.errors import InputError
 from hwsim.fixed.defaults import Trial
-from hwsim.fixed.design import Design
 from hwsim.netlist import Input, Netlist, Parameter, Unit, Wire
 
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from hwsim.netlist import Delay, Input, Lookup, Max, Netlist, Sum, Unit, Wire
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.buffers import address_bits, is_shift_register
-from hwsim.rtl.logic import SMALL_MEMORY_WORDS
-from hwsim.rtl.schedule import NO_TERM, Engine, Lane, accumulates, operands, schedule
-from hwsim.rtl.sequencer import shortest_period
+from hwsim.rtl.arithmetic.logic import SMALL_MEMORY_WORDS
+from hwsim.rtl.folded.buffers import address_bits, is_shift_register
+from hwsim.rtl.folded.schedule import NO_TERM, Engine, Lane, accumulates, operands, schedule
+from hwsim.rtl.folded.sequencer import shortest_period
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hwsim.batchsim.ir import Function
+from hwsim.jit.ir import Function
+from hwsim.jit.vectors import Vectors
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Ints
-from hwsim.reference.vectors import Vectors
 
 # A number that is known now, or the name of an i64 in the IR.
 Index = int | str

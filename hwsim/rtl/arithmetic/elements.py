@@ -13,7 +13,7 @@ from hwsim.fixed.formats import Format
 from hwsim.fixed.lower import Ratio
 from hwsim.fixed.recipes import GUARD_BITS, Curve
 from hwsim.netlist import Activation, Kind, Product, Unit
-from hwsim.rtl.logic import GATE_ADDER_BITS, Logic, Number, constant, number
+from hwsim.rtl.arithmetic.logic import GATE_ADDER_BITS, Logic, Number, constant, number
 
 
 class Arithmetic:

@@ -8,8 +8,8 @@ import numpy as np
 from amaranth.hdl import Cat, Const, Shape, Signal, Value
 
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.logic import Number, number
-from hwsim.rtl.sequencer import Clock, Sequencer, counter
+from hwsim.rtl.arithmetic.logic import Number, number
+from hwsim.rtl.folded.sequencer import Clock, Sequencer, counter
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hwsim.errors import InputError
-from hwsim.io.onnx_tensors import Mapped, Shares, Sums, Tensor, numbered
+from hwsim.io.onnx.tensors import Mapped, Shares, Sums, Tensor, numbered
 from hwsim.models import rules
 from hwsim.models.rules import Integers
 

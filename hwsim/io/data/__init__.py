@@ -1,0 +1,1 @@
+"""Data files: tables, symbols, features and recordings."""

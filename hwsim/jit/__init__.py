@@ -1,0 +1,1 @@
+"""Writing LLVM IR, and compiling, caching and loading its machine code."""

@@ -1,0 +1,1 @@
+"""The logic that both architectures are built from."""

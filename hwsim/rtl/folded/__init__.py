@@ -1,0 +1,1 @@
+"""The folded architecture: units share their arithmetic over a static schedule."""
