@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hwsim.spice.transistors import Transistors
-
 if TYPE_CHECKING:
-    from hwsim.spice.behavioral import Behavioral
-
-__all__ = ["Behavioral", "Transistors"]
+    from hwsim.spice.behavioral import Behavioral as Behavioral
+    from hwsim.spice.transistors import Transistors as Transistors
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Behavioral":  # it brings in the compiler
-        from hwsim.spice.behavioral import Behavioral
-
-        return Behavioral
+    """Each back end is imported when it is first used, as `Behavioral` brings in the compiler."""
+    if name in ("Behavioral", "Transistors"):
+        return getattr(import_module(f"hwsim.spice.{name.lower()}"), name)
     raise AttributeError(f"module 'hwsim.spice' has no attribute {name!r}")

@@ -17,7 +17,7 @@ from hwsim.netlist.wire import Floats, Ints
 from hwsim.spice import deck, kernel
 from hwsim.spice.calibration import Fit, fitted
 from hwsim.spice.chip import Layout
-from hwsim.spice.mapped import Mapped
+from hwsim.spice.model import AnalogModel
 from hwsim.spice.operations import Operation, operations
 from hwsim.spice.parts import DRAIN, GROUND, ONE, RAIL_VOLTS, SOURCE
 from hwsim.spice.readout import needed_nodes, read_signals
@@ -26,17 +26,17 @@ from hwsim.spice.schematic import Level
 Source = tuple[str, int] | None  # an element of an index input; None stands for anything else that moves
 
 
-class Behavioral(Mapped):
+class Behavioral(AnalogModel):
     """Each frame's settled voltages. The first use of a process fits the models, which needs ngspice."""
 
     @cached_property
     def fit(self) -> Fit:
-        return fitted(self.conditions, self.timing.step_seconds)
+        return fitted(self.options, self.timing.step_seconds)
 
     @cached_property
     def _chip(self) -> Chips:
-        noise_seed = (self.seed or 0) if self.noise else None
-        return Chips(self, self.layout, self.layout.mismatch(self.seed)[..., None], noise_seed)
+        noise_seed = (self.options.seed or 0) if self.options.noise else None
+        return Chips(self, self.layout, self.layout.mismatch(self.options.seed)[..., None], noise_seed)
 
     def stated(self, *, mismatch: bool, noise: bool) -> dict[str, Any]:
         facts = super().stated(mismatch=mismatch, noise=noise)

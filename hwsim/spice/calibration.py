@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from hwsim.netlist import Builder, Kind, bind, join
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells, deck, ngspice
 from hwsim.spice.mapping import MULTIPLIER_INPUT, MULTIPLIER_TRIM
+from hwsim.spice.options import AnalogOptions
 from hwsim.spice.parts import (
     GROUND,
     MIRROR,
@@ -94,9 +96,12 @@ def _design_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
-def fitted(conditions: Mapping[str, Any], step_seconds: float) -> Fit:
+def fitted(options: AnalogOptions, step_seconds: float) -> Fit:
     """The fit for a process under these conditions. Making it takes ngspice a second or two."""
-    process = load_process(**conditions)
+    process = load_process(options)
+    nominal = replace(
+        options, faults=(), seed=None, size=1, noise=False, points=8, frame_seconds=step_seconds
+    )
     key = hashlib.sha256(repr((process, step_seconds, _design_digest())).encode()).hexdigest()[:32]
     path = cache_folder("cells") / f"{key}.json"
     try:
@@ -105,7 +110,7 @@ def fitted(conditions: Mapping[str, Any], step_seconds: float) -> Fit:
     except (OSError, ValueError, TypeError):
         pass  # not fitted before, or damaged since
     with progress.task("Fitting the cell models"):
-        fit = _fit(process, conditions, step_seconds)
+        fit = _fit(process, nominal)
     write_whole(path, json.dumps(fit))
     return fit
 
@@ -167,7 +172,7 @@ def _noise_volts(process: Process) -> float:
     return float(np.trapezoid(found["onoise_spectrum"] ** 2, hertz) ** 0.5)
 
 
-def _fit(process: Process, conditions: Mapping[str, Any], step_seconds: float) -> Fit:
+def _fit(process: Process, options: AnalogOptions) -> Fit:
     b = Builder("calibration")
     x = b.input("x", 1, low=-1, high=1)
     steep = b.sum("steep", x, [[400]], kind=Kind.LOG)
@@ -183,7 +188,7 @@ def _fit(process: Process, conditions: Mapping[str, Any], step_seconds: float) -
     net = b.build(outputs)
     given = np.random.RandomState(0).uniform(-1.1, 1, 48)
     given[::10] = -1.1  # the floor, from which a state starts
-    bench = Transistors(net, frame_seconds=step_seconds, **conditions)
+    bench = Transistors(net, options)
     found = bench.trace(bind(net, given), ["x", "deep", *outputs]).values
     scales = bench.schematic.scales
     volts = {name: scales[name].zero + scales[name].slope * found[name][:, 0] for name in found}

@@ -19,7 +19,7 @@ from hwsim.netlist.batch import Array, rows_per_sequence
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.reference import Reference
 from hwsim.spice.behavioral import Behavioral, Chips
-from hwsim.spice.mapped import whole_number
+from hwsim.spice.options import DEFAULTS, AnalogOptions, check_whole, check_within
 from hwsim.spice.transistors import Transistors
 
 LANES = 32  # chips side by side; more would outgrow the processor's cache
@@ -65,8 +65,8 @@ class MonteCarlo:
     """Chips that carry only the network's decision. Chip i has the mismatch of `seed` + i, at every size.
 
     `truth` is some rows of the decision and their right answers; without it, float's answers are right.
-    A chip is good if its accuracy is at most `max_drop` points under float's. Other options are those of
-    the analog back ends.
+    A chip is good if its accuracy is at most `max_drop` points under float's. Other keywords, `seed` among
+    them, change those of `options`.
     """
 
     def __init__(
@@ -77,20 +77,20 @@ class MonteCarlo:
         *,
         chips: int = 200,
         max_drop: float = 1.0,
-        seed: int = 0,
-        **options: Any,
+        options: AnalogOptions = DEFAULTS,
+        **changes: Any,
     ) -> None:
         if net.decision is None:
             raise InputError(f"{net.name} makes no decision here, so its chips have no accuracy to judge")
-        if whole_number("chips", chips) > MOST_CHIPS:
-            raise InputError(f"chips is {chips:,}; it may be up to {MOST_CHIPS:,}")
-        if "size" in options:
+        check_whole("chips", chips, 1, MOST_CHIPS)
+        check_within("max_drop", max_drop, 0, 100, "points")
+        self.options = options.changed(**changes)
+        if self.options.size != 1:
             raise InputError("each lot has its own size; pass it to lot(), and not here")
-        if not 0 <= max_drop <= 100:
-            raise InputError(f"max_drop is {max_drop}; it must be from 0 to 100 points")
-        self.net, self.batch, self.options = prune(net, [net.decision.output]), batch, options
-        self.seeds = range(whole_number("seed", seed, 0), seed + chips)
-        self.design = Behavioral(self.net, **options)
+        self.net, self.batch = prune(net, [net.decision.output]), batch
+        first = self.options.seed or 0
+        self.seeds = range(first, first + chips)
+        self.design = Behavioral(self.net, self.options)
         self._output, self._at_end = net.decision.output, net.decision.at_end
         self._wire = self.net.outputs[self._output]
         in_float = self._decided(Reference(self.net).trace(batch, self._wire.sources).values, batch)
@@ -102,8 +102,7 @@ class MonteCarlo:
 
     def lot(self, size: int) -> Lot:
         """All the chips, with every device this many times its unit size."""
-        if whole_number("size", size) > LARGEST_SIZE:
-            raise InputError(f"size is {size:,}; it may be up to {LARGEST_SIZE:,}")
+        check_whole("size", size, 1, LARGEST_SIZE)
         if size not in self._lots:
             accuracies = (self._decisions(size, self.seeds) == self.answers).mean(axis=1)
             area = float(replace(self.design.layout, size=size).areas_um2.sum())
@@ -150,8 +149,8 @@ class MonteCarlo:
         picker = self.net.picker(self._output)
         wire = picker.x if picker else self._wire
         signals = [*self._wire.sources, *wire.sources]
-        chip = {**self.options, "size": size, "seed": seed}
-        models = Transistors(self.net, **chip), Behavioral(self.net, **chip), Reference(self.net)
+        chip = replace(self.options, size=size, seed=seed, noise=False)
+        models = Transistors(self.net, chip), Behavioral(self.net, chip), Reference(self.net)
         traces = [model.trace(batch, signals).values for model in models]
         rows = self._decisive(batch)
         agreeing = self._decided(traces[0], batch)[rows] == self._decided(traces[1], batch)[rows]
@@ -173,7 +172,7 @@ class MonteCarlo:
         _ = self.design.fit  # once, before the workers start
         blocks, found = [seeds[i : i + LANES] for i in range(0, len(seeds), LANES)], []
         with progress.task(f"Chips of size {size}", len(seeds)) as advance:
-            for decided in spread(partial(self._block, size, mask, noise), blocks, self.design.workers):
+            for decided in spread(partial(self._block, size, mask, noise), blocks, self.options.workers):
                 found.append(decided)
                 advance(len(decided))
         return np.vstack(found)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import math
-import os
 import re
 import tomllib
 from dataclasses import dataclass, fields, replace
@@ -14,8 +13,8 @@ from typing import Any
 
 from hwsim.errors import InputError
 from hwsim.files import cache_folder, replacing
+from hwsim.spice.options import DEFAULTS, ROOM_CELSIUS, SUPPLY_VOLTS, AnalogOptions, check_within
 
-ROOM_CELSIUS = 27.0
 PROCESS_FILE = "process.toml"
 _VOLTS_PER_KELVIN = 8.617333e-5
 _WORD = re.compile(r"[A-Za-z0-9_.]+")
@@ -75,29 +74,22 @@ _FIGURES = [
 ]
 
 
-def load_process(
-    pdk: str | os.PathLike[str] | None = None,
-    corner: str | None = None,
-    temperature: float = ROOM_CELSIUS,
-    supply: float | None = None,
-    bias: float = 1.0,
-) -> Process:
+def load_process(options: AnalogOptions = DEFAULTS) -> Process:
     """The generic card, GF180MCU's folder, or a folder with a process file (or that file itself)."""
-    if pdk is not None:
-        process = _from_description(*_description(Path(pdk).resolve()), corner)
-    elif corner in (None, "typical"):
+    if options.pdk is not None:
+        process = _from_description(*_description(Path(options.pdk).resolve()), options.corner)
+    elif options.corner in (None, "typical"):
         card = files(__package__).joinpath("generic.lib").read_text(encoding="utf-8")
         process = Process("generic", card.strip(), "generic_n", "generic_p")
     else:
-        raise InputError(f"the generic card has no corner {corner!r}; corners come with a foundry's --pdk")
-    supply = process.supply_volts if supply is None else supply
-    if not -55 <= temperature <= 150:
-        raise InputError(f"the temperature is {temperature} °C; it must be from −55 to 150")
-    if not 2.7 <= supply <= 5.5:
-        raise InputError(f"the supply is {supply} V; the cells need 2.7 to 5.5")
-    if not 0.01 <= bias <= 100:
-        raise InputError(f"the bias is {bias} times the usual; it must be from 0.01 to 100")
-    return replace(process, bias=float(bias), celsius=float(temperature), supply_volts=float(supply))
+        raise InputError(
+            f"the generic card has no corner {options.corner!r}; corners come with a foundry's --pdk"
+        )
+    supply = options.supply or process.supply_volts
+    check_within("supply", supply, *SUPPLY_VOLTS, "V")
+    return replace(
+        process, bias=float(options.bias), celsius=float(options.temperature), supply_volts=float(supply)
+    )
 
 
 def _description(path: Path) -> tuple[Path, dict[str, Any]]:

@@ -19,6 +19,7 @@ from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
 from hwsim.spice.behavioral import Behavioral, Chips
 from hwsim.spice.benches import Bench, bench_for
+from hwsim.spice.options import DEFAULTS, AnalogOptions
 from hwsim.spice.parts import Mos
 from hwsim.spice.process import load_process
 from hwsim.spice.transistors import Transistors
@@ -105,26 +106,33 @@ class Sweep:
         return text.getvalue()
 
 
-def sweep(cell: str, over: str = "input", values: Sequence[Any] = (), **options: Any) -> Sweep:
-    """A cell at each value of one condition. `options` are those of the analog back ends."""
+def sweep(
+    cell: str,
+    over: str = "input",
+    values: Sequence[Any] = (),
+    options: AnalogOptions = DEFAULTS,
+    **changes: Any,
+) -> Sweep:
+    """A cell at each value of one condition. Other keywords change those of `options`."""
+    options = options.changed(**changes)
     bench = bench_for(cell)
     if over not in USUAL_VALUES:
         raise InputError(f"cannot sweep over {over!r}; only over {', '.join(USUAL_VALUES)}")
-    if over in options or (over == "input" and values):
+    if len(values) if over == "input" else getattr(options, over) != getattr(DEFAULTS, over):
         raise InputError(f"a sweep over the {over} sets it; it cannot be given as well")
-    corners = load_process(options.get("pdk")).corners if over == "corner" else ["all"]
-    values = values or USUAL_VALUES[over] or corners
+    corners = load_process(options).corners if over == "corner" else ["all"]
+    values = list(values) or list(USUAL_VALUES[over] or corners)
 
     points = []
     with progress.task(f"Sweeping {cell} over {over}", len(values)) as advance:
-        for point in spread(partial(_characterise, cell, over, options), values, options.get("workers")):
+        for point in spread(partial(_characterise, cell, over, options), values, options.workers):
             points.append(point)
             advance(1)
     return Sweep(cell, over, bench.netlist().signals["out"].kind, tuple(points))
 
 
-def _characterise(cell: str, over: str, options: dict[str, Any], value: Any) -> Point:
-    bench, options = bench_for(cell), options if over == "input" else {**options, over: value}
+def _characterise(cell: str, over: str, options: AnalogOptions, value: Any) -> Point:
+    bench, options = bench_for(cell), options if over == "input" else options.changed(**{over: value})
     net, inputs = bench.netlist(), bench.inputs
     unit, kind = net.drivers["out"], net.signals["out"].kind
     lag = int(isinstance(unit, Delay))
@@ -132,7 +140,7 @@ def _characterise(cell: str, over: str, options: dict[str, Any], value: Any) -> 
     def batch(x: Floats) -> Batch:
         return bind(net, bench.data(np.append(x, x[-1:] if lag else [])))
 
-    circuit, ramp = Transistors(net, **options), batch(inputs)
+    circuit, ramp = Transistors(net, options), batch(inputs)
     trace = circuit.trace(ramp, ["x", "out"])
     # Judged on the inputs that the cell really got, so that their converters' errors are not counted.
     expected = spec.apply(net, unit, trace.values, ramp.lengths)["out"][lag:, 0]
@@ -149,12 +157,12 @@ def _characterise(cell: str, over: str, options: dict[str, Any], value: Any) -> 
 
     low, high = inputs[judged][[0, -1]]
     shares = np.geomspace(0.0102, 1, 80)  # the edges take the first hundredth of a step
-    fine = Transistors(net, points=200, **options)
+    fine = Transistors(net, options, points=200)
     moving = fine.response(batch(np.array([low, high, low])), "out", shares.tolist())[:, 1 + lag :, 0]
     unsettled = (abs(in_units(moving, moving[-1])) > SETTLED[kind]).any(axis=1)
     settled = shares[np.flatnonzero(unsettled).max(initial=-1) + 1] - 0.01
 
-    model, layout = Behavioral(net, **options), circuit.layout
+    model, layout = Behavioral(net, options), circuit.layout
     own = np.repeat([owner == "out" for owner in circuit.schematic.owners], np.diff(layout.starts))
     draws = np.stack([layout.mismatch(seed) for seed in range(CHIPS)], axis=-1) * own[:, None]
     usual = np.full(NOISE_FRAMES, inputs[3 * len(inputs) // 4])
@@ -163,8 +171,9 @@ def _characterise(cell: str, over: str, options: dict[str, Any], value: Any) -> 
     )
     noisy = Chips(model, layout, 0 * draws[..., :1], 0).run(batch(usual), ["out"])[0]["out"][lag:, 0]
 
-    timing: dict[str, Any] = {"frame_seconds": circuit.timing.step_seconds}
-    bare = Transistors(bench.netlist(bare=True), **options | timing).trace(ramp, ["x"])
+    bare = Transistors(bench.netlist(bare=True), options, frame_seconds=circuit.timing.step_seconds).trace(
+        ramp, ["x"]
+    )
     return Point(
         value,
         trace.facts["process"],

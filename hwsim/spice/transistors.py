@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -19,7 +20,7 @@ from hwsim.netlist import Batch, Trace
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats
 from hwsim.spice import deck, ngspice
-from hwsim.spice.mapped import Mapped
+from hwsim.spice.model import AnalogModel
 from hwsim.spice.parts import ONE
 from hwsim.spice.readout import read_signals
 
@@ -30,13 +31,13 @@ CPU_SECONDS_PER_TRANSISTOR_STEP = 1.8e-4
 WORTH_A_NOTE_SECONDS = 10
 
 
-class Transistors(Mapped):
+class Transistors(AnalogModel):
     """Runs the circuit in ngspice. Finished runs are cached by their content."""
 
     def circuit(self, batch: Batch) -> Circuit:
         """The chip on its bench, with the sequences end to end."""
         outputs = dict.fromkeys(name for wire in self.net.outputs.values() for name in wire.sources)
-        return deck.bench(self.net.name, self.layout, batch, self.timing, list(outputs), self.seed)
+        return deck.bench(self.net.name, self.layout, batch, self.timing, list(outputs), self.options.seed)
 
     def deck(self, batch: Batch) -> str:
         """The text of a file that `ngspice -b` runs as it stands."""
@@ -77,10 +78,13 @@ class Transistors(Mapped):
         return read_signals(self.net, self.schematic, batch, signals, volts, shares)
 
     def _run_all(self, batch: Batch, shares: Sequence[float]) -> Floats:
-        if self.noise:
+        if self.options.noise:
             raise InputError("a transient in ngspice has no noise; the back end behavioral has")
         ngspice.find_ngspice()
-        steps, workers = batch.lengths.tolist(), min(len(batch.lengths), self.workers)
+        steps, workers = (
+            batch.lengths.tolist(),
+            min(len(batch.lengths), self.options.workers or os.cpu_count() or 1),
+        )
         seconds = max(sum(map(self.likely_seconds, steps)) / workers, self.likely_seconds(max(steps)))
         likely = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
         size = f"{self.facts['transistors']:,} transistors over {sum(steps):,} frames"

@@ -5,6 +5,7 @@ import pytest
 
 from hwsim.errors import InputError
 from hwsim.spice import Transistors
+from hwsim.spice.options import AnalogOptions
 from hwsim.spice.process import load_process
 from tests.spice import circuits
 
@@ -43,7 +44,7 @@ def test_a_file_as_windows_saves_it(folder):
     (folder / "process.toml").write_bytes(
         (FILE + "avt_n_mv_um = 4\n").replace("\n", "\r\n").encode("utf-8-sig")
     )
-    assert load_process(folder / "process.toml").avt_n_mv_um == 4
+    assert load_process(AnalogOptions(pdk=folder / "process.toml")).avt_n_mv_um == 4
 
 
 @pytest.mark.parametrize(
@@ -61,9 +62,9 @@ def test_a_file_as_windows_saves_it(folder):
 def test_a_bad_process_file_is_explained(folder, text, corner, message):
     (folder / "process.toml").write_text(text)
     with pytest.raises(InputError, match=message):
-        load_process(folder, corner)
+        load_process(AnalogOptions(pdk=folder, corner=corner))
 
 
 def test_a_folder_with_no_process(tmp_path):
     with pytest.raises(InputError, match=r"needs process\.toml"):
-        load_process(tmp_path)
+        load_process(AnalogOptions(pdk=tmp_path))

@@ -189,6 +189,8 @@ def test_without_ngspice_only_a_run_fails(monkeypatch):
     [
         ({"faults": ["nothing"]}, "cannot plant a fault in 'nothing'"),
         ({"faults": ["loglik"]}, "cannot plant a fault in 'loglik'"),
+        ({"temprature": 60}, "no option 'temprature'"),
+        ({"temperature": "hot"}, "temperature is 'hot'"),
         ({"size": 1.5}, "size is 1.5"),
         ({"seed": -1}, "seed is -1"),
         ({"frame_seconds": 0}, "frame_seconds is 0"),

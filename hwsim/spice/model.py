@@ -1,0 +1,60 @@
+"""What both analog back ends start from: a netlist mapped to devices, under stated conditions."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hwsim.errors import InputError
+from hwsim.fixed.stimulus import stimulus
+from hwsim.netlist import Input, Netlist
+from hwsim.reference import spec
+from hwsim.spice.chip import lay_out
+from hwsim.spice.deck import Timing
+from hwsim.spice.filters import set_pace
+from hwsim.spice.mapping import map_netlist
+from hwsim.spice.options import DEFAULTS, AnalogOptions
+from hwsim.spice.process import load_process
+from hwsim.spice.readout import left_ideal
+
+VOLTAGE_STEP_SECONDS = 0.01
+CURRENT_STEP_SECONDS = 0.1  # a probability of 0.001 is 2 pA, and needs this long to move its diode
+
+
+class AnalogModel:
+    """A netlist as MOS transistors and capacitors. Keywords, such as `pdk`, change those of `options`."""
+
+    def __init__(self, net: Netlist, options: AnalogOptions = DEFAULTS, **changes: Any) -> None:
+        self.net = net
+        self.options = options = options.changed(**changes)
+        self.schematic = map_netlist(net, load_process(options))
+        usual = CURRENT_STEP_SECONDS if self.schematic.has_currents else VOLTAGE_STEP_SECONDS
+        self.timing = Timing(options.frame_seconds or usual, options.points)
+        set_pace(self.schematic, self.timing.step_seconds)
+        self.layout = lay_out(self.schematic, options.size, list(map(self._weak_spot, options.faults)))
+
+    def _weak_spot(self, name: str) -> str:
+        """The node of a unit's busiest element, where a fault is sure to matter."""
+        unit = self.net.drivers.get(name)
+        if unit is None or name not in self.schematic.nodes or isinstance(unit, Input):
+            raise InputError(f"cannot plant a fault in {name!r}: no such unit has an amplifier")
+        values = spec.evaluate(self.net, stimulus(self.net, [32] * 4))[name]
+        node = self.schematic.nodes[name][np.maximum(values, -100).mean(axis=0).argmax()]
+        return self.schematic.behind.get(node, node)
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """What is known without a run."""
+        return self.stated(mismatch=self.options.seed is not None, noise=self.options.noise)
+
+    def stated(self, *, mismatch: bool, noise: bool) -> dict[str, Any]:
+        ideal = left_ideal(self.net, self.schematic)
+        if absent := ["no mismatch"] * (not mismatch) + ["no noise"] * (not noise):
+            ideal.append(f"devices ({', '.join(absent)})")
+        return self.layout.facts | {
+            "frames_per_second": 1 / (self.timing.step_seconds * self.net.period),
+            "process": str(self.schematic.process),
+            "ideal": ideal,
+        }
