@@ -1,10 +1,15 @@
-"""The one executor behind width searches, sweeps and Monte Carlo: this machine's cores, or a Dask cluster."""
+"""The one pool of workers: this machine's cores or, for searches, sweeps and Monte Carlo, a Dask cluster.
+
+Locally the workers are threads: every job spends its time in ngspice, NumPy or compiled code, where
+Python's lock is free, and a thread costs nothing to start.
+"""
 
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -16,6 +21,9 @@ R = TypeVar("R")
 CONNECT_SECONDS = 10
 
 _cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
+# In a worker's thread: its share of the cores, and an event for each pool around it, set when that is abandoned.
+_share: ContextVar[int | None] = ContextVar("share", default=None)
+_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
 
 @contextmanager
@@ -43,15 +51,64 @@ def cluster(scheduler: str | None) -> Iterator[None]:
             _cluster.reset(token)
 
 
-def spread(job: Callable[[T], R], items: Sequence[T], workers: int | None = None) -> Iterator[R]:
-    """`job` of each item, in their order, so that no result depends on who computed it. Both must pickle.
+def cores(workers: int | None = None) -> int:
+    """How many jobs to run at once: `workers`, or one for each core allowed. Within a job, at most its share."""
+    if share := _share.get():
+        return min(workers or share, share)
+    return workers or (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
 
-    Locally the workers are threads: every job spends its time in ngspice or in compiled code, where
-    Python's lock is free, and a thread costs nothing to start.
+
+def check_wanted() -> None:
+    """End this job if Ctrl-C or another job's error has made it pointless. Long jobs call it as they go."""
+    if any(event.is_set() for event in _abandoned.get()):
+        raise CancelledError
+
+
+@contextmanager
+def started(
+    job: Callable[[T], R],
+    items: Sequence[T],
+    workers: int | None = None,
+    stop: Callable[[], None] = lambda: None,
+) -> Iterator[list[Future[R]]]:
+    """Start `job` of each item in a thread. No job outlives the block.
+
+    Leaving it calls `stop`, for machine code that cannot `check_wanted`, and waits for the jobs under way.
     """
+    count, abandoned, outer = cores(workers), threading.Event(), _abandoned.get()
+
+    def enter() -> None:
+        _share.set(max(1, count // len(items)))
+        _abandoned.set((*outer, abandoned))
+
+    pool = ThreadPoolExecutor(count, initializer=enter)
+    try:
+        yield [pool.submit(job, item) for item in items]
+    finally:
+        abandoned.set()
+        stop()
+        pool.shutdown(cancel_futures=True)
+
+
+def in_parallel(job: Callable[[T], R], items: Sequence[T], workers: int | None = None) -> list[R]:
+    """`job` of each item, in their order, on this machine. The first error ends all the jobs."""
+    if min(len(items), cores(workers)) <= 1:
+        return [job(item) for item in items]
+    with started(job, items, workers) as futures:
+        for future in as_completed(futures):
+            future.result()
+    return [future.result() for future in futures]
+
+
+def spread(job: Callable[[T], R], items: Sequence[T], workers: int | None = None) -> Iterator[R]:
+    """`job` of each item, in their order as they come, from the `cluster` if there is one. Both must pickle."""
     with ExitStack() as stack:
-        executor = _cluster.get() or stack.enter_context(ThreadPoolExecutor(workers or os.cpu_count()))
-        futures = [executor.submit(job, item) for item in items]
-        for future in futures:
-            stack.callback(future.cancel)
+        if remote := _cluster.get():
+            futures = [remote.submit(job, item) for item in items]
+            for future in futures:
+                stack.callback(future.cancel)
+        else:
+            futures = stack.enter_context(started(job, items, workers))
         yield from (future.result() for future in futures)

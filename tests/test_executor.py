@@ -1,5 +1,6 @@
 """The same results from one thread, from several, and from a Dask cluster on loopback."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -12,7 +13,7 @@ from distributed import LocalCluster
 
 import hwsim
 from hwsim.errors import InputError
-from hwsim.executor import cluster, spread
+from hwsim.executor import check_wanted, cluster, cores, in_parallel, spread
 from hwsim.netlist import bind
 from hwsim.spice.montecarlo import MonteCarlo
 from hwsim.spice.sweeps import sweep
@@ -50,7 +51,7 @@ def test_a_cluster_gives_the_local_results_also_when_a_worker_is_stopped_half_wa
 
     def stop_one():
         deadline = time.monotonic() + 300
-        while not list(Path(tmp_path, "spice").glob("[!.]*.npy")) and time.monotonic() < deadline:
+        while not list(Path(tmp_path, "spice").glob("[!.]*")) and time.monotonic() < deadline:
             time.sleep(0.02)
         stopped.append(not finished.is_set())
         workers[0].kill()
@@ -77,6 +78,34 @@ def test_results_keep_their_order_and_an_error_reaches_the_caller():
     assert list(spread(job, [0, 1, 2], workers=3)) == [0, 1, 4]
     with pytest.raises(InputError, match="three"):
         list(spread(job, [0, 3], workers=2))
+
+
+def test_jobs_share_the_cores_that_the_process_may_use(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(6), raising=False)
+    assert in_parallel(lambda _: cores(), [0]) == [6]
+    assert in_parallel(lambda _: (cores(), cores(2), cores(9)), [0, 1]) == [(3, 2, 3)] * 2
+    assert list(spread(lambda _: cores(), range(7))) == [1] * 7
+
+
+def test_an_error_ends_the_other_jobs_and_those_that_they_started():
+    under_way, finished = threading.Event(), []
+
+    def long(_):
+        under_way.set()
+        for _ in range(3000):
+            check_wanted()
+            time.sleep(0.01)
+        finished.append(True)
+
+    def job(number):
+        if number == 0:
+            return in_parallel(long, [0, 1])
+        under_way.wait()
+        raise InputError("one")
+
+    with pytest.raises(InputError, match="one"):
+        in_parallel(job, [0, 1], workers=4)
+    assert not finished
 
 
 def test_without_dask_a_scheduler_is_refused_with_the_extra_to_install(monkeypatch):

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +27,7 @@ from hwsim.batchsim.scheduler import (
     emit_run,
 )
 from hwsim.errors import InputError
+from hwsim.executor import cores, started
 from hwsim.jit.ir import Module
 from hwsim.jit.native import Code
 
@@ -62,9 +62,7 @@ def check_state(state: State | None, owner: object, streams: int) -> None:
 
 
 def thread_count(threads: int | None) -> int:
-    if threads is not None:
-        return whole_number(threads, "threads", 1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores(None if threads is None else whole_number(threads, "threads", 1))
 
 
 def lane_count(plan: Plan, isa: str) -> int:
@@ -127,25 +125,24 @@ class Kernel:
         job[GROUPS] = groups = max(1, min(_MOST_GROUPS, self._cache_bytes // self._stride, needed // workers))
         faults = []
 
-        def work() -> None:
+        def stop() -> None:
+            job[STOP] = 1
+
+        def work(_: int) -> None:
             memory = aligned(groups * self._stride).reshape(groups, -1)
             if failed := self._code.run(memory.ctypes.data, job.ctypes.data):
-                job[STOP] = 1
+                stop()
                 faults.append(memory[failed - 1])
 
         # Even a single worker is a thread, which leaves this one free to hear Ctrl-C.
-        with ThreadPoolExecutor(workers) as pool:
-            try:
-                futures = [pool.submit(work) for _ in range(workers)]
-                if wait(futures, 0.5).not_done:
-                    with progress.task("Simulating", streams) as advance:
-                        shown = 0
-                        while wait(futures, 0.1).not_done:
-                            done = max(0, int(job[NEXT]) - workers * groups * self.lanes)
-                            advance(done - shown)
-                            shown = done
-            finally:
-                job[STOP] = 1
+        with started(work, range(workers), workers, stop) as futures:
+            if wait(futures, 0.5).not_done:
+                with progress.task("Simulating", streams) as advance:
+                    shown = 0
+                    while wait(futures, 0.1).not_done:
+                        done = max(0, int(job[NEXT]) - workers * groups * self.lanes)
+                        advance(done - shown)
+                        shown = done
         for future in futures:
             future.result()
         return new, faults

@@ -28,9 +28,9 @@ def doctor() -> None:
     from importlib.metadata import version
 
     from hwsim.batchsim import available_isas
+    from hwsim.cache import cache_folder
     from hwsim.cli.printing import print_table
     from hwsim.errors import ToolError
-    from hwsim.files import cache_folder
     from hwsim.synth.programs import locate
     from hwsim.tools import TOOLS
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import hashlib
 import itertools
-from contextlib import suppress
 
 import llvmlite.binding as llvm
 
-from hwsim import files, progress
+from hwsim import progress
+from hwsim.cache import cached
 from hwsim.errors import InputError
 
 ISAS = ("avx512", "avx2", "portable", "scalar")
+
+llvm.initialize_all_targets()
+llvm.initialize_all_asmprinters()
 
 _serial = itertools.count()
 _LEVEL_3 = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
@@ -40,8 +42,6 @@ def pick_isa(isa: str | None) -> str:
 
 
 def target_machine(triple: str, cpu: str) -> llvm.TargetMachine:
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(triple)
     return target.create_target_machine(cpu=cpu, opt=2, reloc="pic", codemodel="small", jit=True)
 
@@ -71,19 +71,12 @@ class Code:
         if isa == "scalar" and "avx2" in available_isas():
             isa = "avx2"  # for its shifts and bit counts
         triple, cpu = llvm.get_process_triple(), _X86[isa][0] if isa in _X86 else ""
-        machine = target_machine(triple, cpu)
-        key = hashlib.sha256(f"{llvm.llvm_version_info} {triple} {cpu}\n{ir}".encode()).digest()
-        path = files.cache_folder("batchsim") / f"{key.hex()}.bin"
-        try:
-            entry = path.read_bytes()
-        except OSError:
-            entry = b""
-        seal, code = entry[:32], entry[32:]
-        if seal != hashlib.sha256(key + code).digest():
+
+        def compiled() -> bytes:
             with progress.task("Compiling the design"):
-                code = object_code(ir, machine)
-            with suppress(InputError):  # a cache that cannot be written costs only time
-                files.write_whole(path, hashlib.sha256(key + code).digest() + code)
+                return object_code(ir, target_machine(triple, cpu))
+
+        code = cached("batchsim", [str(llvm.llvm_version_info), triple, cpu, ir], compiled)
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("run")
         self._library = builder.link(_linker(), f"design{next(_serial)}")
         self.run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)(self._library["run"])

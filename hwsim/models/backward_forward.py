@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwsim.errors import InputError
+from hwsim.executor import check_wanted, in_parallel
 from hwsim.models.rules import Floats, Integers, check_limit
-from hwsim.models.workers import added, check_wanted, in_parallel
 
 #: The pass keeps one value per frame and state of the sequence in hand.
 MAX_TRELLIS = 2**27
@@ -137,6 +137,11 @@ def _sweep(
             for state in range(each):
                 beta[state] = back[state]
     return loglik, start_counts, slopes, row_counts
+
+
+def added(results: Iterable[tuple[Any, ...]]) -> list[Any]:
+    """The sums of what each piece of the data gave, field by field."""
+    return [sum(parts) for parts in zip(*results, strict=True)]
 
 
 def expected_counts(

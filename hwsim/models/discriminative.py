@@ -14,10 +14,11 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from hwsim.executor import in_parallel
+from hwsim.models.backward_forward import added
 from hwsim.models.em_gaussian import blocks, coefficients, mixtures_of
 from hwsim.models.hmm import HMM, Gaussian
 from hwsim.models.rules import Floats, Integers
-from hwsim.models.workers import added, in_parallel
 
 EVALUATIONS = 25
 # Scores are compared in nats per frame, so that long and short words count alike.

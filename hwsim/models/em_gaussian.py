@@ -8,10 +8,10 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from hwsim.models.backward_forward import expected_counts, floored, matrix_wiring
+from hwsim.executor import in_parallel
+from hwsim.models.backward_forward import added, expected_counts, floored, matrix_wiring
 from hwsim.models.hmm import HMM, Gaussian
 from hwsim.models.rules import Floats, Integers
-from hwsim.models.workers import added, in_parallel
 
 #: No component counts as more than this many nats behind a frame's best, so that no frame underflows.
 _DEPTH = 300.0

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hwsim.executor import in_parallel
 from hwsim.models import starts
 from hwsim.models.backward_forward import floored, iterate
 from hwsim.models.discriminative import EVALUATIONS, sharpened
@@ -25,7 +26,6 @@ from hwsim.models.hmm import HMM, Discrete
 from hwsim.models.modelset import Model
 from hwsim.models.rules import Floats, Integers
 from hwsim.models.srn import SRN, SRNUnit
-from hwsim.models.workers import in_parallel
 from hwsim.progress import task
 from hwsim.speech.quantisers import fit_codebook, nearest
 

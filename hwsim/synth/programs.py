@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import fcntl
 import gzip
-import hashlib
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import zlib
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
 from hwsim import progress
-from hwsim.errors import InputError, ToolError
-from hwsim.files import cache_folder, write_whole
+from hwsim.cache import cached
+from hwsim.errors import ToolError
 
 
 def locate(program: str) -> tuple[list[str], str]:
@@ -54,25 +51,23 @@ def run(
     """The `wanted` files that a program writes in a folder that holds the `given` ones."""
     command, identity = locate(program)
     files = {name: text.encode() if isinstance(text, str) else text for name, text in given.items()}
-    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    key = hashlib.sha256(json.dumps([identity, arguments, digests, wanted]).encode()).hexdigest()
-    cached = cache_folder("synth") / f"{key}.json.gz"
-    with suppress(OSError, EOFError, ValueError, zlib.error):  # not run before, or damaged since
-        return dict(json.loads(gzip.decompress(cached.read_bytes())))
-    # WebAssembly builds have a temporary folder of their own, so every path is relative.
-    with tempfile.TemporaryDirectory(prefix="hwsim-") as scratch, progress.task(f"Running {program}"):
-        folder = Path(scratch)
-        for name, content in files.items():
-            (folder / name).write_bytes(content)
-        if identity.startswith("yowasp-"):
-            _compile_once(program, tuple(command))
-        _execute(program, [*command, *arguments], folder)
-        if missing := [name for name in wanted if not (folder / name).exists()]:
-            raise ToolError(f"{program} did not write {missing[0]}")
-        found = {name: (folder / name).read_text(errors="replace") for name in wanted}
-    with suppress(InputError):  # a cache that cannot be written is no reason to lose a long run
-        write_whole(cached, gzip.compress(json.dumps(found).encode(), 1))
-    return found
+
+    def results() -> bytes:
+        # WebAssembly builds have a temporary folder of their own, so every path is relative.
+        with tempfile.TemporaryDirectory(prefix="hwsim-") as scratch, progress.task(f"Running {program}"):
+            folder = Path(scratch)
+            for name, content in files.items():
+                (folder / name).write_bytes(content)
+            if identity.startswith("yowasp-"):
+                _compile_once(program, tuple(command))
+            _execute(program, [*command, *arguments], folder)
+            if missing := [name for name in wanted if not (folder / name).exists()]:
+                raise ToolError(f"{program} did not write {missing[0]}")
+            found = {name: (folder / name).read_text("utf-8", "replace") for name in wanted}
+        return gzip.compress(json.dumps(found).encode(), 1)
+
+    inputs: list[str | bytes] = [json.dumps([identity, arguments, list(files), wanted]), *files.values()]
+    return dict(json.loads(gzip.decompress(cached("synth", inputs, results))))
 
 
 def yosys(script: Sequence[str], given: Mapping[str, str | bytes], wanted: Sequence[str]) -> dict[str, str]:

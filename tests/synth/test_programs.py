@@ -1,4 +1,4 @@
-from hwsim.files import cache_folder
+from hwsim.cache import cache_folder
 from hwsim.synth.programs import yosys
 
 
