@@ -100,6 +100,7 @@ class _File(_Entry):
     priors: list[Any] | None = None
     symbols: list[str] | None = None
     columns: _Columns | None = None
+    parameter_kind: str | None = None
     frontend: Annotated[_Cepstra | _Waveform | _Codebook, Field(discriminator="kind")] | None = None
 
 
@@ -150,12 +151,16 @@ def models_from_document(document: Any) -> ModelSet | NeuralNet:
     if (net := file.net) is None:
         if file.models is None:
             raise InputError("models is missing")
-        return ModelSet(tuple(map(_model, file.models)), priors, frontend, names, columns)
+        return ModelSet(
+            tuple(map(_model, file.models)), priors, frontend, names, columns, file.parameter_kind
+        )
     if (file.models, priors, names) != (None, None, None):
         raise InputError("a file with a neural net has no models, priors or symbols")
     layers = tuple(layer_from_entry(number, entry) for number, entry in enumerate(net.layers))
     bounds: Any = net.low, net.high
-    return NeuralNet(net.kind, layers, tuple(net.labels), bounds[0], bounds[1], frontend, columns)
+    return NeuralNet(
+        net.kind, layers, tuple(net.labels), bounds[0], bounds[1], frontend, columns, file.parameter_kind
+    )
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -210,6 +215,8 @@ def models_to_document(models: ModelSet | NeuralNet) -> dict[str, Any]:
             document["symbols"] = list(models.symbol_names)
     if models.columns is not None:
         document["columns"] = {"features": list(models.columns.features), "label": models.columns.label}
+    if models.parameter_kind is not None:
+        document["parameter_kind"] = models.parameter_kind
     if models.frontend is not None:
         settings = {
             key: np.asarray(value).tolist()

@@ -10,8 +10,10 @@ from hwsim.errors import InputError
 from hwsim.models import rules
 from hwsim.models.columns import Columns
 from hwsim.models.hmm import HMM, Discrete
+from hwsim.models.parameter_kinds import plain_kind
 from hwsim.models.rules import Floats
 from hwsim.models.srn import SRN
+from hwsim.options import refusing_unknown
 from hwsim.speech import Frontend
 
 Model = HMM | SRN
@@ -25,15 +27,20 @@ def _observes(model: Model) -> tuple[int, str]:
     return model.emission.features, "features"
 
 
+@refusing_unknown
 @dataclass(frozen=True, eq=False)
 class ModelSet(Sequence[Model]):
-    """Models in file order. `priors` of None are equal; `frontend` turns audio into the models' input."""
+    """Models in file order. `priors` of None are equal; `frontend` turns audio into the models' input.
+
+    HTK feature files must be of the `parameter_kind`, if there is one.
+    """
 
     models: tuple[Model, ...]
     priors: Floats | None = None
     frontend: Frontend | None = None
     symbol_names: tuple[str, ...] | None = None
     columns: Columns | None = None
+    parameter_kind: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "models", tuple(self.models))
@@ -54,6 +61,8 @@ class ModelSet(Sequence[Model]):
                     f"model {model.name!r} observes {other[0]} {other[1]}, but model {first.name!r} "
                     f"observes {size} {what}; all must read the same data"
                 )
+        if self.parameter_kind is not None:
+            object.__setattr__(self, "parameter_kind", plain_kind(self.parameter_kind))
         if self.priors is not None:
             object.__setattr__(
                 self, "priors", rules.distributions(self.priors, "priors", {"models": len(self)})

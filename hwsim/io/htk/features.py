@@ -9,21 +9,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwsim.errors import InputError
+from hwsim.models.parameter_kinds import BASES, QUALIFIERS, plain_kind
 from hwsim.models.rules import check_entries
 
 _WAVEFORM, _IREFC, _DISCRETE = 0, 5, 10
 _COMPRESSED, _CHECKSUM, _WITH_VQ = 0o2000, 0o10000, 0o40000
 
 
-def parse_htk_features(content: bytes) -> NDArray[Any]:
-    """[frames, features], or [frames, 1] symbols counted from 0."""
+def _header(content: bytes) -> tuple[str, int, int, int]:
+    """The byte order, the number of frames, the bytes in each, and the parameter kind's code."""
     # HTK writes big-endian unless NATURALWRITEORDER is set; only one order agrees with the file's size.
     for order in "><":
         frames, _, size, kind = struct.unpack(order + "IIHH", content[:12].ljust(12))
         if len(content) - 12 - frames * size in ((0, 2) if kind & _CHECKSUM else (0,)):
-            break
-    else:
-        raise InputError("it is not an HTK feature file, or is cut short: its header disagrees with its size")
+            return order, frames, size, kind
+    raise InputError("it is not an HTK feature file, or is cut short: its header disagrees with its size")
+
+
+def parameter_kind_of(content: bytes) -> str | None:
+    """The file's parameter kind; None if it names none."""
+    code = _header(content)[3]
+    if code & 0o77 >= len(BASES):
+        return None
+    return "_".join([BASES[code & 0o77], *(letter for letter, bit in QUALIFIERS.items() if code & bit)])
+
+
+def parse_htk_features(content: bytes, parameter_kind: str | None = None) -> NDArray[Any]:
+    """[frames, features], or [frames, 1] symbols counted from 0. Another `parameter_kind` is refused."""
+    order, frames, size, kind = _header(content)
+    if parameter_kind and (found := parameter_kind_of(content)) != plain_kind(parameter_kind):
+        raise InputError(
+            f"its features are of the kind {found or 'ANON'}, but {parameter_kind} is needed; "
+            f"make them with HCopy and TARGETKIND = {parameter_kind}"
+        )
     body, base = content[12 : 12 + frames * size], kind & 0o77
     if base in (_WAVEFORM, _IREFC) or kind & _WITH_VQ:
         raise InputError("it holds a waveform, IREFC or _V data; convert it to plain features with HCopy")

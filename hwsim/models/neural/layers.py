@@ -13,6 +13,7 @@ import numpy as np
 from hwsim.errors import InputError
 from hwsim.models import rules
 from hwsim.models.columns import Columns
+from hwsim.models.parameter_kinds import plain_kind
 from hwsim.models.rules import Floats, Integers
 from hwsim.speech import Frontend
 
@@ -208,6 +209,7 @@ class NeuralNet:
 
     A net without labels decides nothing: its last layer rebuilds the input from the code before it.
     Hardware holds each input from `low` to `high`. `frontend` turns audio into the input.
+    HTK feature files must be of the `parameter_kind`, if there is one.
     """
 
     kind: str
@@ -217,6 +219,7 @@ class NeuralNet:
     high: Floats
     frontend: Frontend | None = None
     columns: Columns | None = None
+    parameter_kind: str | None = None
 
     def __post_init__(self) -> None:
         rules.check_name(self.kind, "the kind")
@@ -225,6 +228,8 @@ class NeuralNet:
             raise InputError("an input's low bound is above its high bound")
         if self.frontend is not None and (given := self.frontend.gives) != (size, "features"):
             raise InputError(f"the frontend gives {given[0]} {given[1]}, but the net takes {size} features")
+        if self.parameter_kind is not None:
+            object.__setattr__(self, "parameter_kind", plain_kind(self.parameter_kind))
         object.__setattr__(self, "layers", tuple(self.layers))
         object.__setattr__(self, "labels", tuple(rules.check_name(x, "a label") for x in self.labels))
         rules.check_distinct(self.labels, "labels")
