@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from hwsim import progress
-from hwsim.cli.options import Chip, Data, Engine, OptionalData, Source, check_output
+from hwsim.cli.options import Chip, Data, Engine, OptionalData, Source
 from hwsim.errors import InputError
 
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
@@ -26,6 +26,7 @@ def run(
 ) -> None:
     """Run one back end, and print the decisions."""
     from hwsim.cli.printing import print_run
+    from hwsim.io.outputs import check_output
     from hwsim.io.results import save_outputs
     from hwsim.netlist import bind
     from hwsim.simulate import simulator
@@ -33,8 +34,12 @@ def run(
 
     if vcd and backend != "rtl":
         raise InputError("--vcd needs --backend rtl")
-    for written in filter(None, (output, vcd)):
-        check_output(written, "a file for the results", source=source.source, data=data)
+    if output:
+        check_output(output, "a file of results", source=source.source, data=data)
+    if vcd:
+        check_output(vcd, "a waveform", source=source.source, data=data)
+        if output and output.resolve() == vcd.resolve():
+            raise InputError(f"-o and --vcd both name {vcd}")
     design = source.design(data)
     given = data_for(design, data)
     wanted = design.outputs or (None if output else design.exported)
@@ -143,11 +148,12 @@ def draw(
 ) -> None:
     """Draw the netlist as SVG."""
     from hwsim.files import write_whole
+    from hwsim.io.outputs import check_output
     from hwsim.netlist import prune
     from hwsim.report import drawing
 
     if output:
-        check_output(output, "a file for the drawing", source=source.source)
+        check_output(output, "a drawing", source=source.source)
     design = source.design()
     svg = drawing.draw(prune(design.net, design.outputs), design.datapath.formats if show_formats else None)
     print(write_whole(output, svg) if output else svg)

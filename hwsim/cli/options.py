@@ -16,6 +16,7 @@ from hwsim.executor import cluster
 if TYPE_CHECKING:
     from hwsim.design import Design
     from hwsim.fixed import Format
+    from hwsim.io.outputs import Sort
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A data file, or a folder of recordings.")]
 OptionalData = Annotated[
@@ -118,13 +119,10 @@ class Chip(Analog):
     size: Annotated[int | None, Option(help="Analog: a multiple of the unit devices.")] = None
 
 
-def check_output(output: Path, what: str, **inputs: Path) -> None:
-    """Refuse, before any work, an output file that is a folder or would replace one of the command's inputs."""
-    if output.is_dir():
-        raise InputError(f"{output} is a folder; name {what}")
-    for name, path in inputs.items():
-        if output.exists() and path.exists() and output.samefile(path):
-            raise InputError(f"{output} is the {name}; name {what}")
+def check_output(output: Path, sort: "Sort", **inputs: Path) -> None:
+    from hwsim.io import outputs
+
+    outputs.check_output(output, sort, **inputs)
 
 
 def _given(group: object, *names: str) -> dict[str, Any]:

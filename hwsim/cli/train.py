@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from hwsim.cli.options import Data, check_output
+from hwsim.cli.options import Data
 from hwsim.errors import InputError
 
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ def train(
     """Train one model per label, named by it, or one neural net for all labels."""
     from hwsim import models
     from hwsim.io import load_training_data, save_models
+    from hwsim.io.outputs import check_output
     from hwsim.models import neural
 
     check_output(output, "a model file", data=data)

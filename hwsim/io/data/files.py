@@ -11,11 +11,12 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.io.arrays import data_from_arrays
+from hwsim.io.data.folders import find_data, label_of
 from hwsim.io.data.symbols import Alphabet, parse_symbol_lines
 from hwsim.io.data.table import parse_table
 from hwsim.io.dataset import Dataset, joined
 from hwsim.io.htk.features import parse_htk_features
-from hwsim.io.reading import ZIP_MAGIC, decode, files_under, read_array, read_arrays, read_bytes
+from hwsim.io.reading import decode, read_array, read_arrays, read_bytes
 from hwsim.models import Columns, neural, rules
 from hwsim.models.training import check_kind
 from hwsim.netlist import bind, gather
@@ -25,40 +26,10 @@ from hwsim.progress import note, task
 from hwsim.reference import Reference
 from hwsim.speech import Cepstra, Cochlea, Codebook, Frontend, Waveform, fit_codebook, read_audio
 
-#: In a folder, the first of these forms that occurs is the data; other files are taken to be about it.
-_SUFFIXES = {
-    "audio": "wav wave flac ogg oga opus mp3 aif aiff aifc au snd sph nist caf w64 rf64 voc paf sf ircam svx 8svx",
-    "htk": "mfc htk mfcc plp fbank",
-    "numpy": "npz npy",
-    "table": "csv tsv",
-    "lines": "txt",
-}
-_FORMS = {f".{suffix}": form for form, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 #: Speech has little above half this rate that tells words apart.
 _HIGHEST_TRAINING_RATE = 16_000
 CODEBOOK_SYMBOLS = 64
 WAVEFORM_LEVELS = 4
-
-
-def _find(path: Path) -> tuple[str, list[Path]]:
-    """The form of the data at `path`, and its files."""
-    if not path.is_dir():
-        with rules.about(path):
-            head = read_bytes(path, 4096)
-        binary = b"\0" in head and not head.startswith((b"\xff\xfe", b"\xfe\xff"))
-        guess = "numpy" if binary and head.startswith(ZIP_MAGIC) else "audio" if binary else "lines"
-        return _FORMS.get(path.suffix.lower(), guess), [path]
-    files = files_under(path)
-    for form in _SUFFIXES:
-        if found := [file for file in files if _FORMS.get(file.suffix.lower()) == form]:
-            if others := sorted(set(files) - set(found)):
-                note(f"{path}: left out {len(others)} files of other kinds, such as {others[0].name}.")
-            return form, found
-    raise InputError(f"{path}: the folder holds no recordings and no .mfc, .htk, .npz, .csv or .txt files")
-
-
-def _label(file: Path, root: Path) -> str:
-    return file.stem.split("_")[0] if root in (file, file.parent) else file.parent.name
 
 
 def _recordings(files: list[Path], root: Path, frontend: Frontend) -> Dataset:
@@ -72,7 +43,7 @@ def _recordings(files: list[Path], root: Path, frontend: Frontend) -> Dataset:
                 rules.check_limit(frames, rules.MAX_FRAMES, "frames")
             advance(1)
     names = [file.name if file == root else str(file.relative_to(root)) for file in files]
-    return joined(sequences, names, [_label(file, root) for file in files])
+    return joined(sequences, names, [label_of(file, root) for file in files])
 
 
 def _through_cochlea(samples: Dataset, rate: int) -> Dataset:
@@ -119,7 +90,7 @@ def _files(
             raise InputError(f"{file}: its columns or inputs differ from those of {files[0]}")
         name = str(file.relative_to(root))
         names += [name] if len(part.names) == 1 else [f"{name}, {inner}" for inner in part.names]
-        labels += part.labels or [_label(file, root)] * len(part.names)
+        labels += part.labels or [label_of(file, root)] * len(part.names)
     X, lengths = np.concatenate([part.X for part in parts]), np.concatenate([part.lengths for part in parts])
     inputs = [part.U for part in parts if part.U is not None]
     with rules.about(root):
@@ -142,7 +113,7 @@ def load_data(
     With `patterns`, for a static net, labelled rows that the file puts in no sequence each make their own.
     """
     root = Path(path)
-    form, files = _find(root)
+    form, files = find_data(root)
     if form == "audio":
         if frontend is None:
             read_audio(files[0])
@@ -187,7 +158,7 @@ def load_training_data(
     if symbols is not None:
         rules.check_limit(rules.check_count(symbols, "symbols", 2), rules.MAX_SYMBOLS, "symbols")
     seed = rules.check_count(seed, "seed", 0)
-    form, files = _find(root)
+    form, files = find_data(root)
     if cochlea and (form != "audio" or kind == "srn"):
         raise InputError(
             "a cochlea needs recordings, and a kind of model that reads features, which srn is not"
