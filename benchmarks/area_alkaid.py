@@ -148,7 +148,7 @@ class Unpipelined(Parallel):
     """The parallel architecture's own code for each unit, with every signal on one level."""
 
     def __init__(self, path):
-        self.path, self.weights, self.aligned = path, Weights(path, None), cache(Number.shifted)
+        self.datapath, self.weights, self.aligned = path, Weights(path, None), cache(Number.shifted)
         self.level, self.elements = dict.fromkeys(path.net.signals, 0), {}
 
 

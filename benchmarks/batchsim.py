@@ -24,7 +24,7 @@ import numpy as np
 import hwsim
 from hwsim import batchsim
 from hwsim.netlist import Netlist, bind
-from hwsim.rtl.stream import Layout
+from hwsim.rtl.stream import StreamLayout
 
 HERE = Path(__file__).resolve().parent
 DATA = Path(os.environ.get("HWSIM_DATA", HERE.parent.parent / "shared" / "data"))
@@ -96,7 +96,7 @@ class Verilated:
         self.folder = folder
         hwsim.export(case.net, folder, outputs=[case.output], fold=case.fold)
         self.path = hwsim.simulator(case.net, "rtl", fold=case.fold).design.datapath.pruned([case.output])
-        self.layout = Layout.of(self.path)
+        self.layout = StreamLayout.of(self.path)
 
     def build(self) -> None:
         command = [*VERILATOR.split(), "top.v", str(HERE / "batchsim_harness.cpp")]

@@ -169,7 +169,7 @@ def analog_backend(backend: str, net: Netlist, **options: Any) -> Any:
 
 
 def _through_ports(model: RtlModel, batch: Batch, threads: int | None) -> tuple[dict[str, Array], Trace]:
-    path, run = model.path, model.run(batch, threads)
+    path, run = model.datapath, model.run(batch, threads)
     arrays = {
         name: run.outputs[name] if wire.kind is Kind.INDEX else path.operand(wire).decode(run.outputs[name])
         for name, wire in path.net.outputs.items()

@@ -10,7 +10,7 @@ from amaranth.hdl import Const, Value
 from amaranth.lib import wiring
 
 from hwsim.batchsim import batch_driver, kernel
-from hwsim.batchsim.design import Design
+from hwsim.batchsim.elaboration import Elaboration
 from hwsim.batchsim.graph import building, cut, span
 from hwsim.batchsim.kernel import Kernel, State
 from hwsim.batchsim.lower import Lowering
@@ -42,7 +42,7 @@ class BatchSimulator:
             (self.inputs if member.flow == wiring.In else self.outputs)[name] = Value.cast(port)
         # A stream that is always ready or always valid has a constant for a port.
         self.inputs = {name: port for name, port in self.inputs.items() if not isinstance(port, Const)}
-        design = Design(component)
+        design = Elaboration(component)
         lowering = Lowering(design)
         limbs = [limb for port in self.inputs.values() for limb in _limbs(port)]
         sources = [lowering.graph.input(len(limb), limb.shape().signed) for limb in limbs]

@@ -11,7 +11,7 @@ from amaranth.sim import Simulator
 
 from hwsim import progress
 from hwsim.batchsim import handshake
-from hwsim.batchsim.design import Design
+from hwsim.batchsim.elaboration import Elaboration
 from hwsim.batchsim.graph import cut
 from hwsim.batchsim.handshake import Feed, Tap
 from hwsim.batchsim.kernel import State, check_state, thread_count, whole_number
@@ -23,7 +23,7 @@ class AmaranthSimulator:
     def __init__(self, component: Any, feed: Feed, taps: Mapping[str, Tap]) -> None:
         self.feed = handshake.checked_feed(feed)
         self.taps = {name: handshake.checked_tap(name, tap) for name, tap in taps.items()}
-        design = Design(component)
+        design = Elaboration(component)
         driven = self.feed.valid, *self.feed.values, *(port for port, _ in self.feed.hold)
         design.connect((port, None) for port in driven)
         self._clock = design.clock

@@ -15,7 +15,7 @@ from typing import Any
 
 from amaranth.hdl import _ast
 
-from hwsim.batchsim.design import Branch, Design, Patterns, Read, Segment, where
+from hwsim.batchsim.elaboration import Branch, Elaboration, Patterns, Read, Segment, where
 from hwsim.batchsim.graph import Graph, Node, Ram, cut, span
 from hwsim.errors import InputError
 
@@ -40,7 +40,7 @@ def _is_wiring(value: Any) -> bool:
 class Lowering:
     """Builds the graph of the values that are asked for, and of the state that they depend on."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Elaboration) -> None:
         self.design = design
         self.graph = Graph()
         self._values: dict[int, tuple[Node, Any]] = {}  # holding the value keeps its id its own

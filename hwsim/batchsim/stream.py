@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hwsim.batchsim import handshake, stream_driver
-from hwsim.batchsim.design import Design
+from hwsim.batchsim.elaboration import Elaboration
 from hwsim.batchsim.graph import building
 from hwsim.batchsim.handshake import Feed, Tap
 from hwsim.batchsim.kernel import SCALAR_BREAK_EVEN, Kernel, State, check_state, thread_count, whole_number
@@ -32,7 +32,7 @@ class StreamSimulator:
         self.isa, self._may_go_scalar = pick_isa(isa), isa is None
         self.feed = handshake.checked_feed(feed)
         self.taps = {name: handshake.checked_tap(name, tap) for name, tap in taps.items()}
-        design = Design(component)
+        design = Elaboration(component)
         lowering = Lowering(design)
         graph = lowering.graph
         ports = [self.feed.valid, *self.feed.values]

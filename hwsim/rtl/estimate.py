@@ -71,20 +71,20 @@ class Estimate:
         return self.luts + LUTS_PER_BLOCK * self.ram_bits / BLOCK_BITS
 
 
-def estimate(path: Datapath, fold: bool | int = False) -> Estimate:
+def estimate(datapath: Datapath, fold: bool | int = False) -> Estimate:
     """Count what the RTL of this datapath would be made of, on a part without DSPs."""
     counts: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    folding = overheads(path.net, fold) if fold else {}
-    for unit in path.net.units:
-        _Counting(path, unit, folding.get(unit.name), counts[path.owners[unit.name]]).count()
-    wires = path.net.outputs.values()
-    out = sum(len(wire) * path.operand(wire).bits for wire in wires)
+    folding = overheads(datapath.net, fold) if fold else {}
+    for unit in datapath.net.units:
+        _Counting(datapath, unit, folding.get(unit.name), counts[datapath.owners[unit.name]]).count()
+    wires = datapath.net.outputs.values()
+    out = sum(len(wire) * datapath.operand(wire).bits for wire in wires)
     counts[INTERFACE] |= {"interface": 1, "multiplexer bit": 0 if fold else out}
     if fold:  # each output element is caught in its own cycle
         counts[INTERFACE] |= {
             "gate": 2 * sum(map(len, wires)),
             "counter bit": 8,
-            "lane": len(path.net.units) / 2,
+            "lane": len(datapath.net.units) / 2,
         }
     return Estimate(dict(counts))
 
@@ -117,18 +117,18 @@ class _Counting:
     """One unit. Folded, a lane has the logic of one step of its widest element."""
 
     def __init__(
-        self, path: Datapath, unit: Unit, folding: Overhead | None, counts: dict[str, float]
+        self, datapath: Datapath, unit: Unit, folding: Overhead | None, counts: dict[str, float]
     ) -> None:
-        self.path, self.unit, self.form, self.counts = path, unit, path.formats[unit.name], counts
+        self.datapath, self.unit, self.form, self.counts = datapath, unit, datapath.formats[unit.name], counts
         self.folding, self.lanes = folding, len(folding.lanes) if folding else 0
-        self.held = [read(wire, path.bounds[0]) for wire in unit.wires.values()]
+        self.held = [read(wire, datapath.bounds[0]) for wire in unit.wires.values()]
         self.operands = [self._widths(*pair) for pair in zip(unit.wires.values(), self.held, strict=True)]
-        self.result = widths(path.bounds[0][unit.name], self.form.step)
-        self.unsaturated = widths(path.bounds[1][unit.name], self.form.step)
+        self.result = widths(datapath.bounds[0][unit.name], self.form.step)
+        self.unsaturated = widths(datapath.bounds[1][unit.name], self.form.step)
 
     def _widths(self, wire: Wire, held: Range) -> Array:
         """Of each element in its own signal's format: the zeros that align it cost nothing."""
-        return widths(held, np.array([self.path.formats[name].step for name in wire.sources])[wire.which])
+        return widths(held, np.array([self.datapath.formats[name].step for name in wire.sources])[wire.which])
 
     def each(self, thing: str, amounts: Array) -> None:
         """Count something that every element, or every term, has."""
@@ -140,7 +140,7 @@ class _Counting:
         self.each("sign bit", np.minimum(a, b) ** 2 / 2 * signed)
 
     def count(self) -> None:
-        unit, path = self.unit, self.path
+        unit, datapath = self.unit, self.datapath
         match unit:
             case Lookup(table=Wire()):
                 self.each("buffer bit", self.result * (0 if self.lanes else unit.rows - 1))
@@ -157,7 +157,7 @@ class _Counting:
                 )
             case Ratio():
                 part, whole = self.operands
-                mantissa = path.recipes[unit.name].mantissa + 1
+                mantissa = datapath.recipes[unit.name].mantissa + 1
                 self.multipliers(np.minimum(whole, mantissa), mantissa)
                 self.each("shifter bit", part * np.log2(whole + 1))
             case Activation(function="square"):
@@ -178,14 +178,14 @@ class _Counting:
 
     def _parameter(self, name: str, parts: list[Array] | None = None) -> None:
         """A parameter as tables: one for each column, or folded, one for each lane or each of these `parts`."""
-        codes, form = self.path.constants[name], self.path.formats[name]
+        codes, form = self.datapath.constants[name], self.datapath.formats[name]
         if self.folding:
             columns = [lane.elements for lane in self.folding.lanes] if parts is None else parts
             tables = [codes.T[column].reshape(-1, 1) for column in columns]
         else:
             tables = [np.atleast_2d(codes)]
         for table in (table for table in tables if table.size):
-            if self.path.stored(self.unit.parameters[name]):
+            if self.datapath.stored(self.unit.parameters[name]):
                 if len(table) > SMALL_MEMORY_WORDS:
                     self.counts["RAM bit"] += table.size * form.bits
                     self.counts["gate"] += 8 * table.shape[1]
@@ -213,17 +213,19 @@ class _Counting:
         self.counts["buffer bit"] += bits * ((len(table) - 1) // (BLOCK_BITS // 2))
 
     def _sum(self, unit: Sum) -> None:
-        path, x, name = self.path, self.operands[0], f"{unit.name}.weights"
-        codes, stored = np.abs(path.constants[name]), path.stored(unit.weights)
-        biased = path.stored(unit.bias) | ~np.isin(path.constants[f"{unit.name}.bias"], (0, IMPOSSIBLE))
+        datapath, x, name = self.datapath, self.operands[0], f"{unit.name}.weights"
+        codes, stored = np.abs(datapath.constants[name]), datapath.stored(unit.weights)
+        biased = datapath.stored(unit.bias) | ~np.isin(
+            datapath.constants[f"{unit.name}.bias"], (0, IMPOSSIBLE)
+        )
         terms = np.bincount(unit.group_of, x > 0, len(unit.groups))
         if stored:
             self._parameter(name)
-            self.multipliers(x, path.formats[name].bits, path.formats[name].signed)
-        elif not uses_adders(path, unit):
+            self.multipliers(x, datapath.formats[name].bits, datapath.formats[name].signed)
+        elif not uses_adders(datapath, unit):
             self.multipliers(x, np.bitwise_count(codes).astype(int), self.held[0].low < 0)
         elif (codes & codes - 1).any():
-            self.counts["tree bit"] += adder_bits(path, unit)
+            self.counts["tree bit"] += adder_bits(datapath, unit)
             terms = np.minimum(terms, 1)
         self._parameter(f"{unit.name}.bias")
         self.each("adder bit", np.maximum(terms + biased - 1, 0) * self._adder_widths(unit))
@@ -236,34 +238,36 @@ class _Counting:
 
     def _adder_widths(self, unit: Sum) -> Array:
         """An adder spans only the bits that its coarser operand reaches, and those above."""
-        path, fraction = self.path, self.path.recipes[unit.name].fraction
+        datapath, fraction = self.datapath, self.datapath.recipes[unit.name].fraction
         exact = self.unsaturated + fraction - self.form.fraction
         if not len(unit.x):
             return exact
-        fractions = np.array([path.formats[name].fraction for name in unit.x.sources])[unit.x.which]
-        weights = path.constants[f"{unit.name}.weights"]
+        fractions = np.array([datapath.formats[name].fraction for name in unit.x.sources])[unit.x.which]
+        weights = datapath.constants[f"{unit.name}.weights"]
         zeros = fractions.max() - fractions + np.log2(np.maximum(weights & -weights, 1))
         skipped = np.maximum.reduceat(np.append(zeros, 0), unit.starts[:-1])
-        skipped = np.where(unit.groups == 1, np.maximum(skipped, path.bias(unit)[1]), skipped)
+        skipped = np.where(unit.groups == 1, np.maximum(skipped, datapath.bias(unit)[1]), skipped)
         return np.maximum(exact - skipped - np.log2(np.maximum(unit.groups / 2, 1)) / 2, 1)
 
     def _folded_sum(self, unit: Sum, folding: Overhead) -> None:
-        path, name = self.path, f"{unit.name}.weights"
-        codes, bias = path.constants[name], path.constants[f"{unit.name}.bias"]
+        datapath, name = self.datapath, f"{unit.name}.weights"
+        codes, bias = datapath.constants[name], datapath.constants[f"{unit.name}.bias"]
         self._parameter(f"{unit.name}.bias")
         if not accumulates(unit):
-            biased = path.stored(unit.bias) | ~np.isin(bias, (0, IMPOSSIBLE))
+            biased = datapath.stored(unit.bias) | ~np.isin(bias, (0, IMPOSSIBLE))
             self.each("adder bit", (unit.groups - 1 + biased) * self._adder_widths(unit))
             return
-        stored = path.stored(unit.weights)
+        stored = datapath.stored(unit.weights)
         self._parameter(name, folding.weights)
         if len(codes) and (stored or np.ptp(codes) or int(codes[0]).bit_count() > 1):
             mask = (2 << int(np.abs(codes).max()).bit_length()) - 1
             bits = (
-                path.formats[name].bits if stored else (int(np.bitwise_or.reduce(codes)) & mask).bit_count()
+                datapath.formats[name].bits
+                if stored
+                else (int(np.bitwise_or.reduce(codes)) & mask).bit_count()
             )
             self.multipliers(self.operands[0], bits, codes.min() < 0 or self.held[0].low.min() < 0)
-        exact = self.unsaturated + path.recipes[unit.name].fraction - self.form.fraction
+        exact = self.unsaturated + datapath.recipes[unit.name].fraction - self.form.fraction
         self.each("adder bit", exact)
         self.each("multiplexer bit", exact)
 
@@ -275,11 +279,11 @@ class _Counting:
             self.each("multiplexer bit", contests * widest * (0.3 if widest.max() <= 2 else 1))
         if isinstance(unit, LogSum):
             self.each("adder bit", 4 * contests * widest)
-        elif unit.signals[1].name in self.path.signals:
+        elif unit.signals[1].name in self.datapath.signals:
             self.each("multiplexer bit", contests)
 
     def _curve(self) -> None:
-        unit, how = self.unit, self.path.recipes[self.unit.name]
+        unit, how = self.unit, self.datapath.recipes[self.unit.name]
         if not how.curve:
             return
         copies = np.ones(len(self.result))
@@ -296,22 +300,22 @@ class _Counting:
         self.each("adder bit", copies * bits * (bool(curve.shift) + how.factor.bit_count() / 2))
 
     def _finish(self) -> None:
-        wanted, form = self.path.bounds[1][self.unit.name], self.form
-        if self.path.recipes[self.unit.name].fraction > form.fraction and form.rounding != "floor":
+        wanted, form = self.datapath.bounds[1][self.unit.name], self.form
+        if self.datapath.recipes[self.unit.name].fraction > form.fraction and form.rounding != "floor":
             self.each("adder bit", self.unsaturated)
         saturates = (wanted.low < form.low * form.step) | (wanted.high > form.high * form.step)
         self.each("saturation bit", saturates * (self.result + 2))
         self.each("gate", wanted.dead * float(isinstance(self.unit, Max | LogSum)))
 
     def _control(self, folding: Overhead) -> None:
-        path, counts = self.path, self.counts
+        datapath, counts = self.datapath, self.counts
         counts["lane"] += self.lanes
         counts["counter bit"] += folding.counter_bits
         counts["gate"] += folding.enables
         counts["table LUT"] += sum(table_luts(table[:, None]) for table in folding.tables)
         for buffer in (buffer for buffer in folding.buffers if buffer.ways > 1 or buffer.words):
-            low, high = path.code_range(buffer.signal, buffer.elements)
-            bits = shape_of(low, high).width + path.bounds[0][buffer.signal].dead[buffer.elements].any()
+            low, high = datapath.code_range(buffer.signal, buffer.elements)
+            bits = shape_of(low, high).width + datapath.bounds[0][buffer.signal].dead[buffer.elements].any()
             counts["buffer bit"] += (buffer.ways - 1) * bits
             counts["RAM bit"] += buffer.words * bits
         for choices, x in zip(folding.choices, self.operands * 2, strict=False):

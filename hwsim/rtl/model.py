@@ -35,13 +35,17 @@ class RtlModel:
     """A datapath as RTL, compiled once with probes on `signals`."""
 
     def __init__(
-        self, path: Datapath, fold: bool | int = False, signals: Sequence[str] = (), engine: str = "batchsim"
+        self,
+        datapath: Datapath,
+        fold: bool | int = False,
+        signals: Sequence[str] = (),
+        engine: str = "batchsim",
     ) -> None:
         if engine not in ENGINES:
             raise InputError(f"there is no RTL engine {engine!r}; there are {', '.join(ENGINES)}")
-        self.path, self.signals = path, tuple(signals)
+        self.datapath, self.signals = datapath, tuple(signals)
         with progress.task("Compiling the RTL"):
-            self.top = top = Top(path, fold)
+            self.top = top = Top(datapath, fold)
             self._probes = {
                 f"{probe.signal} ({i})": probe
                 for i, probe in enumerate(top.probes)
@@ -65,8 +69,8 @@ class RtlModel:
 
     def run(self, batch: Batch, threads: int | None = None) -> RtlRun:
         """Each sequence from reset, in a lane of its own."""
-        path, layout, lengths = self.path, self.top.layout, batch.lengths
-        codes = path.encode(batch)
+        datapath, layout, lengths = self.datapath, self.top.layout, batch.lengths
+        codes = datapath.encode(batch)
         bits = max((field.format.bits + 1 for field in layout.inputs), default=1)
         dtype = np.min_scalar_type(-(1 << min(bits, 64) - 1))
         rows = np.zeros((lengths.sum(), sum(field.count for field in layout.inputs) + 1), dtype)
@@ -75,9 +79,9 @@ class RtlModel:
             rows[:, column : column + field.count] = field.format.to_port(codes[field.name])
             column += field.count
         rows[np.cumsum(lengths) - 1, -1] = not batch.unfinished
-        expect = dict.fromkeys(self._port_taps, rows_per_sequence(lengths, path.net.period))
+        expect = dict.fromkeys(self._port_taps, rows_per_sequence(lengths, datapath.net.period))
         for name, probe in self._probes.items():
-            expect[name] = rows_per_sequence(lengths, path.net.signals[probe.signal].period) * len(
+            expect[name] = rows_per_sequence(lengths, datapath.net.signals[probe.signal].period) * len(
                 probe.elements
             )
         timing = self.top.timing
@@ -92,7 +96,7 @@ class RtlModel:
         flags = ports[len(outputs)][:, 0]
         values = {}
         for name in self.signals:
-            signal = path.net.signals[name]
+            signal = datapath.net.signals[name]
             values[name] = np.empty((rows_per_sequence(lengths, signal.period).sum(), signal.size), np.int64)
         for name, probe in self._probes.items():
             _store(probe, found[name], values[probe.signal])
@@ -109,7 +113,7 @@ class RtlModel:
 
     def cycles(self, name: str, length: int) -> Ints:
         """The clock cycle in which each element [rows, size] of a signal is valid, counted likewise."""
-        steps = kept_rows(np.array([length]), 1, self.path.net.signals[name].period)
+        steps = kept_rows(np.array([length]), 1, self.datapath.net.signals[name].period)
         return self.accepted(length)[steps, None] + self._after(name)
 
     def cycle(self, name: str | None, step: int, element: int | None = None) -> int:
@@ -118,7 +122,7 @@ class RtlModel:
         return int(self.accepted(step + 1)[-1] + (after.max() if element is None else after[element]))
 
     def _after(self, name: str) -> Ints:
-        after = np.zeros(self.path.net.signals[name].size, np.int64)
+        after = np.zeros(self.datapath.net.signals[name].size, np.int64)
         for probe in self.top.probes:
             if probe.signal == name:
                 after[probe.elements] = probe.cycles[:, None]
@@ -126,13 +130,13 @@ class RtlModel:
 
 
 def _watched(probe: Probe) -> list[Value]:
-    return [x.value for x in probe.numbers] + [x.dead for x in probe.numbers if x.dead is not None]
+    return [x.value for x in probe.numbers] + [x.neg_inf for x in probe.numbers if x.neg_inf is not None]
 
 
 def _store(probe: Probe, records: Ints, into: Ints) -> None:
     """Put a probe's records where they belong in its signal's array. A probe's elements are consecutive."""
     count = len(probe.numbers)
-    values, mortal = records[:, :count], [i for i, x in enumerate(probe.numbers) if x.dead is not None]
-    values[:, mortal] = np.where(records[:, count:], IMPOSSIBLE, values[:, mortal])
+    values, infinite = records[:, :count], [i for i, x in enumerate(probe.numbers) if x.neg_inf is not None]
+    values[:, infinite] = np.where(records[:, count:], IMPOSSIBLE, values[:, infinite])
     first = int(probe.elements[0, 0])
     into[:, first : first + probe.elements.size] = values.reshape(len(into), -1)

@@ -43,9 +43,9 @@ class Contender:
 class Parallel:
     """Builds the logic into `top`. The whole pipeline moves at once, unless the output's spare register is full."""
 
-    def __init__(self, top: Top, logic: Logic, path: Datapath, weights: Weights) -> None:
-        self.top, self.logic, self.path, self.weights = top, logic, path, weights
-        self.names = identifiers(path.net.signals)
+    def __init__(self, top: Top, logic: Logic, datapath: Datapath, weights: Weights) -> None:
+        self.top, self.logic, self.datapath, self.weights = top, logic, datapath, weights
+        self.names = identifiers(datapath.net.signals)
         self.level: dict[str, int] = {}
         self.elements: dict[tuple[str, int, int], Number] = {}  # by signal, element and level
         self.modules: dict[str, Logic] = {}
@@ -59,11 +59,11 @@ class Parallel:
         logic.m.d.sync += self.data.eq(Mux(self.advance, top.s_axis_tdata, self.data))
         accepted = logic.net(top.s_axis_tvalid & self.advance, "accepted")
         self.slots = [
-            self._next(Slot(top.s_axis_tvalid, incoming(logic, path, top.s_axis_tlast, accepted)), 0)
+            self._next(Slot(top.s_axis_tvalid, incoming(logic, datapath, top.s_axis_tlast, accepted)), 0)
         ]
         self.events: list[tuple[list[Value | None], list[Value | None]]] = [([], [])]
 
-        for stage in path.net.stages:
+        for stage in datapath.net.stages:
             self._stage(stage)
         self._output()
         self.timing = Timing(len(self.slots) + 1, {1: 1})
@@ -80,7 +80,7 @@ class Parallel:
 
     def _read(self, wire: Wire, level: int) -> list[Number]:
         """A wire's elements in one format, carried through registers to this level."""
-        fraction, found = self.path.operand(wire).fraction, []
+        fraction, found = self.datapath.operand(wire).fraction, []
         for name, element in wire.taps():
             for at in range(self.level[name], level):
                 if (name, element, at + 1) not in self.elements:
@@ -88,7 +88,9 @@ class Parallel:
                     held = self.modules[name].register(self.elements[name, element, at], label, self.advance)
                     self.elements[name, element, at + 1] = held
             found.append(
-                self.aligned(self.elements[name, element, level], fraction - self.path.formats[name].fraction)
+                self.aligned(
+                    self.elements[name, element, level], fraction - self.datapath.formats[name].fraction
+                )
             )
         return found
 
@@ -101,7 +103,7 @@ class Parallel:
         closers = []
         for unit in stage.units:
             logic = self.logic.child(f"u_{self.names[unit.name]}")
-            math = Arithmetic(logic, self.path, unit)
+            math = Arithmetic(logic, self.datapath, unit)
             if isinstance(unit, Delay):
                 results, close = self._delay(math, unit, level, fires)
                 closers.append(close)
@@ -112,7 +114,7 @@ class Parallel:
                 signals = [[x for x, _ in results], *indices]
             overflow = logic.any(event for _, event in results)
             self.events[level][0].append(None if overflow is None else overflow & due)
-            if unit.name in self.path.evidence:
+            if unit.name in self.datapath.evidence:
                 self.events[level][1].append(due & ~Cat(math.is_something(x) for x in signals[0]).any())
             for signal, numbers in zip(unit.signals, signals, strict=False):
                 named = [logic.named(x, f"{self.names[signal.name]}_{j}") for j, x in enumerate(numbers)]
@@ -142,13 +144,13 @@ class Parallel:
                 ]
             ]
         if isinstance(unit, Sum):
-            return [weighted_sums(logic, self.path, self.weights, unit, operands[0])]
+            return [weighted_sums(logic, self.datapath, self.weights, unit, operands[0])]
         if not isinstance(unit, Max | LogSum):
             return [[math.elementwise(pair) for pair in zip(*operands, strict=True)]]
         if isinstance(unit, LogSum):
             groups = [operands[0][a:b] for a, b in pairwise(unit.starts)]
             return [[math.logsum(*group) if len(group) == 2 else math.alone(*group) for group in groups]]
-        indexed = unit.signals[1].name in self.path.signals
+        indexed = unit.signals[1].name in self.datapath.signals
 
         def contest(a: Contender, b: Contender) -> Contender:
             wins = math.beats(b.score, a.score, invert_holder=a.odd and not b.odd)
@@ -169,12 +171,13 @@ class Parallel:
         """A delay's outputs, and a function that connects its inputs once the rest of its loop exists."""
         logic, beat = math.logic, self.slots[level].beat
         initial = [self.weights.one(logic, f"{unit.name}.initial", j) for j in range(len(unit.x))]
-        spans = self.path.operand_ranges(unit.x)
+        spans = self.datapath.operand_ranges(unit.x)
         form, label = math.format, self.names[unit.name]
         fits = all(
-            form.low <= low and high <= form.high and form.infinite >= mortal for low, high, mortal in spans
+            form.low <= low and high <= form.high and form.infinite >= infinite
+            for low, high, infinite in spans
         )
-        if fits and math.recipe.fraction == form.fraction and not self.path.stored(unit.initial):
+        if fits and math.recipe.fraction == form.fraction and not self.datapath.stored(unit.initial):
             # The register itself can start as the initial value, which keeps a multiplexer out of the loop.
             restart = logic.net(ResetSignal() | fires & beat.last, "restart")
             held = [
@@ -198,7 +201,7 @@ class Parallel:
         return [math.delayed(x, initial[j], first, slice(j, j + 1)) for j, x in enumerate(held)], connect
 
     def _output(self) -> None:
-        top, logic, net = self.top, self.logic, self.path.net
+        top, logic, net = self.top, self.logic, self.datapath.net
         level = len(self.slots)
         slot = self._reach(level)
         flags = []

@@ -45,7 +45,7 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Layout:
+class StreamLayout:
     """The fields of both streams. The last byte out holds the sticky flags: overflow, then impossible."""
 
     inputs: tuple[Field, ...]
@@ -53,9 +53,13 @@ class Layout:
     flags: Field
 
     @classmethod
-    def of(cls, path: Datapath) -> Layout:
-        inputs = _pack((unit.name, len(unit.low), path.formats[unit.name]) for unit in path.net.inputs)
-        outputs = _pack((name, len(wire), path.operand(wire)) for name, wire in path.net.outputs.items())
+    def of(cls, datapath: Datapath) -> StreamLayout:
+        inputs = _pack(
+            (unit.name, len(unit.low), datapath.formats[unit.name]) for unit in datapath.net.inputs
+        )
+        outputs = _pack(
+            (name, len(wire), datapath.operand(wire)) for name, wire in datapath.net.outputs.items()
+        )
         return cls(inputs, outputs, Field("flags", outputs[-1].end, 1, Format(2)))
 
     @property
@@ -106,10 +110,10 @@ class Beat:
         return Beat(logic.flop(self.last, f"last_{suffix}", enable), due, first)
 
 
-def incoming(logic: Logic, path: Datapath, last: Value, accepted: Value) -> Beat:
+def incoming(logic: Logic, datapath: Datapath, last: Value, accepted: Value) -> Beat:
     """The beat that the input port offers."""
     due, first = {}, {}
-    for period in sorted({path.net.period, *(signal.period for signal in path.net.signals.values())}):
+    for period in sorted({datapath.net.period, *(signal.period for signal in datapath.net.signals.values())}):
         due[period] = Const(1)
         if period > 1:
             phase = Signal(range(period), name=f"phase_{period}")

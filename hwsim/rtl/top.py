@@ -10,7 +10,7 @@ from hwsim.rtl.arithmetic.logic import Logic
 from hwsim.rtl.folded.core import Folded
 from hwsim.rtl.limits import check_size
 from hwsim.rtl.parallel import Parallel
-from hwsim.rtl.stream import Layout
+from hwsim.rtl.stream import StreamLayout
 from hwsim.rtl.weights import Weights, WritePort, register_map
 
 
@@ -22,11 +22,11 @@ class Top(Component):
     where each signal can be watched.
     """
 
-    def __init__(self, path: Datapath, fold: bool | int = False) -> None:
+    def __init__(self, datapath: Datapath, fold: bool | int = False) -> None:
         self._MustUse__silence = True  # asking only for the layout or the timing is a use, as is a refusal
-        check_size(path.net, fold)
-        self.path, self.fold, self.layout = path, fold, Layout.of(path)
-        self.regions = register_map(path)
+        check_size(datapath.net, fold)
+        self.datapath, self.fold, self.layout = datapath, fold, StreamLayout.of(datapath)
+        self.regions = register_map(datapath)
         members = {
             "s_axis_tdata": In(self.layout.input_bits),
             "s_axis_tvalid": In(1),
@@ -49,11 +49,11 @@ class Top(Component):
             held = [Signal.like(signal, name=f"{signal.name}_q") for signal in ports]
             logic.m.d.sync += [register.eq(signal) for register, signal in zip(held, ports, strict=True)]
             port = WritePort(*held)
-        weights = Weights(path, port)
+        weights = Weights(datapath, port)
         core = (
-            Folded(self, logic, path, weights, None if fold is True else fold)
+            Folded(self, logic, datapath, weights, None if fold is True else fold)
             if fold
-            else Parallel(self, logic, path, weights)
+            else Parallel(self, logic, datapath, weights)
         )
         self.probes, self.timing = core.probes, core.timing
         self._fragment = Fragment.get(logic.m, None)

@@ -24,27 +24,27 @@ class Region:
     format: Format
 
 
-def register_map(path: Datapath) -> dict[str, Region]:
+def register_map(datapath: Datapath) -> dict[str, Region]:
     """Where each stored parameter lies. Regions start at a power of two, largest first, to decode cheaply."""
-    stored = {name: p.values.size for name, p in path.net.parameters.items() if path.stored(p)}
+    stored = {name: p.values.size for name, p in datapath.net.parameters.items() if datapath.stored(p)}
     regions, base = {}, 0
     for name in sorted(stored, key=lambda name: -stored[name]):
-        regions[name] = Region(name, base, stored[name], path.formats[name])
+        regions[name] = Region(name, base, stored[name], datapath.formats[name])
         base += 1 << (stored[name] - 1).bit_length()
     return regions
 
 
-def words(path: Datapath, name: str) -> Ints:
+def words(datapath: Datapath, name: str) -> Ints:
     """A parameter's codes in the order of its region."""
-    return path.constants[name].T.reshape(-1)
+    return datapath.constants[name].T.reshape(-1)
 
 
-def memory_image(path: Datapath) -> list[tuple[int, int]]:
+def memory_image(datapath: Datapath) -> list[tuple[int, int]]:
     """The address and the bits of every write that loads this datapath's parameters."""
     return [
         (region.base + i, code & ((1 << region.format.bits) - 1))
-        for region in register_map(path).values()
-        for i, code in enumerate(region.format.to_port(words(path, region.name)).tolist())
+        for region in register_map(datapath).values()
+        for i, code in enumerate(region.format.to_port(words(datapath, region.name)).tolist())
     ]
 
 
@@ -58,9 +58,9 @@ class WritePort:
 class Weights:
     """Gives units their parameters. Stored ones start as the design's own, and a reset leaves them alone."""
 
-    def __init__(self, path: Datapath, port: WritePort | None) -> None:
-        self.path, self.port, self.regions = path, port, register_map(path)
-        self._words = {name: words(path, name) for name in path.net.parameters}
+    def __init__(self, datapath: Datapath, port: WritePort | None) -> None:
+        self.datapath, self.port, self.regions = datapath, port, register_map(datapath)
+        self._words = {name: words(datapath, name) for name in datapath.net.parameters}
 
     def one(self, logic: Logic, name: str, word: int) -> Number:
         """One word of a parameter."""
@@ -71,12 +71,12 @@ class Weights:
         codes = self._words[name][span]
         if name in self.regions:
             return self._stored(logic, self.regions[name], span, codes, index, registered)
-        dead = codes == IMPOSSIBLE
-        finite = np.where(dead, 0 if dead.all() else codes[~dead][0], codes)
+        neg_inf = codes == IMPOSSIBLE
+        finite = np.where(neg_inf, 0 if neg_inf.all() else codes[~neg_inf][0], codes)
         found = logic.rom(finite.tolist(), index, registered)
         return (
-            replace(found, dead=logic.rom(dead.astype(int).tolist(), index, registered).value)
-            if dead.any()
+            replace(found, neg_inf=logic.rom(neg_inf.astype(int).tolist(), index, registered).value)
+            if neg_inf.any()
             else found
         )
 

@@ -44,11 +44,11 @@ def synthesise(
             raise InputError("routing needs an FPGA as the target")
         locate(f"nextpnr-{part.family}")
     check_design_size(design, design.exported)
-    path = design.datapath.pruned(design.exported)
-    top = Top(path, design.fold)
+    datapath = design.datapath.pruned(design.exported)
+    top = Top(datapath, design.fold)
     text = verilog.sources(top, design.longest)["top.v"]
-    names = identifiers(path.net.signals)
-    instances = {f"u_{names[unit.name]}": path.owners[unit.name] for unit in path.net.units}
+    names = identifiers(datapath.net.signals)
+    instances = {f"u_{names[unit.name]}": datapath.owners[unit.name] for unit in datapath.net.units}
 
     found = Synthesis(part, Resources(), {}, max(top.timing.interval.values()))
     if library is not None or part is None:

@@ -154,7 +154,7 @@ def test_minus_infinity_that_can_win_fails_the_proof(monkeypatch):
     beats = Arithmetic.beats
 
     def faulty(self, later, earlier, **_):
-        return beats(self, later, earlier) | (later.dead & ~earlier.dead)
+        return beats(self, later, earlier) | (later.neg_inf & ~earlier.neg_inf)
 
     monkeypatch.setattr(Arithmetic, "beats", faulty)
     assert not picks_the_first_largest()

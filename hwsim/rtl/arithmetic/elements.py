@@ -19,9 +19,9 @@ from hwsim.rtl.arithmetic.logic import GATE_ADDER_BITS, Logic, Number, constant,
 class Arithmetic:
     """The arithmetic of one unit, built into one module."""
 
-    def __init__(self, logic: Logic, path: Datapath, unit: Unit) -> None:
-        self.logic, self.path, self.unit = logic, path, unit
-        self.recipe, self.format = path.recipes[unit.name], path.formats[unit.name]
+    def __init__(self, logic: Logic, datapath: Datapath, unit: Unit) -> None:
+        self.logic, self.datapath, self.unit = logic, datapath, unit
+        self.recipe, self.format = datapath.recipes[unit.name], datapath.formats[unit.name]
         self._inverse = cache(self._invert)  # the elements of a group share one
 
     def elementwise(self, operands: Sequence[Number]) -> Number:
@@ -45,16 +45,16 @@ class Arithmetic:
             larger = ~self.logic.net(challenger.value + ~_signed(holder.value))[-1]
         else:
             larger = self.logic.net(holder.value - challenger.value)[-1]
-        larger = larger if holder.dead is None else larger | holder.dead
-        return self.logic.net(larger if challenger.dead is None else larger & ~challenger.dead)
+        larger = larger if holder.neg_inf is None else larger | holder.neg_inf
+        return self.logic.net(larger if challenger.neg_inf is None else larger & ~challenger.neg_inf)
 
     def larger(self, wins: Value, challenger: Number, holder: Number) -> Number:
         """The value that `beats` picked."""
-        picked = self.logic.mux(wins, replace(challenger, dead=None), replace(holder, dead=None))
-        certain = [x.low for x in (challenger, holder) if x.dead is None]
+        picked = self.logic.mux(wins, replace(challenger, neg_inf=None), replace(holder, neg_inf=None))
+        certain = [x.low for x in (challenger, holder) if x.neg_inf is None]
         if certain:
             return picked.within(max(certain), picked.high)
-        return replace(picked, dead=self.logic.net(challenger.dead & holder.dead))  # type: ignore[operator]
+        return replace(picked, neg_inf=self.logic.net(challenger.neg_inf & holder.neg_inf))  # type: ignore[operator]
 
     def logsum(self, a: Number, b: Number) -> Number:
         """The exact result of a LogSum of two."""
@@ -62,8 +62,8 @@ class Arithmetic:
         gap = logic.subtract(b, a)
         distance = logic.wire(abs(gap.value), 0, max(gap.high, -gap.low))
         correction = self._curve(distance)
-        if gap.dead is not None:
-            correction = logic.mux(gap.dead, constant(0), correction)
+        if gap.neg_inf is not None:
+            correction = logic.mux(gap.neg_inf, constant(0), correction)
         return logic.add(self.larger(wins, b, a).shifted(GUARD_BITS), correction)
 
     def alone(self, x: Number) -> Number:
@@ -79,27 +79,31 @@ class Arithmetic:
 
     def exact_range(self, elements: slice) -> tuple[int, int]:
         """The proven range of these elements' exact results, in the recipe's own steps."""
-        low, high = self.path.code_range(self.unit.name, elements, saturated=False)
+        low, high = self.datapath.code_range(self.unit.name, elements, saturated=False)
         shift = self.recipe.fraction - self.format.fraction
         return (low << shift, high << shift) if shift >= 0 else (low >> -shift, high >> -shift)
 
     def finish(self, exact: Number, elements: slice) -> tuple[Number, Value | None]:
         """An exact result rounded and saturated to the unit's format, and whether it overflowed."""
         logic, form = self.logic, self.format
-        rounded = self._round(exact).within(*self.path.code_range(self.unit.name, elements, saturated=False))
-        if not self.path.bounds[1][self.unit.name].dead[elements].any():
-            rounded = replace(rounded, dead=None)
+        rounded = self._round(exact).within(
+            *self.datapath.code_range(self.unit.name, elements, saturated=False)
+        )
+        if not self.datapath.bounds[1][self.unit.name].dead[elements].any():
+            rounded = replace(rounded, neg_inf=None)
         result, below, above = logic.clamp(rounded, form.low, form.high)
-        below, above = (x if x is None or result.dead is None else x & ~result.dead for x in (below, above))
-        if result.dead is not None and not form.infinite:
-            below = logic.any([below, result.dead])
-            result = logic.mux(result.dead, constant(form.low), replace(result, dead=None))
+        below, above = (
+            x if x is None or result.neg_inf is None else x & ~result.neg_inf for x in (below, above)
+        )
+        if result.neg_inf is not None and not form.infinite:
+            below = logic.any([below, result.neg_inf])
+            result = logic.mux(result.neg_inf, constant(form.low), replace(result, neg_inf=None))
         floor_is_routine = self.unit.signals[0].kind is Kind.LOG
         return result, above if floor_is_routine else logic.any([below, above])
 
     def is_something(self, x: Number) -> Value:
         """Whether a sum or a maximum leaves any state possible."""
-        return x.alive if self.unit.signals[0].kind.is_log else x.value.bool()
+        return x.finite if self.unit.signals[0].kind.is_log else x.value.bool()
 
     def _round(self, x: Number) -> Number:
         drop = self.recipe.fraction - self.format.fraction
@@ -117,7 +121,7 @@ class Arithmetic:
             return logic.multiply(x, x).within(0, max(x.high, -x.low) ** 2)
         if function in ("step", "ramp"):
             positive = x.value > 0 if function == "step" else x.value >= 0
-            positive = positive if x.dead is None else positive & ~x.dead
+            positive = positive if x.neg_inf is None else positive & ~x.neg_inf
             if function == "step":
                 return logic.wire(positive, 0, 1)
             return logic.wire(Mux(positive, x.value, 0), 0, max(x.high, 0))
@@ -150,9 +154,9 @@ class Arithmetic:
     def _log(self, x: Number) -> Number:
         logic = self.logic
         zeros, mantissa = self._justify(x)
-        top = x.shape.width - 1 - self.path.operand(self.unit.wires["x"]).fraction
+        top = x.shape.width - 1 - self.datapath.operand(self.unit.wires["x"]).fraction
         octaves = logic.multiply(logic.subtract(constant(top), zeros), constant(self.recipe.factor))
-        return replace(logic.add(self._curve(mantissa), octaves), dead=logic.net(x.value == 0))
+        return replace(logic.add(self._curve(mantissa), octaves), neg_inf=logic.net(x.value == 0))
 
     def _invert(self, whole: Number) -> tuple[Number, Number]:
         zeros, mantissa = self._justify(whole)
@@ -166,13 +170,13 @@ class Arithmetic:
 
     def _exp(self, x: Number) -> Number:
         logic, how = self.logic, self.recipe
-        held = logic.clamp(replace(x, dead=None), how.low, how.high)[0]
+        held = logic.clamp(replace(x, neg_inf=None), how.low, how.high)[0]
         power = logic.multiply(held, constant(how.factor)).shifted(-how.drop)
         whole = power.shifted(-how.mantissa)
         part = logic.subtract(power, whole.shifted(how.mantissa)).within(0, (1 << how.mantissa) - 1)
         y, down = self._curve(part).shifted(how.lift), logic.subtract(constant(how.top), whole)
         shifted = y.value >> down.value
-        return logic.wire(shifted if x.dead is None else Mux(x.dead, 0, shifted), 0, y.high >> down.low)
+        return logic.wire(shifted if x.neg_inf is None else Mux(x.neg_inf, 0, shifted), 0, y.high >> down.low)
 
 
 def _signed(value: Value) -> Value:
@@ -182,9 +186,9 @@ def _signed(value: Value) -> Value:
 def from_code(logic: Logic, bits: Value, form: Format) -> Number:
     """The number that a port or a stored word holds."""
     value = bits[: form.bits].as_signed() if form.signed else bits[: form.bits]
-    dead = logic.net(value == form.bottom) if form.infinite else None
-    return Number(value, form.low, (1 << (form.bits - form.signed)) - 1, dead)
+    neg_inf = logic.net(value == form.bottom) if form.infinite else None
+    return Number(value, form.low, (1 << (form.bits - form.signed)) - 1, neg_inf)
 
 
 def to_code(x: Number, form: Format) -> Value:
-    return x.value if x.dead is None else Mux(x.dead, Const(form.bottom), x.value)
+    return x.value if x.neg_inf is None else Mux(x.neg_inf, Const(form.bottom), x.value)

@@ -17,7 +17,7 @@ SMALL_MEMORY_WORDS = 16  # up to here a memory is not worth a block RAM
 
 @dataclass(frozen=True, eq=False)
 class Number:
-    """An integer from `low` to `high`. If it can be −∞, `dead` says when, and `value` is then arbitrary.
+    """An integer from `low` to `high`. If it can be −∞, `neg_inf` says when, and `value` is then arbitrary.
 
     A separate bit for −∞ costs an OR gate per adder, where a reserved code would cost two comparators
     and a multiplexer. Only ports and stored tables use the code.
@@ -26,7 +26,7 @@ class Number:
     value: Value
     low: int
     high: int
-    dead: Value | None = None
+    neg_inf: Value | None = None
     zeros: int = 0  # low bits that are known to be 0
 
     @property
@@ -34,24 +34,24 @@ class Number:
         return shape_of(self.low, self.high)
 
     @property
-    def alive(self) -> Value:
-        return Const(1) if self.dead is None else ~self.dead
+    def finite(self) -> Value:
+        return Const(1) if self.neg_inf is None else ~self.neg_inf
 
     def within(self, low: int, high: int) -> Number:
         """The same number, known to lie in this range, and so without the bits that it cannot use."""
         low, high = (min(max(x, self.low), self.high) for x in (low, high))
-        return number(self.value, low, high, self.dead)
+        return number(self.value, low, high, self.neg_inf)
 
     def shifted(self, left: int) -> Number:
         """Times 2^`left`, rounded down."""
         if left < 0:
-            moved = number(self.value.shift_right(-left), self.low >> -left, self.high >> -left, self.dead)
+            moved = number(self.value.shift_right(-left), self.low >> -left, self.high >> -left, self.neg_inf)
         else:
             moved = number(
                 self.value.shift_left(left) if left else self.value,
                 self.low << left,
                 self.high << left,
-                self.dead,
+                self.neg_inf,
             )
         return replace(moved, zeros=max(moved.zeros, self.zeros + left))
 
@@ -65,14 +65,14 @@ def shape_of(low: int, high: int) -> Shape:
     return Shape(max(max(high, 0).bit_length(), (~low).bit_length() if signed else 0) + signed or 1, signed)
 
 
-def number(value: Value, low: int, high: int, dead: Value | None = None) -> Number:
+def number(value: Value, low: int, high: int, neg_inf: Value | None = None) -> Number:
     """A value whose bits, as many as the range needs, are a number in that range."""
     shape = shape_of(low, high)
     if low == high:
-        return Number(Const(low, shape), low, high, dead, max(0, (low & -low).bit_length() - 1))
+        return Number(Const(low, shape), low, high, neg_inf, max(0, (low & -low).bit_length() - 1))
     if len(value) >= shape.width and value.shape() != shape:
         value = value[: shape.width].as_signed() if shape.signed else value[: shape.width]
-    return Number(value, low, high, dead)
+    return Number(value, low, high, neg_inf)
 
 
 def _extended(value: Value, width: int) -> Value:
@@ -88,20 +88,20 @@ def constant(code: int) -> Number:
 def hull(numbers: Iterable[Number]) -> tuple[int, int, bool]:
     """The range that holds them all, and whether any can be −∞."""
     found = list(numbers)
-    return min(x.low for x in found), max(x.high for x in found), any(x.dead is not None for x in found)
+    return min(x.low for x in found), max(x.high for x in found), any(x.neg_inf is not None for x in found)
 
 
-def variable(name: str, low: int, high: int, mortal: bool, start: Number | None = None) -> Number:
+def variable(name: str, low: int, high: int, infinite: bool, start: Number | None = None) -> Number:
     """A number that is yet to be driven, and powers up as the constant `start`. It has no reset."""
-    starts_dead = start is not None and start.dead is not None
-    dead = Signal(name=name and f"{name}_dead", init=starts_dead, reset_less=True) if mortal else None
+    at_first = start is not None and start.neg_inf is not None
+    neg_inf = Signal(name=name and f"{name}_dead", init=at_first, reset_less=True) if infinite else None
     if low == high:
-        return replace(constant(low), dead=dead)
+        return replace(constant(low), neg_inf=neg_inf)
     return Number(
         Signal(shape_of(low, high), name=name, init=start.low if start else 0, reset_less=True),
         low,
         high,
-        dead,
+        neg_inf,
     )
 
 
@@ -130,10 +130,10 @@ class Logic:
         self.m.d.comb += signal.eq(value)
         return signal
 
-    def wire(self, value: Value, low: int, high: int, dead: Value | None = None) -> Number:
+    def wire(self, value: Value, low: int, high: int, neg_inf: Value | None = None) -> Number:
         if low == high:
-            return number(value, low, high, dead)
-        return Number(self.net(value, shape=shape_of(low, high)), low, high, dead)
+            return number(value, low, high, neg_inf)
+        return Number(self.net(value, shape=shape_of(low, high)), low, high, neg_inf)
 
     def flop(self, value: Value, name: str = "", enable: Value | None = None) -> Signal:
         """A control bit, one clock later. Reset clears it."""
@@ -143,7 +143,10 @@ class Logic:
 
     def drive(self, target: Number, x: Number, enable: Value | None = None, domain: str = "sync") -> Number:
         """Drive a `variable`."""
-        for signal, value in [(target.value, x.value), (target.dead, Const(0) if x.dead is None else x.dead)]:
+        for signal, value in [
+            (target.value, x.value),
+            (target.neg_inf, Const(0) if x.neg_inf is None else x.neg_inf),
+        ]:
             if isinstance(signal, Signal):
                 self.m.d[domain] += signal.eq(value if enable is None else Mux(enable, value, signal))
         return target
@@ -170,42 +173,42 @@ class Logic:
         return self._adder(a, b, subtract=True)
 
     def _adder(self, a: Number, b: Number, subtract: bool) -> Number:
-        dead = self.any([a.dead, b.dead])
+        neg_inf = self.any([a.neg_inf, b.neg_inf])
         low, high = (a.low - b.high, a.high - b.low) if subtract else (a.low + b.low, a.high + b.high)
         if b.low == b.high == 0:
-            return replace(a, dead=dead)
+            return replace(a, neg_inf=neg_inf)
         if b.zeros and low != high:  # the low bits of `a` pass by the adder
-            tops = [replace(x.shifted(-b.zeros), dead=None, zeros=0) for x in (a, b)]
+            tops = [replace(x.shifted(-b.zeros), neg_inf=None, zeros=0) for x in (a, b)]
             upper = self._adder(tops[0], tops[1], subtract)
             bits = Cat(_extended(a.value, b.zeros), upper.value)
-            whole = self.wire(bits.as_signed() if upper.value.shape().signed else bits, low, high, dead)
+            whole = self.wire(bits.as_signed() if upper.value.shape().signed else bits, low, high, neg_inf)
             return replace(whole, zeros=min(a.zeros, b.zeros))
         width = shape_of(low, high).width
         if width > GATE_ADDER_BITS:
-            return self.wire(a.value - b.value if subtract else a.value + b.value, low, high, dead)
+            return self.wire(a.value - b.value if subtract else a.value + b.value, low, high, neg_inf)
         carry, sums = Const(subtract), []
         for x, y in zip(_extended(a.value, width), _extended(b.value, width), strict=True):
             y = ~y if subtract else y
             sums.append(x ^ y ^ carry)
             carry = self.net(x & y | (x ^ y) & carry)
-        return self.wire(Cat(sums), low, high, dead)
+        return self.wire(Cat(sums), low, high, neg_inf)
 
     def multiply(self, a: Number, b: Number) -> Number:
         corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
-        dead = self.any([a.dead, b.dead])
+        neg_inf = self.any([a.neg_inf, b.neg_inf])
         if b.low == b.high > 0 and b.low.bit_count() == 1:
-            return replace(a.shifted(b.low.bit_length() - 1), dead=dead)
-        return self.wire(a.value * b.value, min(corners), max(corners), dead)
+            return replace(a.shifted(b.low.bit_length() - 1), neg_inf=neg_inf)
+        return self.wire(a.value * b.value, min(corners), max(corners), neg_inf)
 
     def mux(self, select: Value, a: Number, b: Number) -> Number:
         """`a` if `select`, else `b`."""
-        low, high, mortal = hull([a, b])
-        dead = (
-            self.net(Mux(select, *(Const(0) if x.dead is None else x.dead for x in (a, b))))
-            if mortal
+        low, high, infinite = hull([a, b])
+        neg_inf = (
+            self.net(Mux(select, *(Const(0) if x.neg_inf is None else x.neg_inf for x in (a, b))))
+            if infinite
             else None
         )
-        return self.wire(Mux(select, a.value, b.value), low, high, dead)
+        return self.wire(Mux(select, a.value, b.value), low, high, neg_inf)
 
     def choose(self, index: Number, options: Sequence[Number]) -> Number:
         """`options[index]`, as a tree of multiplexers."""
@@ -221,7 +224,7 @@ class Logic:
             # One step above a round limit, as beside the code for −∞: only the lowest bit differs.
             held, _, above = self.clamp(x, low - 1, high)
             lowest = self.net(held.value == low - 1)
-            return self.wire(held.value | lowest, low, held.high, x.dead), lowest, above
+            return self.wire(held.value | lowest, low, held.high, x.neg_inf), lowest, above
         below = self.net(self._under(x, low)) if x.low < low else None
         above = self.net(~self._under(x, high + 1)) if x.high > high else None
         if below is None and above is None:
@@ -229,7 +232,7 @@ class Logic:
         value = x.value if below is None else Mux(below, low, x.value)
         value = value if above is None else Mux(above, high, value)
         least, most = (min(max(end, low), high) for end in (x.low, x.high))
-        return self.wire(value, least, most, x.dead), below, above
+        return self.wire(value, least, most, x.neg_inf), below, above
 
     def _under(self, x: Number, bound: int) -> Value:
         """x < bound. A format's limits are powers of two, where the top bits decide."""

@@ -29,27 +29,27 @@ def digit_count(codes: Ints) -> int:
     return int(np.bitwise_count(size ^ 3 * size).sum())
 
 
-def uses_adders(path: Datapath, unit: Sum) -> bool:
+def uses_adders(datapath: Datapath, unit: Sum) -> bool:
     """Whether a unit's weights become shifts and adders, as opposed to multipliers."""
-    codes = path.constants[f"{unit.name}.weights"]
+    codes = datapath.constants[f"{unit.name}.weights"]
     narrow = int(np.abs(codes).max(initial=0)).bit_length() <= NARROW_BITS
-    return not path.stored(unit.weights) and (narrow or digit_count(codes) <= FEW_DIGITS)
+    return not datapath.stored(unit.weights) and (narrow or digit_count(codes) <= FEW_DIGITS)
 
 
-def adder_bits(path: Datapath, unit: Sum) -> float:
+def adder_bits(datapath: Datapath, unit: Sum) -> float:
     """About how many adder bits a unit's constant weights take as shifts and adders, without the search.
 
     The bias is left out. More is shared where inputs are used often and sums are long. The factors
     are fitted to the search's results on random matrices, where they are within about 5%.
     """
-    codes = path.constants[f"{unit.name}.weights"]
+    codes = datapath.constants[f"{unit.name}.weights"]
     used = codes != 0
     if not used.any():
         return 0.0
     digits, rows = digit_count(codes), len(np.unique(unit.group_of[used]))
     inputs = len(np.unique(unit.x.element[used] * len(unit.x.sources) + unit.x.which[used]))
     uses, length = np.log2(used.sum() / inputs), np.log2(digits / rows)
-    sample = path.operand_ranges(unit.x[:: -(-len(codes) // 32)])
+    sample = datapath.operand_ranges(unit.x[:: -(-len(codes) // 32)])
     width = np.mean([(high - low).bit_length() for low, high, _ in sample])
     size = np.abs(codes[used])
     if size.max() == size.min() and digits == used.sum():  # plain sums seldom have terms in common
@@ -60,21 +60,21 @@ def adder_bits(path: Datapath, unit: Sum) -> float:
 
 
 def weighted_sums(
-    logic: Logic, path: Datapath, weights: Weights, unit: Sum, x: Sequence[Number]
+    logic: Logic, datapath: Datapath, weights: Weights, unit: Sum, x: Sequence[Number]
 ) -> list[Number]:
     """The exact result of each of the unit's groups."""
     groups = [range(first, end) for first, end in zip(unit.starts, unit.starts[1:], strict=False)]
-    if uses_adders(path, unit):
-        totals = _shifted_and_added(logic, path.constants[f"{unit.name}.weights"].tolist(), groups, x)
+    if uses_adders(datapath, unit):
+        totals = _shifted_and_added(logic, datapath.constants[f"{unit.name}.weights"].tolist(), groups, x)
     else:
-        totals = _multiplied(logic, path, weights, unit, groups, x)
-    sums, shift = [], path.bias(unit)[1]
+        totals = _multiplied(logic, datapath, weights, unit, groups, x)
+    sums, shift = [], datapath.bias(unit)[1]
     for j, (group, (total, negative)) in enumerate(zip(groups, totals, strict=True)):
         bias = weights.one(logic, f"{unit.name}.bias", j).shifted(shift)
         if len(group) > 1 and not bias.low == bias.high == 0:
             total = _kept_apart(logic, total)
-        exact, _ = _combine(logic, (total, negative), (replace(bias, dead=None), False))
-        sums.append(replace(exact, dead=logic.any([bias.dead, *(x[i].dead for i in group)])))
+        exact, _ = _combine(logic, (total, negative), (replace(bias, neg_inf=None), False))
+        sums.append(replace(exact, neg_inf=logic.any([bias.neg_inf, *(x[i].neg_inf for i in group)])))
     return sums
 
 
@@ -92,7 +92,7 @@ def _shifted_and_added(
     for row, group in zip(rows, groups, strict=True):
         for i in group:
             row[inputs[x[i]]] = row.get(inputs[x[i]], 0) + (codes[i] << x[i].zeros)
-    nodes = [replace(operand.shifted(-operand.zeros), dead=None, zeros=0) for operand in inputs]
+    nodes = [replace(operand.shifted(-operand.zeros), neg_inf=None, zeros=0) for operand in inputs]
     graph = adder_graph(rows, [(node.low, node.high) for node in nodes])
     operands = {term.node for adder in graph.adders for term in (adder.a, adder.b)}
     for a, b, low, high in graph.adders:
@@ -119,18 +119,23 @@ def _kept_apart(logic: Logic, total: Number) -> Number:
 
 
 def _multiplied(
-    logic: Logic, path: Datapath, weights: Weights, unit: Sum, groups: Sequence[range], x: Sequence[Number]
+    logic: Logic,
+    datapath: Datapath,
+    weights: Weights,
+    unit: Sum,
+    groups: Sequence[range],
+    x: Sequence[Number],
 ) -> list[Signed]:
-    codes = path.constants[f"{unit.name}.weights"].tolist()
+    codes = datapath.constants[f"{unit.name}.weights"].tolist()
 
     @cache
     def scaled(operand: Number, factor: int) -> Number:
-        return logic.multiply(replace(operand, dead=None), constant(factor))
+        return logic.multiply(replace(operand, neg_inf=None), constant(factor))
 
     def term(i: int) -> Signed:
-        if path.stored(unit.weights):
+        if datapath.stored(unit.weights):
             weight = weights.one(logic, f"{unit.name}.weights", i)
-            return logic.multiply(replace(x[i], dead=None), weight), False
+            return logic.multiply(replace(x[i], neg_inf=None), weight), False
         return scaled(x[i], abs(codes[i])), codes[i] < 0
 
     return [

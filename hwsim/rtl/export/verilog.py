@@ -19,7 +19,7 @@ from hwsim.fixed.stimulus import stimulus
 from hwsim.netlist import Batch
 from hwsim.netlist.batch import rows_per_sequence
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.stream import Layout
+from hwsim.rtl.stream import StreamLayout
 from hwsim.rtl.top import Top
 from hwsim.rtl.weights import memory_image
 
@@ -90,19 +90,19 @@ def _convert(top: Top) -> str:
 
 def default_stimulus(top: Top) -> Batch:
     """Back-to-back sequences, one of a single frame, short enough for an event-driven simulator."""
-    clocks = max(top.timing.interval.values()) + (top.path.net.period - 1) * top.timing.interval[1]
+    clocks = max(top.timing.interval.values()) + (top.datapath.net.period - 1) * top.timing.interval[1]
     frames = int(np.clip(8000 // clocks, 4, 32))
-    return stimulus(top.path.net, [frames, 1, frames // 2, frames // 2])
+    return stimulus(top.datapath.net, [frames, 1, frames // 2, frames // 2])
 
 
-def vectors(path: Datapath, batch: Batch) -> dict[str, str]:
+def vectors(datapath: Datapath, batch: Batch) -> dict[str, str]:
     """What the bench plays, what the integer model answers, and for a reloadable design the words to load."""
-    layout = Layout.of(path)
-    sent = path.encode(batch)
-    codes = IntegerModel(path).codes(
-        batch, sorted({name for wire in path.net.outputs.values() for name in wire.sources})
+    layout = StreamLayout.of(datapath)
+    sent = datapath.encode(batch)
+    codes = IntegerModel(datapath).codes(
+        batch, sorted({name for wire in datapath.net.outputs.values() for name in wire.sources})
     )
-    answers = codes.outputs(path, batch.lengths)
+    answers = codes.outputs(datapath, batch.lengths)
     flags = (codes.overflow + 2 * codes.impossible)[:, None]
     files = {
         "inputs.hex": _beats([field.to_bytes(sent[field.name]) for field in layout.inputs], batch.lengths),
@@ -111,10 +111,10 @@ def vectors(path: Datapath, batch: Batch) -> dict[str, str]:
                 *(field.to_bytes(answers[field.name]) for field in layout.outputs),
                 layout.flags.to_bytes(flags),
             ],
-            rows_per_sequence(batch.lengths, path.net.period),
+            rows_per_sequence(batch.lengths, datapath.net.period),
         ),
     }
-    if image := memory_image(path):
+    if image := memory_image(datapath):
         files["weights.hex"] = "".join(f"{address:x} {word:x}\n" for address, word in image)
     return files
 

@@ -23,20 +23,24 @@ MOST_VALUES = 20_000_000
 
 
 def write_vcd(
-    path: Datapath, fold: bool | int, batch: Batch, target: str | os.PathLike[str], engine: str = "batchsim"
+    datapath: Datapath,
+    fold: bool | int,
+    batch: Batch,
+    target: str | os.PathLike[str],
+    engine: str = "batchsim",
 ) -> None:
     """The scope `units` has every signal, and `outputs` what leaves the port. A clock cycle is 10 ns.
 
     Each element is shown as its bits and, under `real`, as the number that they stand for. The
     sequences follow one another without stalls.
     """
-    net, lengths = path.net, batch.lengths
+    net, lengths = datapath.net, batch.lengths
     total = sum(int(rows_per_sequence(lengths, s.period).sum()) * s.size for s in net.signals.values())
     if total > MOST_VALUES:
         raise InputError(
             f"the waveform would hold {total:,} values, and the limit is {MOST_VALUES:,}; use fewer sequences"
         )
-    rtl = RtlModel(path, fold, path.signals, engine)
+    rtl = RtlModel(datapath, fold, datapath.signals, engine)
     run, timing = rtl.run(batch), rtl.top.timing
     starts = np.cumsum([0, *(rtl.accepted(n)[-1] + max(timing.interval.values()) for n in lengths)])
     changes: list[tuple[int, Any, Any]] = []
@@ -64,8 +68,8 @@ def write_vcd(
         for name, flag in {"overflow": run.inside.overflow, "impossible": run.inside.impossible}.items():
             show("stream", name, Format.index(2), flag[:, None].astype(np.int64), leaving)
         for name, shown in identifiers(net.outputs).items():
-            show("outputs", shown, path.operand(net.outputs[name]), run.outputs[name], leaving)
-        for name, shown in identifiers(path.signals).items():
-            show("units", shown, path.formats[name], run.inside.values[name], partial(rtl.cycles, name))
+            show("outputs", shown, datapath.operand(net.outputs[name]), run.outputs[name], leaving)
+        for name, shown in identifiers(datapath.signals).items():
+            show("units", shown, datapath.formats[name], run.inside.values[name], partial(rtl.cycles, name))
         for cycle, variable, value in sorted(changes, key=lambda change: change[0]):
             writer.change(variable, 10 * cycle, value)

@@ -57,7 +57,7 @@ def carry(
         return logic.choose(
             reader.values(listed.tolist(), registered=True), [line[wait + 1] for wait in distinct]
         )
-    word = Cat(logic.net(x.value, shape=x.shape), *([] if x.dead is None else [x.dead]))
+    word = Cat(logic.net(x.value, shape=x.shape), *([] if x.neg_inf is None else [x.neg_inf]))
     banks = [Const(0, 0)] * 2 if bank is None else [bank, ~bank]
     memory = logic.memory(Shape(len(word)), [0] * (1 << (bits + len(banks[0]))))
     logic.write(
@@ -65,4 +65,4 @@ def carry(
     )
     address = reader.addresses(steps, wanted, bits) if bits else Const(0, 0)
     found = logic.read(memory, Cat(address, banks[1]), registered=True)
-    return number(found[: x.shape.width], x.low, x.high, None if x.dead is None else found[-1])
+    return number(found[: x.shape.width], x.low, x.high, None if x.neg_inf is None else found[-1])

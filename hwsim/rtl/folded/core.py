@@ -25,9 +25,11 @@ if TYPE_CHECKING:
 class Folded:
     """Builds the logic into `top`. It takes one beat, works through the schedule, and offers the result."""
 
-    def __init__(self, top: Top, logic: Logic, path: Datapath, weights: Weights, cycles: int | None) -> None:
-        self.top, self.logic, self.path, self.weights = top, logic, path, weights
-        net, m = path.net, logic.m
+    def __init__(
+        self, top: Top, logic: Logic, datapath: Datapath, weights: Weights, cycles: int | None
+    ) -> None:
+        self.top, self.logic, self.datapath, self.weights = top, logic, datapath, weights
+        net, m = datapath.net, logic.m
         self.names, self.engines = identifiers(net.signals), schedule(net, cycles)
         ends = {net.period: 0}
         for engine in self.engines.values():
@@ -40,7 +42,7 @@ class Folded:
         busy = Signal(name="busy")
         self.clock = Clock(logic, busy, max(ends.values()))
         accepted = logic.net(top.s_axis_tvalid & top.s_axis_tready, "accepted")
-        self.beat = incoming(logic, path, top.s_axis_tlast, accepted).held(logic, accepted, "q")
+        self.beat = incoming(logic, datapath, top.s_axis_tlast, accepted).held(logic, accepted, "q")
         self.data = Signal.like(top.s_axis_tdata, name="frame", reset_less=True)
         m.d.sync += self.data.eq(Mux(accepted, top.s_axis_tdata, self.data))
         # A step ends as soon as every unit that is due in it has finished.
@@ -56,10 +58,10 @@ class Folded:
         self.banks = {period: Signal(name=f"bank_{period}") for period in ends}
         m.d.sync += [bank.eq(bank ^ (done & self.beat.due[period])) for period, bank in self.banks.items()]
 
-        self.sources = {name: self._sources(name) for name in path.signals}
+        self.sources = {name: self._sources(name) for name in datapath.signals}
         self.probes = [
             Probe(name, source.valid, [source.result], np.r_[lane.elements][:, None], source.emitted + 1)
-            for name in path.signals
+            for name in datapath.signals
             for source, lane in zip(self.sources[name], self.engine_of(name).lanes, strict=True)
         ]
         overflows, impossibles = zip(*map(self._unit, self.engines.values()), strict=True)
@@ -75,34 +77,34 @@ class Folded:
         ]
 
     def engine_of(self, signal: str) -> Engine:
-        return self.engines[self.path.net.drivers[signal].name]
+        return self.engines[self.datapath.net.drivers[signal].name]
 
     def _sources(self, name: str) -> list[Source]:
         """A signal's output registers. They are made first, since a delay reads one that comes after it."""
         engine, sources = self.engine_of(name), []
-        spans = self.path.operand_ranges(self.path.net.signals[name].wire)
+        spans = self.datapath.operand_ranges(self.datapath.net.signals[name].wire)
         for i, lane in enumerate(engine.lanes):
             label = f"{self.names[name]}_lane{i}"
-            lows, highs, mortal = zip(*spans[lane.elements], strict=True)
-            result = variable(label, min(lows), max(highs), any(mortal))
+            lows, highs, infinite = zip(*spans[lane.elements], strict=True)
+            result = variable(label, min(lows), max(highs), any(infinite))
             sources.append(Source(result, Signal(name=f"{label}_valid"), engine.emitted[lane.elements]))
         return sources
 
     def _captured(self, wire: Wire) -> list[Number]:
         """An output's elements, each caught in a register as it goes by."""
-        found, fraction = [], self.path.operand(wire).fraction
+        found, fraction = [], self.datapath.operand(wire).fraction
         for name, element in wire.taps():
             engine = self.engine_of(name)
             passing = self.sources[name][engine.lane_of[element]].result
             held = self.logic.register(passing, enable=self.clock.at(int(engine.emitted[element])))
-            found.append(held.shifted(fraction - self.path.formats[name].fraction))
+            found.append(held.shifted(fraction - self.datapath.formats[name].fraction))
         return found
 
     def _unit(self, engine: Engine) -> tuple[Value | None, Value | None]:
         """Build a unit's lanes, and give the events that raise each flag."""
         unit, due = engine.unit, self.beat.due[engine.unit.signals[0].period]
         logic = self.logic.child(f"u_{self.names[unit.name]}")
-        math = Arithmetic(logic, self.path, unit)
+        math = Arithmetic(logic, self.datapath, unit)
         runs: dict[int, Sequencer] = {}
         overflows, possible = [], []
         for i, lane in enumerate(engine.lanes):
@@ -118,7 +120,7 @@ class Folded:
                     logic.m.d.sync += self.sources[signal.name][i].valid.eq(ready)
             overflows.append(None if overflow is None else overflow & ready)
             possible.append(math.is_something(results[0]) & ready)
-        if unit.name not in self.path.evidence:
+        if unit.name not in self.datapath.evidence:
             return logic.any(overflows), None
         something = Signal(name="something")
         logic.m.d.sync += something.eq(self.clock.busy & (something | Cat(possible).any()))

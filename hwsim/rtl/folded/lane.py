@@ -53,7 +53,7 @@ class Pipeline:
         design, steps = self.design, np.flatnonzero(terms != NO_TERM)
         which, element = wire.which[terms[steps]], wire.element[terms[steps]]
         bank = design.banks[wire.period] if isinstance(self.unit, Delay) else None
-        nothing = replace(constant(0), dead=Const(1) if isinstance(self.unit, LogSum) else None)
+        nothing = replace(constant(0), neg_inf=Const(1) if isinstance(self.unit, LogSum) else None)
         options, choice = [nothing] * (len(steps) < len(terms)), np.zeros(len(terms), np.int64)
         for source in np.unique(which):
             name = wire.sources[source]
@@ -71,7 +71,9 @@ class Pipeline:
                 )
                 choice[mine[lanes == i]] = len(options)
                 options.append(
-                    found.shifted(design.path.operand(wire).fraction - design.path.formats[name].fraction)
+                    found.shifted(
+                        design.datapath.operand(wire).fraction - design.datapath.formats[name].fraction
+                    )
                 )
         return self.logic.choose(self.run.values(choice.tolist(), registered=True), options)
 
@@ -86,7 +88,7 @@ class Pipeline:
         )
 
     def _bias(self, unit: Sum) -> Number:
-        return self._per_element("bias").shifted(self.design.path.bias(unit)[1])
+        return self._per_element("bias").shifted(self.design.datapath.bias(unit)[1])
 
     def _single(self) -> list[Number]:
         """In stage 2, the exact result of a unit whose elements take one step each, then a Max's index."""
@@ -105,7 +107,9 @@ class Pipeline:
             case Sum():
                 total = constant(0)
                 for x, code in zip(
-                    self.operands, self.design.path.constants[f"{unit.name}.weights"].tolist(), strict=False
+                    self.operands,
+                    self.design.datapath.constants[f"{unit.name}.weights"].tolist(),
+                    strict=False,
                 ):
                     total = (logic.subtract if code < 0 else logic.add)(
                         total, logic.multiply(x, constant(abs(code)))
@@ -141,17 +145,17 @@ class Pipeline:
         return [logic.drive(kept, term, logic.flop(self.operands[0].value == place.value))]
 
     def _weighted(self, unit: Sum, x: Number) -> Number:
-        logic, path, name = self.logic, self.design.path, f"{unit.name}.weights"
+        logic, datapath, name = self.logic, self.design.datapath, f"{unit.name}.weights"
         terms = self.lane.terms[0]
         real = terms[terms != NO_TERM]
         if not len(real):
             return x
-        if path.stored(unit.weights):
+        if datapath.stored(unit.weights):
             steps = np.flatnonzero(terms != NO_TERM)
             address = self.run.addresses(steps, real - real[0], max(1, (len(real) - 1).bit_length()))
             span = slice(int(real[0]), int(real[-1]) + 1)
             return logic.multiply(
                 x, self.design.weights.read(logic, name, span, number(address, 0, len(real) - 1), True)
             )
-        codes = path.constants[name][np.where(terms == NO_TERM, real[0], terms)]
+        codes = datapath.constants[name][np.where(terms == NO_TERM, real[0], terms)]
         return logic.multiply(x, self.run.values(codes.tolist(), registered=True))

@@ -77,7 +77,7 @@ def where(item: Any) -> str:
     return " at {}:{}".format(*item.src_loc) if item.src_loc else ""
 
 
-class Design:
+class Elaboration:
     """An elaborated design with at most one clock."""
 
     def __init__(self, component: Any) -> None:
