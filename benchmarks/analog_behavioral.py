@@ -72,7 +72,7 @@ def lots():
             flush=True,
         )
     print("Decisions changed at size 1:", ", ".join(f"{unit} {x:.1%}" for unit, x in trial.blame(1).items()))
-    title = f"Ten digits: 1,000 chips a size, simulated on behavioral models\n{trial.design.facts['process']}"
+    title = f"Ten digits: 1,000 chips a size, simulated on behavioral models\n{trial.model.facts['process']}"
     plot_yield(found, trial.float_accuracy, title, ROOT / "reports" / "cells" / "yield.png")
 
 

@@ -10,8 +10,8 @@ from analog import PDK, ROOT, WORKERS
 from hwsim import progress
 from hwsim.files import write_whole
 from hwsim.report.analog import plot_sweep
-from hwsim.spice.benches import BENCHES
 from hwsim.spice.sweeps import ERROR_UNITS, SETTLED, sweep
+from hwsim.spice.sweeps.benches import BENCHES
 
 FOLDER = ROOT / "reports" / "cells"
 CONDITIONS = {

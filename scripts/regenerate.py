@@ -16,7 +16,7 @@ from hwsim import progress
 from hwsim.files import write_all, write_whole
 from hwsim.io import save_models
 from hwsim.models import HMM, Discrete
-from hwsim.spice.library import subcircuits
+from scripts.cell_library import subcircuits
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = ("rtl", "spice")

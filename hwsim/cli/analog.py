@@ -114,7 +114,7 @@ def montecarlo(
             f"Chip {seed}, size {chosen.size}, in transistors: {chip.agreeing} of {chip.decisions} decisions as "
             f"predicted; RMS distance {chip.behavioral_rms:.3g} from behavioral, {chip.float_rms:.3g} from float"
         )
-    facts = trial.design.stated(mismatch=True, noise=True)
+    facts = trial.model.stated(mismatch=True, noise=True)
     print("\nAt size 1:", *(f"  {line}" for line in fact_lines(facts)), sep="\n")
     table = write_whole(output / "yield.csv", "".join(",".join(row) + "\n" for row in rows))
     title = f"{design.net.name}: {chips:,} chips a size, simulated on behavioral models\n{facts['process']}"

@@ -11,16 +11,12 @@ from hwsim.errors import InputError
 from hwsim.fixed.stimulus import stimulus
 from hwsim.netlist import Input, Netlist
 from hwsim.reference import spec
-from hwsim.spice.chip import lay_out
-from hwsim.spice.deck import Timing
-from hwsim.spice.filters import set_pace
 from hwsim.spice.mapping import map_netlist
+from hwsim.spice.mapping.flat import flatten
+from hwsim.spice.ngspice.deck import Timing
 from hwsim.spice.options import DEFAULTS, AnalogOptions
 from hwsim.spice.process import load_process
 from hwsim.spice.readout import left_ideal
-
-VOLTAGE_STEP_SECONDS = 0.01
-CURRENT_STEP_SECONDS = 0.1  # a probability of 0.001 is 2 pA, and needs this long to move its diode
 
 
 class AnalogModel:
@@ -29,11 +25,9 @@ class AnalogModel:
     def __init__(self, net: Netlist, options: AnalogOptions = DEFAULTS, **changes: Any) -> None:
         self.net = net
         self.options = options = options.changed(**changes)
-        self.schematic = map_netlist(net, load_process(options))
-        usual = CURRENT_STEP_SECONDS if self.schematic.has_currents else VOLTAGE_STEP_SECONDS
-        self.timing = Timing(options.frame_seconds or usual, options.points)
-        set_pace(self.schematic, self.timing.step_seconds)
-        self.layout = lay_out(self.schematic, options.size, list(map(self._weak_spot, options.faults)))
+        self.schematic = map_netlist(net, load_process(options), options.frame_seconds)
+        self.timing = Timing(self.schematic.step_seconds, options.points)
+        self.flat = flatten(self.schematic, options.size, list(map(self._weak_spot, options.faults)))
 
     def _weak_spot(self, name: str) -> str:
         """The node of a unit's busiest element, where a fault is sure to matter."""
@@ -53,7 +47,7 @@ class AnalogModel:
         ideal = left_ideal(self.net, self.schematic)
         if absent := ["no mismatch"] * (not mismatch) + ["no noise"] * (not noise):
             ideal.append(f"devices ({', '.join(absent)})")
-        return self.layout.facts | {
+        return self.flat.facts | {
             "frames_per_second": 1 / (self.timing.step_seconds * self.net.period),
             "process": str(self.schematic.process),
             "ideal": ideal,

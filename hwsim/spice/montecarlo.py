@@ -18,7 +18,8 @@ from hwsim.netlist import Batch, Netlist, gather, prune
 from hwsim.netlist.batch import Array, rows_per_sequence
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.reference import Reference
-from hwsim.spice.behavioral import Behavioral, Chips
+from hwsim.spice.behavioral import Behavioral
+from hwsim.spice.behavioral.chips import Chips
 from hwsim.spice.options import DEFAULTS, AnalogOptions, check_whole, check_within
 from hwsim.spice.transistors import Transistors
 
@@ -90,7 +91,7 @@ class MonteCarlo:
         self.net, self.batch = prune(net, [net.decision.output]), batch
         first = self.options.seed or 0
         self.seeds = range(first, first + chips)
-        self.design = Behavioral(self.net, self.options)
+        self.model = Behavioral(self.net, self.options)
         self._output, self._at_end = net.decision.output, net.decision.at_end
         self._wire = self.net.outputs[self._output]
         in_float = self._decided(Reference(self.net).trace(batch, self._wire.sources).values, batch)
@@ -105,7 +106,7 @@ class MonteCarlo:
         check_whole("size", size, 1, LARGEST_SIZE)
         if size not in self._lots:
             accuracies = (self._decisions(size, self.seeds) == self.answers).mean(axis=1)
-            area = float(replace(self.design.layout, size=size).areas_um2.sum())
+            area = float(replace(self.model.flat, size=size).areas_um2.sum())
             self._lots[size] = Lot(
                 size, area, accuracies, int((accuracies >= self.least_accuracy - 1e-12).sum())
             )
@@ -132,13 +133,12 @@ class MonteCarlo:
 
     def blame(self, size: int) -> dict[str, float]:
         """The share of a perfect chip's decisions that change when only one unit has mismatch; worst first."""
-        layout, seeds = self.design.layout, self.seeds[:LANES]
-        names = [SHARED if owner is None else owner for owner in layout.schematic.owners]
-        owners = np.repeat(np.array(names, object), np.diff(layout.starts))
+        owners, seeds = self.model.flat.owners, self.seeds[:LANES]
         nowhere = np.zeros(len(owners), bool)
         perfect = self._decisions(size, seeds[:1], nowhere, noise=False)
         trials = {
-            name: self._decisions(size, seeds, owners == name, noise=False) for name in dict.fromkeys(names)
+            name or SHARED: self._decisions(size, seeds, owners == name, noise=False)
+            for name in dict.fromkeys(owners)
         }
         trials[NOISE] = self._decisions(size, seeds, nowhere)
         changed = {name: float(np.mean(found != perfect)) for name, found in trials.items()}
@@ -169,7 +169,7 @@ class MonteCarlo:
         self, size: int, seeds: Sequence[int], mask: Array | None = None, noise: bool = True
     ) -> Ints:
         """[chips, rows that are judged]. Only the devices in `mask` have mismatch."""
-        _ = self.design.fit  # once, before the workers start
+        _ = self.model.fit  # once, before the workers start
         blocks, found = [seeds[i : i + LANES] for i in range(0, len(seeds), LANES)], []
         with progress.task(f"Chips of size {size}", len(seeds)) as advance:
             for decided in spread(partial(self._block, size, mask, noise), blocks, self.options.workers):
@@ -178,10 +178,10 @@ class MonteCarlo:
         return np.vstack(found)
 
     def _block(self, size: int, mask: Array | None, noise: bool, seeds: Sequence[int]) -> Ints:
-        layout = replace(self.design.layout, size=size)
-        errors = np.stack([layout.mismatch(seed) for seed in seeds], axis=-1)
+        flat = replace(self.model.flat, size=size)
+        errors = np.stack([flat.mismatch(seed) for seed in seeds], axis=-1)
         errors = errors if mask is None else errors * mask[:, None]
-        chips = Chips(self.design, layout, errors, seeds[0] if noise else None)
+        chips = Chips(self.net, self.model.fit, flat, errors, seeds[0] if noise else None)
         pieces = [
             [self._decided(values, piece) for values in chips.run(piece, self._wire.sources)]
             for piece in self.batch.pieces(STEPS_AT_ONCE)

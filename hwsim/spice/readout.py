@@ -11,30 +11,26 @@ from hwsim.netlist.batch import Array, frame_numbers, kept_rows
 from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
 from hwsim.spice import cells
-from hwsim.spice.mapping import host_units
-from hwsim.spice.parts import ONE
-from hwsim.spice.schematic import Schematic
+from hwsim.spice.cells.parts import ONE
+from hwsim.spice.mapping.schematic import Schematic
 
 Meter = Callable[[Sequence[str]], Floats]  # from nodes to their readings, [steps, nodes]
 
 
-def _plan(net: Netlist, signals: Sequence[str]) -> tuple[list[str], list[Unit]]:
+def _plan(net: Netlist, schematic: Schematic, signals: Sequence[str]) -> tuple[list[str], list[Unit]]:
     """The signals to measure, and the units that the host then computes."""
     upstream = net.upstream(signals)
-    on_host = [unit for unit in host_units(net) if unit in upstream]
+    on_host = [unit for unit in schematic.on_host if unit in upstream]
     wanted = [*signals, *(name for unit in on_host for wire in unit.wires.values() for name in wire.sources)]
     return [name for name in dict.fromkeys(wanted) if not isinstance(net.drivers[name], Input)], on_host
 
 
 def needed_nodes(net: Netlist, schematic: Schematic, signals: Sequence[str]) -> list[str]:
     """The nodes that `read_signals` will ask its meters about."""
-    nodes = []
-    for name in _plan(net, signals)[0]:
-        nodes += [node for flags in schematic.flags.get(name, []) for node in flags]
-        nodes += schematic.nodes.get(name, []) + [ONE] * (
-            name in schematic.nodes and name not in schematic.scales
-        )
-    return list(dict.fromkeys(nodes))
+    measured = _plan(net, schematic, signals)[0]
+    nodes = [node for name in measured for node in schematic.nodes_of(name)]
+    currents = any(name in schematic.nodes and name not in schematic.scales for name in measured)
+    return list(dict.fromkeys(nodes + [ONE] * currents))
 
 
 def read_signals(
@@ -42,7 +38,7 @@ def read_signals(
 ) -> dict[str, Array]:
     """These signals, but for indices that the circuit never forms. `shares` measures probabilities."""
     steps = frame_numbers(batch.lengths)
-    measured, on_host = _plan(net, signals)
+    measured, on_host = _plan(net, schematic, signals)
     values = dict(batch.inputs)
     for name in measured:
         if name in schematic.flags:
@@ -78,6 +74,6 @@ def left_ideal(net: Netlist, schematic: Schematic) -> list[str]:
         ideal.append("gains that depend on kT/q (set for this temperature)")
     if cells.Gilbert in kinds or cells.Load in kinds:
         ideal.append("resistors")
-    if on_host := host_units(net):
+    if on_host := schematic.on_host:
         ideal.append(f"running totals, added on the host ({', '.join(unit.name for unit in on_host)})")
     return [*ideal, "wiring (no parasitics)"]

@@ -19,9 +19,10 @@ from hwsim.files import cache_folder, replacing
 from hwsim.netlist import Batch, Trace
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats
-from hwsim.spice import deck, ngspice
+from hwsim.spice import ngspice
+from hwsim.spice.cells.parts import ONE
 from hwsim.spice.model import AnalogModel
-from hwsim.spice.parts import ONE
+from hwsim.spice.ngspice import deck
 from hwsim.spice.readout import read_signals
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Transistors(AnalogModel):
     def circuit(self, batch: Batch) -> Circuit:
         """The chip on its bench, with the sequences end to end."""
         outputs = dict.fromkeys(name for wire in self.net.outputs.values() for name in wire.sources)
-        return deck.bench(self.net.name, self.layout, batch, self.timing, list(outputs), self.options.seed)
+        return deck.bench(self.net.name, self.flat, batch, self.timing, list(outputs), self.options.seed)
 
     def deck(self, batch: Batch) -> str:
         """The text of a file that `ngspice -b` runs as it stands."""

@@ -10,9 +10,9 @@ from hwsim.io import save_models
 from hwsim.netlist import Builder, Decision, bind, prune
 from hwsim.reference import spec
 from hwsim.spice import Behavioral, Transistors
-from hwsim.spice.benches import BENCHES
 from hwsim.spice.montecarlo import MonteCarlo, rms_distance
 from hwsim.spice.sweeps import sweep
+from hwsim.spice.sweeps.benches import BENCHES
 from tests.command_line import hwsim
 from tests.hand_wired import word_models
 from tests.spice import circuits

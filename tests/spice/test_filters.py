@@ -7,7 +7,8 @@ import hwsim
 from hwsim.errors import InputError
 from hwsim.netlist import Builder, bind, compose
 from hwsim.networks.cochlea import cochlea, envelopes
-from hwsim.spice import Transistors, deck, ngspice
+from hwsim.spice import Transistors, ngspice
+from hwsim.spice.ngspice import deck
 
 
 def sections():

@@ -10,7 +10,8 @@ from hwsim.budget import ANALOG, deviation
 from hwsim.errors import InputError, ToolError
 from hwsim.netlist import Batch, Builder, Kind, bind
 from hwsim.reference import spec
-from hwsim.spice import Behavioral, Transistors, library, ngspice
+from hwsim.spice import Behavioral, Transistors, ngspice
+from scripts import cell_library
 from tests.spice import circuits
 
 
@@ -217,7 +218,7 @@ def test_what_has_no_analog_form_is_refused_by_name():
 
 def test_the_subcircuits_work_on_their_own():
     text = f"""library
-{library.subcircuits()}
+{cell_library.subcircuits()}
 Vdd vdd 0 3.3
 Vsource source 0 0.9
 Xbias bias_generator

@@ -6,10 +6,14 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
+import numpy as np
+
+from hwsim.netlist import Batch, Unit
+from hwsim.netlist.batch import Array, frame_numbers
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells
 from hwsim.spice.cells import Cell
-from hwsim.spice.parts import DRAIN, ONE, RAIL_VOLTS, SOURCE, SUPPLY, Line
+from hwsim.spice.cells.parts import ONE, RAIL_VOLTS, SOURCE, SUPPLY, Line
 from hwsim.spice.process import Process
 from hwsim.spice.ranges import FLOOR_VOLTS, Scale
 
@@ -26,6 +30,14 @@ class Clock:
     phase: int = 0
     until: float = 0
 
+    def states(self, batch: Batch) -> Array:
+        """Whether the line is on, at each step."""
+        step = frame_numbers(batch.lengths)
+        if self.role == "start":
+            return step < self.until
+        writing = (np.cumsum(step % self.period == 0) - 1) % 2 == self.phase
+        return writing if self.role == "write" else ~writing & (step >= self.until)
+
 
 @dataclass(frozen=True)
 class Level:
@@ -34,6 +46,9 @@ class Level:
     signal: str
     element: int
     value: int
+
+    def states(self, batch: Batch) -> Array:
+        return batch.inputs[self.signal][:, self.element] == self.value
 
 
 @dataclass(frozen=True)
@@ -44,17 +59,25 @@ class Feed:
     element: int
     scale: Scale | None
 
+    def values(self, batch: Batch) -> Floats:
+        """Volts, or else probabilities, at each step."""
+        values = batch.inputs[self.signal][:, self.element]
+        return self.scale.volts(values) if self.scale else values
+
 
 @dataclass
 class Schematic:
     """Every loop among `cells` passes through a Hold.
 
-    `owners` names the unit that each serves, or None where it is shared. `nodes` has each element of each
-    signal that is a voltage, on its entry in `scales`, or a gate voltage, with none. `flags` has, for each
-    element of an index, a node per level: the first that is high is the value, and else the last.
+    `owners` names the unit that each serves, or None where it is shared; the units `on_host` have none.
+    `nodes` has each element of each signal that is a voltage, on its entry in `scales`, or a gate voltage,
+    with none. `flags` has, for each element of an index, a node per level: the first that is high is the
+    value, and else the last.
     """
 
     process: Process
+    step_seconds: float
+    on_host: list[Unit]
     cells: list[Cell] = field(default_factory=list)
     owners: list[str | None] = field(default_factory=list)
     rails: dict[str, float] = field(default_factory=dict)
@@ -73,11 +96,9 @@ class Schematic:
         self.rails |= {SUPPLY: self.process.supply_volts} | RAIL_VOLTS
         self.place(cells.Bias())
 
-    @property
-    def has_currents(self) -> bool:
-        """Whether signals charge diodes, which at picoamperes is slow."""
-        fed = any(feed.scale is None for feed in self.feeds.values())
-        return fed or any(isinstance(cell, cells.Splitter) for cell in self.cells)
+    def nodes_of(self, signal: str) -> list[str]:
+        """Where a signal is read: nowhere, if the circuit does not form it."""
+        return self.nodes.get(signal) or [node for flags in self.flags.get(signal, []) for node in flags]
 
     def fresh(self) -> str:
         self._count += 1
@@ -102,7 +123,7 @@ class Schematic:
         self.rails.setdefault(node, float(volts))
         return node
 
-    def line(self, drive: Clock | Level) -> Line:
+    def line(self, drive: Clock) -> Line:
         line = self.once(drive, lambda: Line(self.fresh(), self.fresh()))
         self.lines[line] = drive
         return line
@@ -132,11 +153,6 @@ class Schematic:
     def gate_voltage(self, diode: str, gain: float, out: str) -> str:
         """A diode's voltage, buffered, with its distance from that of probability 1 times `gain`."""
         return self.add([(diode, gain), (self.one, 1 - gain)], out=out)
-
-    def linear(self, gate: str) -> tuple[str, Scale]:
-        """A probability as a voltage in proportion to it."""
-        node = self.once(("linear", gate), lambda: self.place(cells.Load(self.fresh(), gate, DRAIN)))
-        return node, Scale(RAIL_VOLTS[DRAIN], -cells.Load.swing_volts)
 
     def shut(self, node: str, until: float, volts: float = FLOOR_VOLTS) -> str:
         """The node, but held at the floor in a sequence's steps before `until`."""

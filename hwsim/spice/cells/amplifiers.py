@@ -1,11 +1,4 @@
-"""The cells: MOS transistors in weak inversion, and capacitors.
-
-A probability is a current, and travels as the gate voltage of the mirror that carries it, so any number
-of readers can copy it. That voltage is its logarithm. Scores and signed reals are voltages too, and one
-amplifier, one adder and one hold cell therefore serve every kind of signal.
-
-Each cell adds its devices to a `Parts`. Its inner nodes are named after its output.
-"""
+"""The cells that are built round one amplifier, and its bias. They serve every kind of signal."""
 
 from __future__ import annotations
 
@@ -14,25 +7,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from hwsim.spice.filters import Integrator
-from hwsim.spice.parts import (
+from hwsim.spice.cells.parts import (
     BIAS,
     GROUND,
     MIRROR,
     PAIR,
     RAIL_VOLTS,
     SINK,
-    SOURCE,
     SUPPLY,
     TOP,
     TRANSLINEAR,
     UNIT_AMPS,
     Capacitor,
     Current,
-    Line,
     Mos,
     Parts,
-    Resistor,
     Size,
 )
 
@@ -40,8 +29,6 @@ MILLER_FARADS = 0.5e-12  # with a tail of 2 nA: 10 kHz, and 4 V per ms
 STAGE_FARADS = 1e-12  # the load per 4 nA of output stage that keeps the second pole above that
 FEEDBACK_FARADS = 0.5e-12
 MOST_SUMMING_FARADS = 4e-12
-HOLD_FARADS = 10e-12  # the switch then leaves about 0.1 mV: 0.3% of a probability
-LOAD_OHMS = 25e6
 BRANCH_DEVICES = 7  # of an amplifier, for each branch of one input
 
 
@@ -98,20 +85,6 @@ class Bias:
             Mos(self.out, self.out, GROUND, SINK, 32),
             Capacitor(self.out, GROUND, 20e-12),
         )
-
-
-@dataclass(frozen=True)
-class Diode:
-    """The gate voltage of a current: a stored weight, or whatever else flows into `out`."""
-
-    out: str
-    share: float = 0.0
-    rail: str = SOURCE
-
-    def build(self, parts: Parts) -> None:
-        parts.diode(self.out, self.rail)
-        if self.share:
-            parts.add(Current(SUPPLY, self.out, self.share * UNIT_AMPS))
 
 
 @dataclass(frozen=True)
@@ -188,147 +161,3 @@ class SoftMaximum:
 
     def build(self, parts: Parts) -> None:
         _amplifier(parts, self.out, [self.inputs], self.out, TRANSLINEAR, tail=2)
-
-
-@dataclass(frozen=True)
-class Splitter:
-    """Gilbert's current splitter: `multiple` copies of a current, shared out as the gates' currents are.
-
-        branch  branch  branch        each branch: (the node that it draws from, a weight's diode)
-           └──────┼──────┘
-                tail ◄─ x
-
-    The shares add up to the whole whatever the transistors do, so no probability is lost or made.
-    """
-
-    out: str
-    x: str
-    multiple: int
-    branches: tuple[tuple[str, str], ...]
-
-    def build(self, parts: Parts) -> None:
-        parts.precharged.append(self.out)
-        parts.add(Mos(self.out, self.x, SOURCE, TRANSLINEAR, self.multiple))
-        parts.add(*(Mos(target, weight, self.out, TRANSLINEAR) for target, weight in self.branches))
-
-
-@dataclass(frozen=True)
-class Collector:
-    """The gate voltage of all that splitters draw from `node`, plus a stored share: a mirror into a diode."""
-
-    out: str
-    node: str
-    share: float = 0.0
-
-    def build(self, parts: Parts) -> None:
-        parts.add(Mos(self.node, self.node, SUPPLY, MIRROR), Mos(self.out, self.node, SUPPLY, MIRROR))
-        Diode(self.out, self.share).build(parts)
-
-
-@dataclass(frozen=True)
-class Selector:
-    """Transmission gates from the input whose line is on. Its reader must take no steady current."""
-
-    out: str
-    choices: tuple[tuple[str, Line], ...]
-
-    def build(self, parts: Parts) -> None:
-        for node, line in self.choices:
-            parts.switch(node, self.out, line)
-
-
-@dataclass(frozen=True)
-class Hold:
-    """A capacitor that follows `x` while its line is on. Two make a delay: one is written, one is read.
-
-        x ─┬─ write 0 ─┬─ buffer ─ read 0 ─┬─ delayed
-           │           ═                   │
-           └─ write 1 ─┬─ buffer ─ read 1 ─┤
-                       ═  initial ─ start ─┘
-
-    The logic then has a whole frame to settle. One buffer would do for both, but its gate would carry
-    0.2% of each frame into the next, which is half a nat after a jump from the floor.
-    """
-
-    out: str
-    x: str
-    write: Line
-
-    def build(self, parts: Parts) -> None:
-        parts.switch(self.x, self.out, self.write)
-        parts.add(Capacitor(self.out, GROUND, HOLD_FARADS))
-
-
-@dataclass(frozen=True)
-class Nor:
-    """A logic gate, for the lines of an index. With one input, an inverter."""
-
-    out: str
-    inputs: tuple[str, ...]
-
-    def build(self, parts: Parts) -> None:
-        parts.nor(self.out, *self.inputs)
-
-
-@dataclass(frozen=True)
-class Gilbert:
-    """out − `minus` = `swing_volts` · tanh(a / 2nU), times tanh(b / 2nU) if there is an upper pair of inputs `b`.
-
-    Small inputs make it a four-quadrant multiplier. The loads are resistors, and equal, so the
-    difference has no offset.
-    """
-
-    out: str
-    minus: str
-    a: tuple[str, str]
-    b: tuple[str, str] | None = None
-
-    @property
-    def ohms(self) -> float:
-        """A product's swing is a small part of the tail, and can afford larger loads."""
-        return 8 * LOAD_OHMS if self.b else LOAD_OHMS
-
-    @property
-    def swing_volts(self) -> float:
-        return 2 * UNIT_AMPS * self.ohms
-
-    def build(self, parts: Parts) -> None:
-        common, loads = f"{self.out}_t", (self.minus, self.out)
-        drains = (f"{self.out}_u0", f"{self.out}_u1") if self.b else loads
-        parts.add(Current(common, GROUND, 2 * UNIT_AMPS))
-        parts.add(*(Resistor(TOP, node, self.ohms) for node in loads))
-        for side in range(2):
-            parts.add(Mos(drains[side], self.a[side], common, TRANSLINEAR))
-            for other, gate in enumerate(self.b or ()):
-                parts.add(Mos(loads[side ^ other], gate, drains[side], TRANSLINEAR))
-
-
-@dataclass(frozen=True)
-class Load:
-    """out = `rail` − 0.05 V · the probability whose gate voltage is `x`: a current into a resistor."""
-
-    out: str
-    x: str
-    rail: str
-
-    swing_volts = UNIT_AMPS * LOAD_OHMS
-
-    def build(self, parts: Parts) -> None:
-        parts.add(Mos(self.out, self.x, SOURCE, TRANSLINEAR), Resistor(self.rail, self.out, LOAD_OHMS))
-
-
-Cell = (
-    Bias
-    | Diode
-    | Adder
-    | Maximum
-    | SoftMaximum
-    | Splitter
-    | Collector
-    | Selector
-    | Hold
-    | Nor
-    | Gilbert
-    | Load
-    | Integrator
-)

@@ -7,8 +7,8 @@ import math
 from numba import njit
 
 from hwsim.netlist.wire import Floats, Ints
-from hwsim.spice.calibration import HOLD_DEGREE, MID_VOLTS, USUAL_DRAIN_VOLTS, Law
-from hwsim.spice.parts import RAIL_VOLTS, SOURCE, SPLIT, TOP
+from hwsim.spice.behavioral.calibration import HOLD_DEGREE, MID_VOLTS, USUAL_DRAIN_VOLTS, Law
+from hwsim.spice.cells.parts import RAIL_VOLTS, SOURCE, SPLIT, TOP
 
 DRIVE, ROW, LINEAR, MAXIMUM, SOFT, SELECT, HOLD, NOR, GILBERT, LOAD = range(10)
 SPLITTER, PULL, RESHARE, DIODE = ACCUMULATING = range(10, 14)

@@ -1,22 +1,24 @@
-"""A schematic's devices: their sizes, their count and area, and one chip's draw of mismatch."""
+"""A schematic flattened to its devices: their sizes, their count and area, and one chip's draw of mismatch."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
-from hwsim.spice.parts import Capacitor, Device, Mos, Parts, Resistor
-from hwsim.spice.schematic import Schematic
+from hwsim.spice.cells.parts import Capacitor, Device, Mos, Parts, Resistor
+from hwsim.spice.mapping.schematic import Schematic
 
 FAULT_MULTIPLE = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class FlatCircuit:
     """Cell i's devices are `devices[starts[i]:starts[i + 1]]`.
 
     `size` is the number of copies, wired in parallel, of every device and bias. It changes no voltage, but
@@ -30,8 +32,10 @@ class Layout:
     size: int = 1
     faulty: tuple[int, ...] = ()
 
-    def count(self, kind: type) -> int:
-        return sum(isinstance(device, kind) for device in self.devices)
+    @cached_property
+    def owners(self) -> Array:
+        """The unit that each device serves, or None."""
+        return np.repeat(np.array(self.schematic.owners, object), np.diff(self.starts))
 
     @cached_property
     def areas_um2(self) -> Floats:
@@ -67,17 +71,18 @@ class Layout:
 
     @property
     def facts(self) -> dict[str, int | float]:
+        counts = Counter(map(type, self.devices))
         gates = np.array([isinstance(device, Mos) for device in self.devices])
         return {
-            "transistors": self.count(Mos),
-            "capacitors": self.count(Capacitor),
-            "resistors": self.count(Resistor),
+            "transistors": counts[Mos],
+            "capacitors": counts[Capacitor],
+            "resistors": counts[Resistor],
             "gate_area_um2": round(self.areas_um2[gates].sum()),
             "capacitor_area_um2": round(self.areas_um2[~gates].sum()),
         }
 
 
-def lay_out(schematic: Schematic, size: int = 1, faulty: Collection[str] = ()) -> Layout:
+def flatten(schematic: Schematic, size: int = 1, faulty: Collection[str] = ()) -> FlatCircuit:
     """Build the cells twice: once to learn the loads, and again with output stages to suit.
 
     In the amplifiers that drive the `faulty` nodes, an input transistor is far too wide.
@@ -93,6 +98,6 @@ def lay_out(schematic: Schematic, size: int = 1, faulty: Collection[str] = ()) -
             parts.devices[starts[-1]] = first._replace(multiple=FAULT_MULTIPLE)
             wrong.append(starts[-1])
         starts.append(len(parts.devices))
-    return Layout(
+    return FlatCircuit(
         schematic, tuple(parts.devices), np.array(starts), tuple(parts.precharged), size, tuple(wrong)
     )

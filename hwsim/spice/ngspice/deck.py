@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hwsim.netlist import Batch
-from hwsim.netlist.batch import Array, frame_numbers
+from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
-from hwsim.spice.chip import Layout
-from hwsim.spice.filters import rest_sources
-from hwsim.spice.parts import (
+from hwsim.spice.cells.integrator import REST, Integrator
+from hwsim.spice.cells.parts import (
     DRAIN,
     GROUND,
     ONE,
@@ -28,8 +27,9 @@ from hwsim.spice.parts import (
     Mos,
     Resistor,
 )
+from hwsim.spice.mapping.flat import FlatCircuit
+from hwsim.spice.mapping.schematic import Schematic
 from hwsim.spice.process import Process
-from hwsim.spice.schematic import Clock, Feed, Level, Schematic
 
 if TYPE_CHECKING:
     from PySpice.Spice.Netlist import Circuit
@@ -67,23 +67,6 @@ class Timing:
         return self.power_up_seconds + self.step_seconds * np.arange(1, steps + 1)
 
 
-def line_states(drive: Clock | Level, batch: Batch) -> Array:
-    """Whether a line is on, at each step."""
-    if isinstance(drive, Level):
-        return batch.inputs[drive.signal][:, drive.element] == drive.value
-    step = frame_numbers(batch.lengths)
-    if drive.role == "start":
-        return step < drive.until
-    writing = (np.cumsum(step % drive.period == 0) - 1) % 2 == drive.phase
-    return writing if drive.role == "write" else ~writing & (step >= drive.until)
-
-
-def feed_values(feed: Feed, batch: Batch) -> Floats:
-    """Volts, or else probabilities, at each step."""
-    values = batch.inputs[feed.signal][:, feed.element]
-    return feed.scale.volts(values) if feed.scale else values
-
-
 def probes(schematic: Schematic) -> list[str]:
     """The gate voltages whose currents are measured, each by a transistor of the bench.
 
@@ -97,9 +80,8 @@ def probes(schematic: Schematic) -> list[str]:
 
 def watched(schematic: Schematic) -> list[str]:
     """The nodes whose voltages are measured."""
-    nodes = [node for name in schematic.scales for node in schematic.nodes[name]]
-    nodes += [node for elements in schematic.flags.values() for flags in elements for node in flags]
-    return list(dict.fromkeys(nodes))
+    signals = [*schematic.scales, *schematic.flags]
+    return list(dict.fromkeys(node for name in signals for node in schematic.nodes_of(name)))
 
 
 def sources(schematic: Schematic) -> list[str]:
@@ -115,7 +97,7 @@ def vectors(schematic: Schematic) -> list[str]:
     return [*voltages, *(f"i(v{node})" for node in driven), *(f"@mp{node}[id]" for node in probes(schematic))]
 
 
-def quoted(text: str) -> str:
+def _quoted(text: str) -> str:
     """A user's text, safe within a comment."""
     return json.dumps(text[:200])
 
@@ -157,6 +139,22 @@ def _waveform(values: Array, timing: Timing, early: Array | bool = False) -> str
     return "\n+ ".join(" ".join(points[i : i + 4]) for i in range(0, len(points), 4)) + ")"
 
 
+def _rest_sources(schematic: Schematic, lengths: Ints, timing: Timing) -> dict[str, str]:
+    """The waveforms of the line that empties the capacitors before each sequence, if anything needs it."""
+    if not any(isinstance(cell, Integrator) for cell in schematic.cells):
+        return {}
+    edge, start = timing.edge_seconds, timing.power_up_seconds
+    corners = [(0.0, True), (start, True), (start + edge, False)]
+    for end in timing.ends(int(lengths.sum()))[np.cumsum(lengths)[:-1] - 1]:
+        corners += [(end, False), (end + edge, True), (end + 2 * edge, True), (end + 3 * edge, False)]
+
+    def waveform(level: bool) -> str:
+        points = (f"{time:.9g} {schematic.process.supply_volts * (on == level):g}" for time, on in corners)
+        return "PWL(" + "\n+ ".join(points) + ")"
+
+    return {REST.on: waveform(True), REST.off: waveform(False)}
+
+
 def new_circuit(title: str) -> Circuit:
     # The package gives Circuit its methods. Importing it first makes a second thread wait for them.
     import PySpice.Spice  # noqa: F401
@@ -166,32 +164,37 @@ def new_circuit(title: str) -> Circuit:
 
 
 def bench(
-    title: str, layout: Layout, batch: Batch, timing: Timing, outputs: Sequence[str], seed: int | None = None
+    title: str,
+    flat: FlatCircuit,
+    batch: Batch,
+    timing: Timing,
+    outputs: Sequence[str],
+    seed: int | None = None,
 ) -> Circuit:
     """The sequences run end to end. `outputs` are the signals that a plain batch run prints."""
-    schematic, process = layout.schematic, layout.schematic.process
-    circuit = new_circuit(f"hwsim: {quoted(title)} in {quoted(process.name)}, {process.corner}")
-    circuit.raw_spice = "\n".join([*_legend(layout, timing), process.models, ""])
+    schematic, process = flat.schematic, flat.schematic.process
+    circuit = new_circuit(f"hwsim: {_quoted(title)} in {_quoted(process.name)}, {process.corner}")
+    circuit.raw_spice = "\n".join([*_legend(flat, timing), process.models, ""])
     for node, volts in schematic.rails.items():
         circuit.V(node, node, GROUND, f"{volts:.9g}")
     for line, drive in schematic.lines.items():
-        on = line_states(drive, batch)
+        on = drive.states(batch)
         for node, high in zip(line, (on, ~on), strict=True):
             circuit.V(node, node, GROUND, _waveform(high * process.supply_volts, timing, on))
-    for node, waveform in rest_sources(schematic, batch.lengths, timing).items():
+    for node, waveform in _rest_sources(schematic, batch.lengths, timing).items():
         circuit.V(node, node, GROUND, waveform)
     for node, feed in schematic.feeds.items():
-        values = feed_values(feed, batch)
+        values = feed.values(batch)
         if feed.scale:
             circuit.V(node, node, GROUND, _waveform(values, timing))
         else:
-            circuit.I(node, SUPPLY, node, _waveform(values * UNIT_AMPS * layout.size * process.bias, timing))
+            circuit.I(node, SUPPLY, node, _waveform(values * UNIT_AMPS * flat.size * process.bias, timing))
     # The strobe drives nothing. Its corners put a time point wherever signals are read.
     steps = int(batch.lengths.sum())
     circuit.V("strobe", "strobe", GROUND, _waveform(np.arange(steps + 1) % 2.0, timing, True))
-    errors = layout.mismatch(seed).T.tolist()
-    for number, device in enumerate(layout.devices):
-        add_device(circuit, number, device, process, layout.size, errors[number])
+    errors = flat.mismatch(seed).T.tolist()
+    for number, device in enumerate(flat.devices):
+        add_device(circuit, number, device, process, flat.size, errors[number])
     for node in probes(schematic):
         add_device(circuit, f"p{node}", Mos(DRAIN, node, SOURCE, TRANSLINEAR), process)
 
@@ -203,7 +206,7 @@ def bench(
     circuit.raw_spice += "\n".join(
         [
             f".options temp={process.celsius:g} {OPTIONS}",
-            *_wrapped(".ic", [f"v({node})={PRECHARGE_VOLTS}" for node in layout.precharged]),
+            *_wrapped(".ic", [f"v({node})={PRECHARGE_VOLTS}" for node in flat.precharged]),
             *_wrapped(".save", vectors(schematic)),
             *_wrapped(".print tran", printed or ["v(strobe)"]),
             f".tran {longest:.9g} {timing.ends(steps)[-1]:.9g} 0 {longest:.9g} uic",
@@ -216,24 +219,24 @@ def _wrapped(command: str, words: Sequence[str]) -> list[str]:
     return [" ".join([command, *words[i : i + 6]]) for i in range(0, len(words), 6)]
 
 
-def _legend(layout: Layout, timing: Timing) -> list[str]:
-    schematic = layout.schematic
+def _legend(flat: FlatCircuit, timing: Timing) -> list[str]:
+    schematic = flat.schematic
     first = timing.ends(1)[0]
     lines = [f"* Step 0 is read at {first:g} s, and each next one {timing.step_seconds:g} s later."]
     for name, nodes in schematic.nodes.items():
         meaning = f"the current of Mp<node> over that of Mp{ONE}"
         if scale := schematic.scales.get(name):
             meaning = f"(volts - {scale.zero:.6g}) / {scale.slope:.6g}"
-        lines.append(f"* Signal {quoted(name)}: nodes {nodes[0]} to {nodes[-1]}; its value is {meaning}")
+        lines.append(f"* Signal {_quoted(name)}: nodes {nodes[0]} to {nodes[-1]}; its value is {meaning}")
     for name, elements in schematic.flags.items():
         lines.append(
-            f"* Index {quoted(name)}: the first node that is high; element 0: {' '.join(elements[0])}"
+            f"* Index {_quoted(name)}: the first node that is high; element 0: {' '.join(elements[0])}"
         )
     owners = schematic.owners
     changes = [i for i in range(len(owners)) if not i or owners[i] != owners[i - 1]]
     for cell in changes:
-        owner = "shared references" if (unit := owners[cell]) is None else f"unit {quoted(unit)}"
-        lines.append(f"* Devices from number {layout.starts[cell]}: {owner}")
+        owner = "shared references" if (unit := owners[cell]) is None else f"unit {_quoted(unit)}"
+        lines.append(f"* Devices from number {flat.starts[cell]}: {owner}")
     return lines
 
 

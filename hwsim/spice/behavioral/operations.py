@@ -5,15 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import assert_never
 
 import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.netlist.wire import Floats
-from hwsim.spice import cells, kernel
-from hwsim.spice.calibration import Fit
-from hwsim.spice.chip import Layout
-from hwsim.spice.parts import RAIL_VOLTS, SOURCE, SUPPLY, Device, Mos
+from hwsim.spice import cells
+from hwsim.spice.behavioral import kernel
+from hwsim.spice.behavioral.calibration import Fit
+from hwsim.spice.cells.amplifiers import BRANCH_DEVICES
+from hwsim.spice.cells.parts import RAIL_VOLTS, SOURCE, SUPPLY, Device, Mos
+from hwsim.spice.cells.switches import HOLD_FARADS
+from hwsim.spice.mapping.flat import FlatCircuit
 
 DIODE_FARADS = 80e-15  # a diode's gate and junction, with the mirror and the amplifier on its node
 ELECTRON_COULOMBS, JOULES_PER_KELVIN = 1.602e-19, 1.381e-23
@@ -66,24 +70,24 @@ class _Devices:
 
     def imbalance(self, branches: int) -> float:
         """What an amplifier loses when its pull-ups run at a higher current density than its mirror."""
-        pull_up, sink = self.devices[cells.BRANCH_DEVICES - 2], self.devices[cells.BRANCH_DEVICES * branches]
+        pull_up, sink = self.devices[BRANCH_DEVICES - 2], self.devices[BRANCH_DEVICES * branches]
         assert isinstance(pull_up, Mos) and isinstance(sink, Mos)
         pair, mirror, share = self.fit.pair, self.fit.mirror, sink.multiple / pull_up.multiple
         swing = mirror.volts_per_nat((share / 2) ** 0.5) * math.log(2 * share)
         return swing * pair.volts_per_nat(0.5) * (pair.drain + mirror.drain)
 
 
-def operations(layout: Layout, fit: Fit, errors: Floats) -> list[Operation]:
+def operations(flat: FlatCircuit, fit: Fit, errors: Floats) -> list[Operation]:
     """`errors` is the mismatch of each chip, [2, devices, lanes]."""
-    schematic, lanes = layout.schematic, errors.shape[2]
+    schematic, lanes = flat.schematic, errors.shape[2]
     found = [Operation(kernel.LINEAR, SPILT_PULL, (), (), np.ones((1, lanes)))]
     gains = 1 + errors[1]
-    for number in layout.faulty:
-        device = layout.devices[number]
+    for number in flat.faulty:
+        device = flat.devices[number]
         gains[number] *= device.multiple if isinstance(device, Mos) else 1
     kelvins = schematic.process.celsius + 273.15
-    for cell, first, last in zip(schematic.cells, layout.starts, layout.starts[1:], strict=False):
-        own = _Devices(fit, errors[0, first:last], gains[first:last], layout.devices[first:last])
+    for cell, first, last in zip(schematic.cells, flat.starts, flat.starts[1:], strict=False):
+        own = _Devices(fit, errors[0, first:last], gains[first:last], flat.devices[first:last])
         found += _operations(cell, own, kelvins, cell.out in schematic.feeds)
     return found
 
@@ -95,7 +99,7 @@ def _operations(cell: cells.Cell, own: _Devices, kelvins: float, fed: bool) -> l
         case cells.Adder():
             return [_adder(cell, own)]
         case cells.Maximum(inputs=inputs, flags=flags):
-            offsets = np.array([own.offset(cells.BRANCH_DEVICES * i) for i in range(len(inputs))])
+            offsets = np.array([own.offset(BRANCH_DEVICES * i) for i in range(len(inputs))])
             offsets -= own.imbalance(len(inputs))
             figures = fit.buffer_floor, 1 + fit.slope
             return [
@@ -134,10 +138,7 @@ def _operations(cell: cells.Cell, own: _Devices, kelvins: float, fed: bool) -> l
             nodes = [node for source, line in cell.choices for node in (source, line.on)]
             return [Operation(kernel.SELECT, out, nodes, nodes)]
         case cells.Hold():
-            nodes, thermal = (
-                [cell.x, cell.write.on],
-                math.sqrt(JOULES_PER_KELVIN * kelvins / cells.HOLD_FARADS),
-            )
+            nodes, thermal = [cell.x, cell.write.on], math.sqrt(JOULES_PER_KELVIN * kelvins / HOLD_FARADS)
             return [Operation(kernel.HOLD, out, nodes, nodes, noise_volts=thermal)]
         case cells.Integrator():
             raise InputError("a Filter never settles, so the back end behavioral cannot run it; use spice")
@@ -152,7 +153,10 @@ def _operations(cell: cells.Cell, own: _Devices, kelvins: float, fed: bool) -> l
         case cells.Load():
             figures = RAIL_VOLTS[cell.rail], cell.swing_volts
             return [Operation(kernel.LOAD, out, [cell.x], [cell.x], own.shifts(slice(1)), 0.0, figures)]
-    return []
+        case cells.Bias():
+            return []  # it sets only how fast the others settle
+        case _:
+            assert_never(cell)
 
 
 def _woven(*lists: Sequence[str]) -> list[str]:

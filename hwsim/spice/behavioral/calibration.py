@@ -16,10 +16,8 @@ from hwsim import progress
 from hwsim.files import cache_folder, write_whole
 from hwsim.netlist import Builder, Kind, bind, join
 from hwsim.netlist.wire import Floats
-from hwsim.spice import cells, deck, ngspice
-from hwsim.spice.mapping import MULTIPLIER_INPUT, MULTIPLIER_TRIM
-from hwsim.spice.options import AnalogOptions
-from hwsim.spice.parts import (
+from hwsim.spice import cells, ngspice
+from hwsim.spice.cells.parts import (
     GROUND,
     MIRROR,
     PAIR,
@@ -33,7 +31,10 @@ from hwsim.spice.parts import (
     Parts,
     Size,
 )
-from hwsim.spice.process import Process, load_process
+from hwsim.spice.mapping.mapper import MULTIPLIER_INPUT, MULTIPLIER_TRIM
+from hwsim.spice.ngspice import deck
+from hwsim.spice.options import AnalogOptions
+from hwsim.spice.process import Process
 from hwsim.spice.transistors import Transistors
 
 HOLD_DEGREE = 6
@@ -92,13 +93,12 @@ class Fit(NamedTuple):
 @cache
 def _design_digest() -> str:
     """Any change to the cells, their bench or the fitting makes every cached fit stale."""
-    files = sorted(Path(__file__).parent.glob("*.py"))
+    files = sorted(Path(__file__).parent.parent.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
-def fitted(options: AnalogOptions, step_seconds: float) -> Fit:
+def fitted(process: Process, options: AnalogOptions, step_seconds: float) -> Fit:
     """The fit for a process under these conditions. Making it takes ngspice a second or two."""
-    process = load_process(options)
     nominal = replace(
         options, faults=(), seed=None, size=1, noise=False, points=8, frame_seconds=step_seconds
     )

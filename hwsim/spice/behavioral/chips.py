@@ -1,54 +1,29 @@
-"""The `behavioral` back end: the same cells and the same mismatch, run on fitted models and not in ngspice."""
+"""Many chips at once: their operations put in order, tabulated where they can be, and run."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from graphlib import TopologicalSorter
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from hwsim.netlist import Batch, Trace
+from hwsim.netlist import Batch, Netlist
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
-from hwsim.spice import deck, kernel
-from hwsim.spice.calibration import Fit, fitted
-from hwsim.spice.chip import Layout
-from hwsim.spice.model import AnalogModel
-from hwsim.spice.operations import Operation, operations
-from hwsim.spice.parts import DRAIN, GROUND, ONE, RAIL_VOLTS, SOURCE
+from hwsim.spice.behavioral import kernel
+from hwsim.spice.behavioral.calibration import Fit
+from hwsim.spice.behavioral.operations import Operation, operations
+from hwsim.spice.cells.parts import DRAIN, GROUND, ONE, RAIL_VOLTS, SOURCE
+from hwsim.spice.mapping.flat import FlatCircuit
+from hwsim.spice.mapping.schematic import Level
 from hwsim.spice.readout import needed_nodes, read_signals
-from hwsim.spice.schematic import Level
 
-Source = tuple[str, int] | None  # an element of an index input; None stands for anything else that moves
-
-
-class Behavioral(AnalogModel):
-    """Each frame's settled voltages. The first use of a process fits the models, which needs ngspice."""
-
-    @cached_property
-    def fit(self) -> Fit:
-        return fitted(self.options, self.timing.step_seconds)
-
-    @cached_property
-    def _chip(self) -> Chips:
-        noise_seed = (self.options.seed or 0) if self.options.noise else None
-        return Chips(self, self.layout, self.layout.mismatch(self.options.seed)[..., None], noise_seed)
-
-    def stated(self, *, mismatch: bool, noise: bool) -> dict[str, Any]:
-        facts = super().stated(mismatch=mismatch, noise=noise)
-        return facts | {"ideal": [*facts["ideal"], "settling (complete in every frame)"]}
-
-    def trace(self, batch: Batch, signals: Sequence[str]) -> Trace:
-        """The named signals at the end of every frame. An index that nothing reads is not formed."""
-        return Trace(self._chip.run(batch, signals)[0], facts=self.facts)
+Cause = tuple[str, int] | None  # an element of an index input; None stands for anything else that moves
 
 
-@dataclass(frozen=True)
-class _Program:
+class _Program(NamedTuple):
     operations: Ints
     wiring: Ints
     constants: Floats
@@ -63,20 +38,22 @@ class Chips:
     That turns a table's capacitors, which are most of a recogniser, back into a table.
     """
 
-    def __init__(self, design: Behavioral, layout: Layout, errors: Floats, noise_seed: int | None) -> None:
-        self.design, self.schematic, self.lanes = design, layout.schematic, errors.shape[2]
-        self.loudness = (noise_seed is not None) / np.sqrt(layout.size)
+    def __init__(
+        self, net: Netlist, fit: Fit, flat: FlatCircuit, errors: Floats, noise_seed: int | None
+    ) -> None:
+        self.net, self.fit, self.lanes = net, fit, errors.shape[2]
+        self.schematic = schematic = flat.schematic
+        self.loudness = (noise_seed is not None) / np.sqrt(flat.size)
         self.noise = np.random.default_rng([1, noise_seed or 0]).standard_normal(
             kernel.NOISE_SAMPLES + self.lanes
         )
-        schematic = self.schematic
         self.drives = {
             node: (drive, inverted)
             for line, drive in schematic.lines.items()
             for inverted, node in enumerate(line)
         }
         self.feeds = {node if feed.scale else f"{node}_in": feed for node, feed in schematic.feeds.items()}
-        ordered = _in_order(operations(layout, design.fit, errors))
+        ordered = _in_order(operations(flat, fit, errors))
         names = [GROUND, *schematic.rails, *self.drives, *self.feeds]
         names += [node for operation in ordered for node in (operation.out, *operation.nodes)]
         self.number = {node: i for i, node in enumerate(dict.fromkeys(names))}
@@ -85,10 +62,10 @@ class Chips:
             self.volts[self.number[node]] = volts
 
         held = [operation.out for operation in ordered if operation.code == kernel.HOLD]
-        sources: dict[str, set[Source]] = defaultdict(set, {node: {None} for node in (*self.feeds, *held)})
+        sources: dict[str, set[Cause]] = defaultdict(set, {node: {None} for node in (*self.feeds, *held)})
         for node, (drive, _) in self.drives.items():
             sources[node] = {(drive.signal, drive.element) if isinstance(drive, Level) else None}
-        groups: dict[frozenset[Source], list[Operation]] = defaultdict(list)
+        groups: dict[frozenset[Cause], list[Operation]] = defaultdict(list)
         moving: list[Operation] = []
         for operation in ordered:
             own = {source for node in operation.reads for source in sources[node]}
@@ -100,7 +77,7 @@ class Chips:
 
         self._run(self._compile(groups.pop(frozenset(), []), 0.0), np.zeros((1, 0)), [], self.volts)
         seen = {node for operation in moving for node in operation.reads}
-        seen |= {*needed_nodes(design.net, schematic, list(design.net.signals))}
+        seen |= {*needed_nodes(net, schematic, list(net.signals))}
         self.indices = [source for (source,) in groups if source]
         rows = [
             row
@@ -114,14 +91,14 @@ class Chips:
 
     def run(self, batch: Batch, signals: Sequence[str]) -> list[dict[str, Array]]:
         """Each chip's signals."""
-        schematic, net, law = self.schematic, self.design.net, self.design.fit.translinear
+        schematic, net, law = self.schematic, self.net, self.fit.translinear
         columns = [batch.inputs[name][:, element] for name, element in self.indices]
         for node in self.driven:
             if node in self.feeds:
-                columns.append(deck.feed_values(self.feeds[node], batch))
+                columns.append(self.feeds[node].values(batch))
             else:
                 drive, inverted = self.drives[node]
-                columns.append((deck.line_states(drive, batch) != inverted) * schematic.process.supply_volts)
+                columns.append((drive.states(batch) != inverted) * schematic.process.supply_volts)
         drives = np.zeros((batch.lengths.sum(), len(columns)))
         drives.T[:] = columns or 0.0
         place = {node: i for i, node in enumerate(needed_nodes(net, schematic, signals))}
@@ -145,7 +122,7 @@ class Chips:
     ) -> list[Operation]:
         """In place of these operations, a look-up for each of their nodes that anything else sees."""
         lines = [
-            (node, np.arange(self.design.net.signals[drive.signal].levels) == drive.value, inverted)
+            (node, np.arange(self.net.signals[drive.signal].levels) == drive.value, inverted)
             for node, (drive, inverted) in self.drives.items()
             if isinstance(drive, Level) and (drive.signal, drive.element) == source
         ]
@@ -163,21 +140,19 @@ class Chips:
     def _compile(self, steps: Sequence[Operation], loudness: float) -> _Program:
         nodes = np.cumsum([0, *(len(step.nodes) for step in steps)])
         params = np.cumsum([0, *(len(step.params) for step in steps)])
+        rows = [step.params for step in steps if len(step.params)]
         heads = np.array([(step.code, self.number[step.out]) for step in steps], np.int64).reshape(-1, 2)
         return _Program(
             np.column_stack([heads, nodes[:-1], nodes[1:], params[:-1], params[1:]]),
             np.array([self.number[node] for step in steps for node in step.nodes], np.int64),
             np.array([(loudness * step.noise_volts, *step.figures) for step in steps]).reshape(-1, 3),
-            np.vstack([np.zeros((0, self.lanes)), *(step.params for step in steps if len(step.params))]),
+            np.ascontiguousarray(np.vstack([np.zeros((0, self.lanes)), *rows])),
         )
 
     def _run(self, program: _Program, drives: Floats, recorded: Sequence[str], volts: Floats) -> Floats:
-        fit, record = self.design.fit, np.empty((self.lanes, len(drives), len(recorded)))
+        fit, record = self.fit, np.empty((self.lanes, len(drives), len(recorded)))
         kernel.run(
-            program.operations,
-            program.wiring,
-            program.constants,
-            np.ascontiguousarray(program.params),
+            *program,
             volts,
             drives,
             np.array([self.number[node] for node in recorded], np.int64),

@@ -17,11 +17,12 @@ from hwsim.executor import spread
 from hwsim.netlist import Batch, Delay, Kind, bind
 from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
-from hwsim.spice.behavioral import Behavioral, Chips
-from hwsim.spice.benches import Bench, bench_for
+from hwsim.spice.behavioral import Behavioral
+from hwsim.spice.behavioral.chips import Chips
+from hwsim.spice.cells.parts import Mos
 from hwsim.spice.options import DEFAULTS, AnalogOptions
-from hwsim.spice.parts import Mos
 from hwsim.spice.process import load_process
+from hwsim.spice.sweeps.benches import Bench, bench_for
 from hwsim.spice.transistors import Transistors
 
 USUAL_VALUES: dict[str, tuple[Any, ...]] = {
@@ -162,14 +163,14 @@ def _characterise(cell: str, over: str, options: AnalogOptions, value: Any) -> P
     unsettled = (abs(in_units(moving, moving[-1])) > SETTLED[kind]).any(axis=1)
     settled = shares[np.flatnonzero(unsettled).max(initial=-1) + 1] - 0.01
 
-    model, layout = Behavioral(net, options), circuit.layout
-    own = np.repeat([owner == "out" for owner in circuit.schematic.owners], np.diff(layout.starts))
-    draws = np.stack([layout.mismatch(seed) for seed in range(CHIPS)], axis=-1) * own[:, None]
+    fit, flat = Behavioral(net, options).fit, circuit.flat
+    own = flat.owners == "out"
+    draws = np.stack([flat.mismatch(seed) for seed in range(CHIPS)], axis=-1) * own[:, None]
     usual = np.full(NOISE_FRAMES, inputs[3 * len(inputs) // 4])
     chips = np.array(
-        [v["out"][-1, 0] for v in Chips(model, layout, draws, None).run(batch(usual[:1]), ["out"])]
+        [v["out"][-1, 0] for v in Chips(net, fit, flat, draws, None).run(batch(usual[:1]), ["out"])]
     )
-    noisy = Chips(model, layout, 0 * draws[..., :1], 0).run(batch(usual), ["out"])[0]["out"][lag:, 0]
+    noisy = Chips(net, fit, flat, 0 * draws[..., :1], 0).run(batch(usual), ["out"])[0]["out"][lag:, 0]
 
     bare = Transistors(bench.netlist(bare=True), options, frame_seconds=circuit.timing.step_seconds).trace(
         ramp, ["x"]
@@ -186,6 +187,6 @@ def _characterise(cell: str, over: str, options: AnalogOptions, value: Any) -> P
         float(in_units(noisy, noisy.mean()).std()),
         float(in_units(chips, np.median(chips)).std()),
         1e9 * (trace.facts["power_watts"] - bare.facts["power_watts"]),
-        float(layout.areas_um2[own].sum()),
-        sum(isinstance(device, Mos) for device, mine in zip(layout.devices, own, strict=True) if mine),
+        float(flat.areas_um2[own].sum()),
+        sum(isinstance(device, Mos) for device, mine in zip(flat.devices, own, strict=True) if mine),
     )

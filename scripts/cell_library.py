@@ -1,10 +1,12 @@
-"""The cells as plain subcircuits, for use outside hwsim."""
+"""The cells as plain subcircuits, for use outside hwsim: the text of spice/cells.lib."""
 
 from __future__ import annotations
 
+from PySpice.Spice.Netlist import SubCircuit
+
 from hwsim.spice import cells
-from hwsim.spice.deck import add_device
-from hwsim.spice.parts import RAIL_VOLTS, SPLIT, SUPPLY, Line, Parts
+from hwsim.spice.cells.parts import RAIL_VOLTS, SPLIT, SUPPLY, Line, Parts
+from hwsim.spice.ngspice.deck import add_device
 from hwsim.spice.process import load_process
 
 _ON = Line("on", "off")
@@ -72,8 +74,6 @@ _SUBCIRCUITS: list[tuple[str, str, str, list[cells.Cell]]] = [
 
 
 def subcircuits() -> str:
-    from PySpice.Spice.Netlist import SubCircuit
-
     process = load_process()
     rails = ", ".join(
         f"{node} {volts:g} V" for node, volts in {SUPPLY: process.supply_volts, **RAIL_VOLTS}.items()

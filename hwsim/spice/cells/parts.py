@@ -87,17 +87,6 @@ class Parts:
         self.switched.append((source, target))
         self.add(Mos(source, line.on, target, SWITCH_N), Mos(source, line.off, target, SWITCH_P))
 
-    def nor(self, out: str, *inputs: str) -> None:
-        """With one input, an inverter."""
-        stack = [SUPPLY, *(f"{out}_s{i}" for i in range(len(inputs) - 1)), out]
-        for gate, upper, lower in zip(inputs, stack, stack[1:], strict=False):
-            self.add(Mos(out, gate, GROUND, LOGIC_N), Mos(lower, gate, upper, LOGIC_P))
-
-    def diode(self, node: str, rail: str) -> None:
-        """It starts high: a diode discharges quickly, but picoamperes would take seconds to charge it."""
-        self.precharged.append(node)
-        self.add(Mos(node, node, rail, TRANSLINEAR))
-
     def found_loads(self) -> dict[str, float]:
         """The capacitance on each node, and behind the switches that it feeds."""
         direct: dict[str, float] = defaultdict(float)

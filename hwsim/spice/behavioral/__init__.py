@@ -1,0 +1,33 @@
+"""The `behavioral` back end: the same cells and the same mismatch, run on fitted models and not in ngspice."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from hwsim.netlist import Batch, Trace
+from hwsim.spice.behavioral.calibration import Fit, fitted
+from hwsim.spice.behavioral.chips import Chips
+from hwsim.spice.model import AnalogModel
+
+
+class Behavioral(AnalogModel):
+    """Each frame's settled voltages. The first use of a process fits the models, which needs ngspice."""
+
+    @cached_property
+    def fit(self) -> Fit:
+        return fitted(self.schematic.process, self.options, self.timing.step_seconds)
+
+    @cached_property
+    def _chip(self) -> Chips:
+        noise_seed = (self.options.seed or 0) if self.options.noise else None
+        return Chips(
+            self.net, self.fit, self.flat, self.flat.mismatch(self.options.seed)[..., None], noise_seed
+        )
+
+    def stated(self, *, mismatch: bool, noise: bool) -> dict[str, Any]:
+        facts = super().stated(mismatch=mismatch, noise=noise)
+        return facts | {"ideal": [*facts["ideal"], "settling (complete in every frame)"]}
+
+    def trace(self, batch: Batch, signals: Sequence[str]) -> Trace:
+        """The named signals at the end of every frame. An index that nothing reads is not formed."""
+        return Trace(self._chip.run(batch, signals)[0], facts=self.facts)

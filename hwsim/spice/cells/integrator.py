@@ -1,0 +1,68 @@
+"""A Filter in continuous time: transconductors that charge capacitors, as in Lyon and Mead's cochlea.
+
+It has no clock. Its bias currents are set so that one step of the circuit stands for one sample, so it
+runs in real time when a step lasts as long as a sample does.
+"""
+
+from dataclasses import dataclass
+
+from hwsim.spice.cells.parts import (
+    DRAIN,
+    GROUND,
+    MIRROR,
+    PAIR,
+    SUPPLY,
+    Capacitor,
+    Current,
+    Line,
+    Mos,
+    Parts,
+    Size,
+)
+
+WIDE_PAIR = Size("n", 16, 1)  # in weak inversion up to the 13 nA of a 3 kHz section in real time
+LEAST_FARADS = 10e-12  # far above the mirrors' own nodes, whose lag raises the Q
+# Through a tail in each step, so that inner nodes settle during power-up. A slow section gets a larger capacitor.
+LEAST_COULOMBS = 0.15e-12
+REST = Line("rest", "running")  # on during power-up, and for an instant between sequences
+
+
+@dataclass(frozen=True)
+class Integrator:
+    """A differential pair into a capacitor: `out` moves by `volts_per_step` in a step, times the pair's tanh.
+
+          vdd ──┬─────────┐
+             stacked mirror
+                │         ├───┬─ out ─ rest ─ centre
+             cascode   cascode│
+         plus ─pair      pair─│─ minus
+                └────┬────┘  ─┴─
+                    tail     ─┬─
+
+    Offsets add up along a cascade, and the swing is small, so both sides are cascoded. A step lasts
+    `step_seconds` at the usual bias.
+    """
+
+    out: str
+    plus: str
+    minus: str
+    cascode: str
+    volts_per_step: float
+    step_seconds: float
+
+    def build(self, parts: Parts) -> None:
+        tail, left, right, lower, upper, copy = (f"{self.out}_{role}" for role in "tlrduc")
+        farads = max(LEAST_FARADS, LEAST_COULOMBS / self.volts_per_step)
+        parts.add(
+            Mos(left, self.plus, tail, WIDE_PAIR),
+            Mos(right, self.minus, tail, WIDE_PAIR),
+            Mos(lower, self.cascode, left, PAIR),
+            Mos(self.out, self.cascode, right, PAIR),
+            Mos(lower, lower, upper, MIRROR),
+            Mos(self.out, lower, copy, MIRROR),
+            Mos(upper, upper, SUPPLY, MIRROR),
+            Mos(copy, upper, SUPPLY, MIRROR),
+            Current(tail, GROUND, farads * self.volts_per_step / self.step_seconds),
+            Capacitor(self.out, GROUND, farads),
+        )
+        parts.switch(DRAIN, self.out, REST)

@@ -1,0 +1,35 @@
+"""From a netlist to a schematic of cells."""
+
+from hwsim.errors import InputError
+from hwsim.netlist import Input, Kind, Netlist, Sum, Total, Unit
+from hwsim.spice.mapping.mapper import Mapper
+from hwsim.spice.mapping.schematic import Schematic
+from hwsim.spice.mapping.units import place
+from hwsim.spice.process import Process
+
+MOST_TERMS = 200_000  # weights and table entries; ngspice would need days for more
+VOLTAGE_STEP_SECONDS = 0.01
+CURRENT_STEP_SECONDS = 0.1  # a probability of 0.001 is 2 pA, and needs this long to move its diode
+
+
+def map_netlist(net: Netlist, process: Process, step_seconds: float | None) -> Schematic:
+    """Running totals outgrow any voltage, so they and all that reads them are left to the host."""
+    on_host: list[Unit] = []
+    for stage in net.stages:
+        if any(isinstance(u, Total) or not set(on_host).isdisjoint(net.reads(u)) for u in stage.units):
+            on_host.extend(stage.units)
+    units = [unit for unit in net.units if unit not in on_host]
+    terms = sum(p.values.size for unit in units for p in unit.parameters.values())
+    if terms > MOST_TERMS:
+        raise InputError(f"{net.name} has {terms:,} constants; a circuit may have up to {MOST_TERMS:,}")
+    for unit in units:
+        unit.require(
+            unit.signals[0].kind is not Kind.TOTAL, "it has no analog form: no voltage holds a total"
+        )
+    currents = any(isinstance(unit, Input | Sum) and unit.kind is Kind.PROB for unit in units)
+    usual = CURRENT_STEP_SECONDS if currents else VOLTAGE_STEP_SECONDS
+    mapper = Mapper(net, units, Schematic(process, step_seconds or usual, on_host))
+    for unit in units:
+        mapper.s.owner = unit.name
+        place(mapper, unit)
+    return mapper.s
