@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,8 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hwsim import progress
+from hwsim.cache import cached
 from hwsim.errors import InputError
-from hwsim.files import cache_folder, replacing
+from hwsim.executor import cores, in_parallel
 from hwsim.netlist import Batch, Trace
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats
@@ -81,55 +79,37 @@ class Transistors(AnalogModel):
     def _run_all(self, batch: Batch, shares: Sequence[float]) -> Floats:
         if self.options.noise:
             raise InputError("a transient in ngspice has no noise; the back end behavioral has")
-        ngspice.find_ngspice()
-        steps, workers = (
-            batch.lengths.tolist(),
-            min(len(batch.lengths), self.options.workers or os.cpu_count() or 1),
-        )
+        build, process = ngspice.build_digest(ngspice.find_ngspice()), self.schematic.process.digest
+        steps, workers = batch.lengths.tolist(), min(len(batch.lengths), cores(self.options.workers))
         seconds = max(sum(map(self.likely_seconds, steps)) / workers, self.likely_seconds(max(steps)))
         likely = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
         size = f"{self.facts['transistors']:,} transistors over {sum(steps):,} frames"
         notes = [f"ngspice: {size}; about {likely}"] * (seconds > WORTH_A_NOTE_SECONDS)
-        stop = threading.Event()
-        with (
-            progress.task("Simulating transistors", sum(steps)) as advance,
-            ThreadPoolExecutor(workers) as pool,
-        ):
-            try:
-                runs = [
-                    pool.submit(self._run, sequence, shares, advance, stop, notes)
-                    for sequence in batch.pieces(1)
-                ]
-                for run in as_completed(runs):
-                    run.result()
-            finally:
-                stop.set()
-                pool.shutdown(cancel_futures=True)
-        return np.vstack([run.result() for run in runs])
 
-    def _run(
-        self,
-        sequence: Batch,
-        shares: Sequence[float],
-        advance: Callable[[float], None],
-        stop: threading.Event,
-        notes: list[str],
+        def run(sequence: Batch) -> Floats:
+            text, frames, made = self.deck(sequence), int(sequence.lengths[0]), False
+
+            def make() -> bytes:
+                nonlocal made
+                made = True
+                with suppress(IndexError):  # the first run that is not cached takes the note
+                    progress.note(notes.pop())
+                return self._simulate(text, frames, shares, advance).tobytes()
+
+            table = cached("spice", [build, process, text, *map(str, shares)], make)
+            advance(0 if made else frames)
+            return np.frombuffer(table).reshape(frames, -1)
+
+        with progress.task("Simulating transistors", sum(steps)) as advance:
+            return np.vstack(in_parallel(run, list(batch.pieces(1)), self.options.workers))
+
+    def _simulate(
+        self, text: str, steps: int, shares: Sequence[float], advance: Callable[[float], None]
     ) -> Floats:
         """A row per step: all readings at each share of it (or at its end), then the joules delivered."""
-        steps, text = int(sequence.lengths[0]), self.deck(sequence)
-        key = ngspice.run_key(text, self.schematic.process.digest, *map(str, shares))
-        path = cache_folder("spice") / f"{key}.npy"
-        try:
-            table = np.load(path)
-            advance(steps)
-            return table
-        except (OSError, ValueError, EOFError):
-            pass  # not run before, or damaged since
-        with suppress(IndexError):  # the first run that is not cached takes the note
-            progress.note(notes.pop())
         ends, limit = self.timing.ends(steps), 30 + 20 * self.likely_seconds(steps)
         times, found = ngspice.simulate(
-            text, deck.vectors(self.schematic), ends[-1], limit, lambda share: advance(share * steps), stop
+            text, deck.vectors(self.schematic), ends[-1], limit, lambda share: advance(share * steps)
         )
         # A source that takes energy in gives none back.
         watts = sum(
@@ -140,7 +120,4 @@ class Transistors(AnalogModel):
         )
         instants = [ends - (1 - share) * self.timing.step_seconds for share in shares or (1.0,)]
         readings = [np.interp(at, times, found[name]) for at in instants for name in self._columns]
-        table = np.column_stack([*readings, np.diff(joules)])
-        with replacing(path) as scratch:
-            np.save(scratch, table)
-        return table
+        return np.column_stack([*readings, np.diff(joules)])

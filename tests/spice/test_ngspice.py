@@ -2,17 +2,22 @@
 
 import os
 import re
-import threading
 import tracemalloc
 from pathlib import Path
 
 import pytest
 
 from hwsim.errors import ToolError
-from hwsim.spice import Transistors, ngspice
+from hwsim.executor import in_parallel
+from hwsim.spice import Behavioral, Transistors, ngspice
 from tests.spice import circuits
 
 RC = "rc\nV1 a 0 1\nR1 a b 1k\nC1 b 0 1u\n.tran 10u 1m uic\n.end\n"
+
+
+@pytest.fixture(autouse=True)
+def kept_here(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
 
 
 def failure(deck, vectors=("v(b)",), end=1e-3, seconds=30):
@@ -57,8 +62,18 @@ def test_no_convergence():
     assert re.search("singular|too small", failure(RC.replace("R1", "V2 a 0 2\nR1")), re.IGNORECASE)
 
 
-def test_a_missing_model():
-    assert "nowhere" in failure(RC.replace("R1", "M1 a a 0 0 nowhere\nR1"))
+@pytest.mark.parametrize(
+    ("lines", "reason"),
+    [
+        ("M1 a a 0 0 nowhere", "can't find model 'nowhere'"),
+        (".model n nmos level=49 tox={oxide}\nM1 a a 0 0 n", "[oxide]"),
+        (".model n nmos level=99\nM1 a a 0 0 n", "Only MOS device levels"),
+        (".lib gone.lib tt", "gone.lib"),
+    ],
+)
+def test_ngspices_own_reason_is_given(lines, reason):
+    message = failure(RC.replace("R1", f"{lines}\nR1"))
+    assert reason in message and "DRAM" not in message
 
 
 def test_an_early_end():
@@ -73,6 +88,16 @@ def test_a_run_that_spins_is_stopped(children):
     endless = RC.replace(".tran 10u 1m", ".save v(b)\n.tran 1n 1000 999")
     assert re.search("hung: in 0 s of CPU time|hung: it was silent", failure(endless, end=1000, seconds=0.4))
     assert children[0].returncode < 0
+
+
+def test_where_the_kernel_has_no_limit_a_run_works_and_is_still_stopped(monkeypatch, impostor, children):
+    monkeypatch.setattr(ngspice, "KERNEL_LIMITS_CPU", False)
+    monkeypatch.delattr("signal.SIGXCPU")
+    assert ngspice.simulate(RC, ["v(b)"], 1e-3, 30)[1]["v(b)"][-1] == pytest.approx(0.63212, rel=1e-3)
+    assert children[0].args[0] == ngspice.find_ngspice()
+    impostor("while :; do echo 'Reference value : 1.0e-04'; sleep 0.01; done")
+    assert "hung" in failure(RC, seconds=0.1)
+    assert children[1].returncode < 0
 
 
 def test_a_run_that_sleeps_is_stopped(impostor, children):
@@ -90,21 +115,35 @@ def test_a_failed_run_is_neither_scored_nor_cached(impostor):
     impostor("echo 'doAnalyses: TRAN: Timestep too small'; exit 1")
     net, batch = circuits.words()
     for _ in range(2):
-        with pytest.raises(ToolError, match=r"status 1.*Timestep too small"):
+        with pytest.raises(ToolError, match=r"(?s)status 1.*Timestep too small"):
             Transistors(net).trace(batch, ["best"])
 
 
-def test_an_abandoned_run_leaves_no_process(impostor, children):
+def test_one_failure_ends_the_other_runs(impostor, children):
     impostor("exec sleep 600")
-    stop = threading.Event()
-    stop.set()
-    with pytest.raises(ToolError, match="abandoned"):
-        ngspice.simulate(RC, [], 1e-3, 30, stop=stop)
-    assert children[0].returncode < 0
+    with pytest.raises(ToolError, match="silent"):
+        in_parallel(lambda seconds: ngspice.simulate(RC, [], 1e-3, seconds), [3000, 0.1], workers=2)
+    assert [child.returncode < 0 for child in children] == [True, True]
 
 
-def test_200_runs_leave_memory_flat_and_nothing_behind(tmp_path, monkeypatch, children):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+def test_another_ngspice_fits_the_models_again(impostor):
+    net, batch = circuits.words()
+    Behavioral(net).trace(batch, ["best"])
+    impostor("echo 'I am another'; exit 1")
+    with pytest.raises(ToolError, match="I am another"):
+        Behavioral(net).trace(batch, ["best"])
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, monkeypatch):
+    net, batch = circuits.words()
+    usual = Behavioral(net).trace(batch, ["best"]).values["best"]
+    (tmp_path / "a file").touch()
+    monkeypatch.setenv("HWSIM_CACHE", str(tmp_path / "a file"))
+    assert Behavioral(net).trace(batch, ["best"]).values["best"].tolist() == usual.tolist()
+    assert "ended early" in failure(RC, end=2e-3)
+
+
+def test_200_runs_leave_memory_flat_and_nothing_behind(tmp_path, children):
     tracemalloc.start()
     held = []
     for _ in range(200):

@@ -11,7 +11,7 @@ from hwsim.spice.model import AnalogModel
 
 
 class Behavioral(AnalogModel):
-    """Each frame's settled voltages. The first use of a process fits the models, which needs ngspice."""
+    """Each frame's settled voltages. The models are fitted to ngspice, once for each process."""
 
     @cached_property
     def fit(self) -> Fit:

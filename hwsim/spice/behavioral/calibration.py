@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hwsim import progress
-from hwsim.files import cache_folder, write_whole
+from hwsim.cache import cached, digest
 from hwsim.netlist import Builder, Kind, bind, join
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells, ngspice
@@ -91,28 +90,24 @@ class Fit(NamedTuple):
 
 
 @cache
-def _design_digest() -> str:
+def _source_digest() -> bytes:
     """Any change to the cells, their bench or the fitting makes every cached fit stale."""
-    files = sorted(Path(__file__).parent.parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    return digest(path.read_bytes() for path in sorted(Path(__file__).parent.parent.rglob("*.py")))
 
 
 def fitted(process: Process, options: AnalogOptions, step_seconds: float) -> Fit:
-    """The fit for a process under these conditions. Making it takes ngspice a second or two."""
+    """The fit for the process of these options. Making it takes ngspice a second or two."""
     nominal = replace(
         options, faults=(), seed=None, size=1, noise=False, points=8, frame_seconds=step_seconds
     )
-    key = hashlib.sha256(repr((process, step_seconds, _design_digest())).encode()).hexdigest()[:32]
-    path = cache_folder("cells") / f"{key}.json"
-    try:
-        stored = json.loads(path.read_text(encoding="utf-8"))
-        return Fit(*(Law(*law) for law in stored[:3]), *stored[3:])  # type: ignore[arg-type]
-    except (OSError, ValueError, TypeError):
-        pass  # not fitted before, or damaged since
-    with progress.task("Fitting the cell models"):
-        fit = _fit(process, nominal)
-    write_whole(path, json.dumps(fit))
-    return fit
+
+    def make() -> bytes:
+        with progress.task("Fitting the cell models"):
+            return json.dumps(_fit(process, nominal)).encode()
+
+    inputs = ngspice.build_digest(ngspice.find_ngspice()), _source_digest(), repr((process, step_seconds))
+    translinear, pair, mirror, *figures = json.loads(cached("cells", inputs, make))
+    return Fit(Law(*translinear), Law(*pair), Law(*mirror), *figures)
 
 
 def _analyse(

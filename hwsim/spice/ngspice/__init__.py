@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import shutil
 import signal
 import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -17,30 +15,30 @@ from pathlib import Path
 
 import numpy as np
 
+from hwsim.cache import digest
 from hwsim.errors import ToolError
-from hwsim.files import cache_folder, write_whole
+from hwsim.executor import check_wanted
 from hwsim.netlist.wire import Floats
 from hwsim.tools import TOOLS
 
+KERNEL_LIMITS_CPU = hasattr(signal, "SIGXCPU")  # Windows does not
 _REACHED = re.compile(rb"Reference value *: *([0-9.]+e[-+]\d\d)")
-_COMPLAINT = re.compile(r"error|too small|singular|aborted|fatal|could not|can't|unknown", re.IGNORECASE)
+_ROUTINE = re.compile(
+    r"Note:|Circuit:|binary raw|Doing analysis|No\. of|Using |Reference value|Total |DRAM|Stack|.*(size|pages) ="
+)
 
 
 def find_ngspice() -> str:
-    if path := shutil.which("ngspice"):
+    if path := shutil.which("ngspice_con") or shutil.which("ngspice"):  # on Windows the latter opens a window
         return path
     advice = next(tool.advice for tool in TOOLS if tool.program == "ngspice")
     raise ToolError(f"ngspice is not installed, and the analog back ends need it. Install it with {advice}")
 
 
 @cache
-def _program_digest(path: str) -> str:
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
-
-
-def run_key(*texts: str) -> str:
-    """Names a run by its content, and by the ngspice that would make it."""
-    return hashlib.sha256("\0".join([_program_digest(find_ngspice()), *texts]).encode()).hexdigest()[:32]
+def build_digest(program: str) -> bytes:
+    """Stands for a build of ngspice, in the key of whatever it makes."""
+    return digest([Path(program).read_bytes()])
 
 
 def simulate(
@@ -49,65 +47,74 @@ def simulate(
     end: float,
     cpu_seconds: float,
     advance: Callable[[float], None] = lambda share: None,
-    stop: threading.Event | None = None,
 ) -> tuple[Floats, dict[str, Floats]]:
     """An analysis that must reach `end`: its time points, and these vectors at them.
 
-    `advance` is told each further share of the run that is done. Setting `stop` abandons the run.
+    `advance` is told each further share of the run that is done.
     """
     program = find_ngspice()
     with tempfile.TemporaryDirectory(prefix="hwsim-") as scratch:
         folder = Path(scratch)
         (folder / "top.cir").write_text(deck, encoding="utf-8")
         try:
-            _run(program, folder, end, cpu_seconds, advance, stop or threading.Event())
+            _run(program, folder, end, cpu_seconds, advance)
             return _checked(folder / "top.raw", vectors, end)
         except _Failure as failure:
-            log = (folder / "ngspice.log").read_text(encoding="utf-8", errors="replace")
-            kept = cache_folder("failed") / run_key(deck)
-            write_whole(kept / "top.cir", deck)
-            write_whole(kept / "ngspice.log", log)
-            said = [line.strip()[:200] for line in log.splitlines() if _COMPLAINT.search(line)]
-            because = f' It said: "{" ".join(said[:2])}".' if said else ""
-            raise ToolError(f"ngspice {failure}.{because} The deck and the log are kept in {kept}") from None
+            kept = Path(tempfile.mkdtemp(prefix="hwsim-failed-"))
+            for name in "top.cir", "ngspice.log":
+                (folder / name).rename(kept / name)
+            said = _complaints((kept / "ngspice.log").read_text(encoding="utf-8", errors="replace"))
+            raise ToolError(f"ngspice {failure}.{said}\nThe deck and the log are kept in {kept}") from None
 
 
 class _Failure(Exception):
     """Completes the sentence "ngspice …"."""
 
 
+def _complaints(log: str) -> str:
+    """All that is not routine, as a reason need not hold the word "error". The fatal one comes first or last."""
+    lines = dict.fromkeys(line.strip()[:200] for line in log.splitlines())
+    said = [line for line in lines if line and not _ROUTINE.match(line)]
+    said = said if len(said) <= 16 else [*said[:8], "…", *said[-8:]]
+    return "\n  ".join([" It said:", *said]) if said else ""
+
+
 def _run(
-    program: str,
-    folder: Path,
-    end: float,
-    cpu_seconds: float,
-    advance: Callable[[float], None],
-    stop: threading.Event,
+    program: str, folder: Path, end: float, cpu_seconds: float, advance: Callable[[float], None]
 ) -> None:
-    # The kernel holds the limit, so the child ends even if this process is killed.
-    limited = ["/bin/sh", "-c", f'ulimit -c 0; ulimit -S -t {int(cpu_seconds) + 1}; exec "$@"', "sh"]
-    command = [*limited, program, "-b", "-n", "-r", "top.raw", "top.cir"]
+    command = [program, "-b", "-n", "-r", "top.raw", "top.cir"]
+    if KERNEL_LIMITS_CPU:  # the child then ends even if this process is killed
+        command = [
+            "/bin/sh",
+            "-c",
+            f'ulimit -c 0; ulimit -S -t {int(cpu_seconds) + 1}; exec "$@"',
+            "sh",
+            *command,
+        ]
     environment = os.environ | {"OMP_THREAD_LIMIT": "1", "SPICE_ASCIIRAWFILE": "0"}
-    done, heard = 0.0, time.monotonic()
+    done, patience = 0.0, 2 * cpu_seconds
+    began = heard = time.monotonic()
     with open(folder / "ngspice.log", "wb") as log, open(folder / "ngspice.log", "rb") as reader:
         child = subprocess.Popen(
             command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )
         try:
             while child.poll() is None:
-                if stop.wait(0.02):
-                    raise ToolError("the run was abandoned")
+                check_wanted()
+                time.sleep(0.02)
                 if news := reader.read():
                     heard = time.monotonic()
                     share = max([done, *(float(t) / end for t in _REACHED.findall(news))])
                     advance(share - done)
                     done = share
-                elif time.monotonic() - heard > 2 * cpu_seconds:
-                    raise _Failure(f"hung: it was silent for {2 * cpu_seconds:.0f} s, {done:.0%} of the way")
+                elif time.monotonic() - heard > patience:
+                    raise _Failure(f"hung: it was silent for {patience:.0f} s, {done:.0%} of the way")
+                if not KERNEL_LIMITS_CPU and time.monotonic() - began > patience:
+                    raise _Failure(f"hung: in {patience:.0f} s it got {done:.0%} of the way")
         finally:
             child.kill()
             child.wait()
-    if child.returncode == -signal.SIGXCPU:
+    if KERNEL_LIMITS_CPU and child.returncode == -signal.SIGXCPU:
         raise _Failure(f"hung: in {cpu_seconds:.0f} s of CPU time it got {done:.0%} of the way")
     if child.returncode:
         raise _Failure(f"failed with status {child.returncode}, {done:.0%} of the way")
