@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
+import os
 import re
+import shutil
 import tomllib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from hwsim.cache import cache_folder, digest
 from hwsim.errors import InputError
-from hwsim.files import cache_folder, replacing
+from hwsim.files import replacing
 from hwsim.spice.options import DEFAULTS, ROOM_CELSIUS, SUPPLY_VOLTS, AnalogOptions, check_within
 
 PROCESS_FILE = "process.toml"
 _VOLTS_PER_KELVIN = 8.617333e-5
 _WORD = re.compile(r"[A-Za-z0-9_.]+")
+_INCLUDE = re.compile(rb"""\n[ \t]*\.(?:inc|lib)\w*[ \t]+(?:["']([^"'\n]+)|(\S+))""", re.IGNORECASE)
 
 # GlobalFoundries' open 180 nm models, as a process file would describe them.
 _GF180MCU = {
@@ -104,16 +108,30 @@ def _description(path: Path) -> tuple[Path, dict[str, Any]]:
     raise InputError(f"{path} is no process: it needs {PROCESS_FILE}, or GF180MCU's {_GF180MCU['library']}")
 
 
-def _unspaced(library: Path) -> Path:
-    """ngspice cuts a library's path at a space, quoted or not, so such a folder is reached by a link."""
+def _contents(paths: Sequence[Path]) -> Iterator[bytes]:
+    """Of these files, and of all that they include in turn."""
+    found = list(paths)
+    for path in found:
+        yield (content := path.read_bytes())
+        for name in dict.fromkeys(map(b"".join, _INCLUDE.findall(b"\n" + content))):
+            included = path.parent / os.path.expanduser(name.decode(errors="replace"))
+            if os.path.isfile(included) and not any(map(included.samefile, found)):
+                found.append(included)
+
+
+def _unspaced(library: Path, version: str) -> Path:
+    """ngspice cuts a library's path at a space, quoted or not, so such a folder is reached through the cache."""
     if " " not in str(library):
         return library
-    link = cache_folder("processes").absolute() / hashlib.sha256(bytes(library.parent)).hexdigest()[:16]
+    link = cache_folder("processes").absolute() / digest([bytes(library.parent), version]).hex()[:16]
     if " " in str(link / library.name):
         raise InputError(f"ngspice cannot read a library with a space in its path: {library}")
-    if not link.is_symlink():
+    if not link.exists():
         with replacing(link) as scratch:
-            scratch.symlink_to(library.parent)
+            try:
+                scratch.symlink_to(library.parent, target_is_directory=True)
+            except OSError:  # on Windows, links are a privilege
+                shutil.copytree(library.parent, scratch)
     return link / library.name
 
 
@@ -142,16 +160,13 @@ def _from_description(folder: Path, given: dict[str, Any], corner: str | None) -
 
     includes, libraries = ([folder / name for name in texts(key)] for key in ("include", "library"))
     require(includes or libraries, "it needs include or library, to say where the models are")
-    digest = hashlib.sha256()
     for path in includes + libraries:
         require(path.is_file(), f"{path.name} is missing")
         require(str(path).isprintable() and not set(str(path)) & set("\"';$"), f"SPICE cannot quote {path}")
-        digest.update(path.read_bytes())
+    version = digest(_contents(includes + libraries)).hex()
     lines = [f'.include "{path}"' for path in includes] + [
-        f'.lib "{_unspaced(path)}" {corner}' for path in libraries
+        f'.lib "{_unspaced(path, version)}" {corner}' for path in libraries
     ]
     figures: dict[str, Any] = {key: float(given[key]) for key in _FIGURES if key in given}
     names = given["nmos"], given["pmos"]
-    return Process(
-        given["name"], "\n".join(lines), *names, corner, digest.hexdigest(), tuple(corners), **figures
-    )
+    return Process(given["name"], "\n".join(lines), *names, corner, version, tuple(corners), **figures)

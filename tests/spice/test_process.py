@@ -1,4 +1,5 @@
 from importlib.resources import files
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -37,6 +38,17 @@ def test_a_process_file_selects_its_models_and_corners(folder):
 def test_edited_models_are_not_answered_from_the_cache(folder):
     before, models = state(pdk=folder), folder / "models.lib"
     models.write_text(models.read_text().replace("vth0=0.62", "vth0=0.5"))
+    assert abs(state(pdk=folder) - before).max() > 1e-3
+
+
+@pytest.mark.parametrize("links", [True, False], ids=["linked", "where links are a privilege"])
+def test_nor_are_edited_files_that_the_models_include(folder, links, monkeypatch):
+    if not links:
+        monkeypatch.setattr("pathlib.Path.symlink_to", Mock(side_effect=PermissionError))
+    card = (folder / "models.lib").rename(folder / "cards.lib")
+    (folder / "models.lib").write_text(".lib tt\n .LIB 'cards.lib' tt\n.endl\n")
+    before = state(pdk=folder)
+    card.write_text(card.read_text().replace("vth0=0.62", "vth0=0.5"))
     assert abs(state(pdk=folder) - before).max() > 1e-3
 
 
