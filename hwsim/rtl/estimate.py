@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import assert_never
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from hwsim.fixed.ranges import Range, read
 from hwsim.netlist import Activation, Delay, Input, LogSum, Lookup, Max, Product, Sum, Unit, Wire
 from hwsim.netlist.batch import Array
 from hwsim.netlist.units import Grouped
+from hwsim.rtl.arithmetic.elements import lowered
 from hwsim.rtl.arithmetic.logic import BLOCK_BITS, GATE_ADDER_BITS, SMALL_MEMORY_WORDS, shape_of
 from hwsim.rtl.arithmetic.sums import adder_bits, uses_adders
 from hwsim.rtl.folded.overhead import Overhead, overheads
@@ -140,7 +142,7 @@ class _Counting:
         self.each("sign bit", np.minimum(a, b) ** 2 / 2 * signed)
 
     def count(self) -> None:
-        unit, datapath = self.unit, self.datapath
+        unit, datapath = lowered(self.unit), self.datapath
         match unit:
             case Lookup(table=Wire()):
                 self.each("buffer bit", self.result * (0 if self.lanes else unit.rows - 1))
@@ -160,21 +162,34 @@ class _Counting:
                 mantissa = datapath.recipes[unit.name].mantissa + 1
                 self.multipliers(np.minimum(whole, mantissa), mantissa)
                 self.each("shifter bit", part * np.log2(whole + 1))
-            case Activation(function="square"):
-                self.multipliers(self.operands[0], self.operands[0] * 0.6, self.held[0].low < 0)
-            case Activation(function="log" | "exp"):
-                x = self.operands[0] if unit.function == "log" else self.result + 2
-                self.each("shifter bit", x * np.log2(x + 1))
-            case Activation(function="sigmoid" | "tanh"):
-                self.each("saturation bit", 2 * self.operands[0])
+            case Activation():
+                self._activation(unit)
             case Delay():
                 self.each("multiplexer bit" if self.lanes else "register bit", self.result)
-            case Input() if self.lanes:
-                self.counts["buffer bit"] += self.form.bits * (len(unit.low) - self.lanes)
+            case Input():
+                if self.lanes:
+                    self.counts["buffer bit"] += self.form.bits * (len(unit.low) - self.lanes)
+            case _:
+                assert_never(unit)
         self._curve()
         self._finish()
         if self.folding:
             self._control(self.folding)
+
+    def _activation(self, unit: Activation) -> None:
+        x = self.operands[0]
+        match unit.function:
+            case "square":
+                self.multipliers(x, x * 0.6, self.held[0].low < 0)
+            case "log" | "exp":
+                shifted = x if unit.function == "log" else self.result + 2
+                self.each("shifter bit", shifted * np.log2(shifted + 1))
+            case "sigmoid" | "tanh":
+                self.each("saturation bit", 2 * x)
+            case "ramp" | "step":
+                pass  # their few gates merge with the logic around them
+            case _:
+                assert_never(unit.function)
 
     def _parameter(self, name: str, parts: list[Array] | None = None) -> None:
         """A parameter as tables: one for each column, or folded, one for each lane or each of these `parts`."""

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
-
-import numpy as np
+from itertools import islice
 
 from hwsim.design import Design, architecture
 from hwsim.errors import InputError
 from hwsim.fixed.lower import lower
 from hwsim.netlist import Netlist, prune
-from hwsim.rtl.folded.schedule import NO_TERM, Engine, lanes_of, operands
+from hwsim.rtl.folded.schedule import Engine, by_signal, lanes_of, operands, reads
 
 MOST_OPERATIONS = 100_000  # at a frame per clock
 MOST_BUFFERS = 20_000  # of a folded design, which has one from each lane to each lane that reads it
@@ -28,7 +26,7 @@ def check_size(lowered: Netlist, fold: bool | int) -> None:
                 f"{counts[largest]:,} of them in unit {largest!r}, and the limit is {MOST_OPERATIONS:,}; "
                 "use --fold, or in Python fold=True"
             )
-    elif fold is not True and any(total > MOST_BUFFERS for total in accumulate(_buffers(lowered, fold))):
+    elif fold is not True and any(islice(_buffers(lowered, fold), MOST_BUFFERS, None)):
         raise InputError(
             f"{lowered.name}, {architecture(fold)}, needs more buffers between its lanes than the limit of "
             f"{MOST_BUFFERS:,}; use --fold, or a larger --fold-factor"
@@ -40,14 +38,12 @@ def check_design_size(design: Design, outputs: Sequence[str] | None) -> None:
     check_size(lower(prune(design.net, outputs)).net, design.fold)
 
 
-def _buffers(net: Netlist, cycles: int) -> Iterator[int]:
-    """For each lane and each signal in each of its operands, how many lanes it reads that signal from."""
-    engines = {unit.name: Engine(unit, lanes_of(unit, cycles), 0) for unit in net.units}
-    for engine in engines.values():
+def _buffers(net: Netlist, cycles: int) -> Iterator[object]:
+    """One item for each buffer."""
+    engines = [Engine(unit, lanes_of(unit, cycles), 0) for unit in net.units]
+    producers = by_signal(engines)
+    for engine in engines:
         wires = operands(engine.unit)
         for lane in engine.lanes:
             for wire, terms in zip(wires, lane.terms, strict=True):
-                read = terms[terms != NO_TERM]
-                for which in np.unique(wire.which[read]):
-                    source = engines[net.drivers[wire.sources[which]].name]
-                    yield len(np.unique(source.lane_of[wire.element[read[wire.which[read] == which]]]))
+                yield from reads(wire, terms, producers)

@@ -19,7 +19,7 @@ from hwsim.netlist.wire import Ints
 from hwsim.rtl.stream import Probe
 from hwsim.rtl.top import Top
 
-ENGINES = {"batchsim": "StreamSimulator", "amaranth": "AmaranthSimulator"}
+ENGINES = {"batchsim": batchsim.StreamSimulator, "amaranth": batchsim.AmaranthSimulator}
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class RtlModel:
                 )
             if signals:
                 taps["m_axis_tlast"] = batchsim.Tap(top.m_axis_tvalid, [top.m_axis_tlast])
-            self._simulator: Any = getattr(batchsim, ENGINES[engine])(top, feed, taps)
+            self._simulator: Any = ENGINES[engine](top, feed, taps)
             self._port_taps = [name for name in taps if name not in self._probes]
 
     def run(self, batch: Batch, threads: int | None = None) -> RtlRun:

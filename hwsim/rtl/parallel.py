@@ -6,21 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from amaranth.hdl import Cat, Const, Mux, ResetSignal, Signal, Value
+from amaranth.lib.wiring import Component
 
-from hwsim.fixed.datapath import Datapath
-from hwsim.netlist import Delay, Input, LogSum, Lookup, Max, Stage, Sum, Unit, Wire
-from hwsim.rtl.arithmetic.elements import Arithmetic
+from hwsim.netlist import Delay, Input, LogSum, Lookup, Max, Stage, Sum, Wire
+from hwsim.rtl.arithmetic.elements import Arithmetic, Stateless, lowered
 from hwsim.rtl.arithmetic.logic import Logic, Number, constant, hull, tree, variable
 from hwsim.rtl.arithmetic.sums import weighted_sums
-from hwsim.rtl.stream import Beat, Probe, Timing, identifiers, incoming
+from hwsim.rtl.stream import Beat, Probe, StreamLayout, Timing, identifiers, incoming
 from hwsim.rtl.weights import Weights
-
-if TYPE_CHECKING:
-    from hwsim.rtl.top import Top
 
 
 @dataclass(frozen=True)
@@ -43,8 +39,9 @@ class Contender:
 class Parallel:
     """Builds the logic into `top`. The whole pipeline moves at once, unless the output's spare register is full."""
 
-    def __init__(self, top: Top, logic: Logic, datapath: Datapath, weights: Weights) -> None:
-        self.top, self.logic, self.datapath, self.weights = top, logic, datapath, weights
+    def __init__(self, top: Component, layout: StreamLayout, logic: Logic, weights: Weights) -> None:
+        self.top, self.layout, self.logic, self.weights = top, layout, logic, weights
+        self.datapath = datapath = weights.datapath
         self.names = identifiers(datapath.net.signals)
         self.level: dict[str, int] = {}
         self.elements: dict[tuple[str, int, int], Number] = {}  # by signal, element and level
@@ -101,7 +98,7 @@ class Parallel:
         due = slot.beat.due[stage.period]
         fires = self.logic.net(slot.valid & self.advance & due)
         closers = []
-        for unit in stage.units:
+        for unit in map(lowered, stage.units):
             logic = self.logic.child(f"u_{self.names[unit.name]}")
             math = Arithmetic(logic, self.datapath, unit)
             if isinstance(unit, Delay):
@@ -126,31 +123,35 @@ class Parallel:
         for close in closers:
             close()
 
-    def _exact(self, math: Arithmetic, unit: Unit, level: int) -> list[list[Number]]:
+    def _exact(self, math: Arithmetic, unit: Stateless, level: int) -> list[list[Number]]:
         """The exact results of a unit with no memory, then a Max's indices if they are read."""
-        logic, size = math.logic, unit.signals[0].size
-        operands = [self._read(wire, level) for wire in unit.wires.values()]
-        if isinstance(unit, Input):
-            return [self.top.layout.unpack(logic, self.data, unit.name)]
-        if isinstance(unit, Lookup):
-            indices = operands[0] * (size // len(operands[0]))
-            if isinstance(unit.table, Wire):
-                return [[logic.choose(index, operands[1][j::size]) for j, index in enumerate(indices)]]
-            spans = [slice(j * unit.rows, (j + 1) * unit.rows) for j in range(size)]
-            return [
-                [
-                    self.weights.read(logic, f"{unit.name}.table", *pair)
-                    for pair in zip(spans, indices, strict=True)
-                ]
-            ]
-        if isinstance(unit, Sum):
-            return [weighted_sums(logic, self.datapath, self.weights, unit, operands[0])]
-        if not isinstance(unit, Max | LogSum):
-            return [[math.elementwise(pair) for pair in zip(*operands, strict=True)]]
-        if isinstance(unit, LogSum):
-            groups = [operands[0][a:b] for a, b in pairwise(unit.starts)]
-            return [[math.logsum(*group) if len(group) == 2 else math.alone(*group) for group in groups]]
-        indexed = unit.signals[1].name in self.datapath.signals
+        logic, operands = math.logic, [self._read(wire, level) for wire in unit.wires.values()]
+        match unit:
+            case Input():
+                found = self.layout.unpack(logic, self.data, unit.name)
+            case Lookup():
+                found = self._lookup(logic, unit, *operands)
+            case Sum():
+                found = weighted_sums(logic, self.weights, unit, operands[0])
+            case Max():
+                return self._max(math, unit, operands[0])
+            case LogSum():
+                found = [math.logsum(*operands[0][a:b]) for a, b in pairwise(unit.starts)]
+            case _:
+                found = [math.elementwise(unit, pair) for pair in zip(*operands, strict=True)]
+        return [found]
+
+    def _lookup(
+        self, logic: Logic, unit: Lookup, index: list[Number], table: list[Number] | None = None
+    ) -> list[Number]:
+        size, rows, name = unit.signals[0].size, unit.rows, f"{unit.name}.table"
+        columns = enumerate(index * (size // len(index)))
+        if table is not None:
+            return [logic.choose(row, table[j::size]) for j, row in columns]
+        return [self.weights.read(logic, name, slice(j * rows, (j + 1) * rows), row) for j, row in columns]
+
+    def _max(self, math: Arithmetic, unit: Max, scores: list[Number]) -> list[list[Number]]:
+        logic, indexed = math.logic, unit.signals[1].name in self.datapath.signals
 
         def contest(a: Contender, b: Contender) -> Contender:
             wins = math.beats(b.score, a.score, invert_holder=a.odd and not b.odd)
@@ -160,7 +161,7 @@ class Parallel:
         places = np.arange(len(unit.x)) - unit.starts[unit.group_of]
         field = [
             Contender(x, constant(int(i)), bool(e % 2))
-            for x, i, e in zip(operands[0], places, unit.x.element, strict=True)
+            for x, i, e in zip(scores, places, unit.x.element, strict=True)
         ]
         winners = [tree(contest, field[a:b]) for a, b in pairwise(unit.starts)]
         return [[w.score for w in winners], [w.place for w in winners]][: 1 + indexed]
@@ -214,7 +215,7 @@ class Parallel:
             flags.append(Const(0) if raised is None else logic.net(earlier | raised, name))
             logic.m.d.sync += earlier.eq(Mux(slot.valid & self.advance, flags[-1] & ~slot.beat.last, earlier))
         outputs = {name: self._read(wire, level) for name, wire in net.outputs.items()}
-        result = logic.net(Cat(top.layout.pack(logic, outputs, *flags), slot.beat.last), "result")
+        result = logic.net(Cat(self.layout.pack(logic, outputs, *flags), slot.beat.last), "result")
         ready = logic.net(slot.valid & slot.beat.due[net.period], "result_valid")
         # `tready` comes from a register, so one more result arrives after a stall; it waits in `spare`.
         spare, out = (Signal.like(result, name=name, reset_less=True) for name in ("spare", "out"))

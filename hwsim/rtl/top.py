@@ -49,12 +49,8 @@ class Top(Component):
             held = [Signal.like(signal, name=f"{signal.name}_q") for signal in ports]
             logic.m.d.sync += [register.eq(signal) for register, signal in zip(held, ports, strict=True)]
             port = WritePort(*held)
-        weights = Weights(datapath, port)
-        core = (
-            Folded(self, logic, datapath, weights, None if fold is True else fold)
-            if fold
-            else Parallel(self, logic, datapath, weights)
-        )
+        parts = self, self.layout, logic, Weights(datapath, port)
+        core = Folded(*parts, fold) if fold else Parallel(*parts)
         self.probes, self.timing = core.probes, core.timing
         self._fragment = Fragment.get(logic.m, None)
 

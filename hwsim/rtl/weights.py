@@ -74,11 +74,9 @@ class Weights:
         neg_inf = codes == IMPOSSIBLE
         finite = np.where(neg_inf, 0 if neg_inf.all() else codes[~neg_inf][0], codes)
         found = logic.rom(finite.tolist(), index, registered)
-        return (
-            replace(found, neg_inf=logic.rom(neg_inf.astype(int).tolist(), index, registered).value)
-            if neg_inf.any()
-            else found
-        )
+        if not neg_inf.any():
+            return found
+        return replace(found, neg_inf=logic.rom(neg_inf.astype(int).tolist(), index, registered).value)
 
     def _stored(
         self, logic: Logic, region: Region, span: slice, codes: Ints, index: Number, registered: bool

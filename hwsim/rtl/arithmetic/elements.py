@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from typing import assert_never
 
 from amaranth.hdl import Cat, Const, Mux, Value
 
@@ -12,8 +13,18 @@ from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import Format
 from hwsim.fixed.lower import Ratio
 from hwsim.fixed.recipes import GUARD_BITS, Curve
-from hwsim.netlist import Activation, Kind, Product, Unit
+from hwsim.netlist import Activation, Delay, Input, Kind, LogSum, Lookup, Max, Product, Sum, Unit
+from hwsim.netlist.units import Function
 from hwsim.rtl.arithmetic.logic import GATE_ADDER_BITS, Logic, Number, constant, number
+
+# The kinds of unit that lowering leaves. Add one, and the type check shows each place that lacks its case.
+Elementwise = Product | Ratio | Activation
+Stateless = Input | Lookup | Sum | Max | LogSum | Elementwise
+
+
+def lowered(unit: Unit) -> Stateless | Delay:
+    assert isinstance(unit, Stateless | Delay), f"{unit} has no RTL, and was not lowered"
+    return unit
 
 
 class Arithmetic:
@@ -24,14 +35,16 @@ class Arithmetic:
         self.recipe, self.format = datapath.recipes[unit.name], datapath.formats[unit.name]
         self._inverse = cache(self._invert)  # the elements of a group share one
 
-    def elementwise(self, operands: Sequence[Number]) -> Number:
-        """The exact result of a Product, a Ratio or an Activation."""
-        if isinstance(self.unit, Product):
-            return self.logic.multiply(*operands)
-        if isinstance(self.unit, Ratio):
-            return self._ratio(*operands)
-        assert isinstance(self.unit, Activation)
-        return self._activation(self.unit.function, *operands)
+    def elementwise(self, unit: Elementwise, operands: Sequence[Number]) -> Number:
+        """The exact result of a unit that works on each element alone."""
+        match unit:
+            case Product():
+                return self.logic.multiply(*operands)
+            case Ratio():
+                return self._ratio(*operands)
+            case Activation():
+                return self._activation(unit.function, *operands)
+        assert_never(unit)
 
     def beats(self, challenger: Number, holder: Number, invert_holder: bool = False) -> Value:
         """Whether the later of two values is the larger: a tie stays with the earlier.
@@ -46,7 +59,7 @@ class Arithmetic:
         else:
             larger = self.logic.net(holder.value - challenger.value)[-1]
         larger = larger if holder.neg_inf is None else larger | holder.neg_inf
-        return self.logic.net(larger if challenger.neg_inf is None else larger & ~challenger.neg_inf)
+        return self.logic.net(challenger.unless_neg_inf(larger))
 
     def larger(self, wins: Value, challenger: Number, holder: Number) -> Number:
         """The value that `beats` picked."""
@@ -56,8 +69,10 @@ class Arithmetic:
             return picked.within(max(certain), picked.high)
         return replace(picked, neg_inf=self.logic.net(challenger.neg_inf & holder.neg_inf))  # type: ignore[operator]
 
-    def logsum(self, a: Number, b: Number) -> Number:
-        """The exact result of a LogSum of two."""
+    def logsum(self, a: Number, b: Number | None = None) -> Number:
+        """The exact result of a LogSum of one or two."""
+        if b is None:
+            return a.shifted(GUARD_BITS)
         logic, wins = self.logic, self.beats(b, a)
         gap = logic.subtract(b, a)
         distance = logic.wire(abs(gap.value), 0, max(gap.high, -gap.low))
@@ -65,10 +80,6 @@ class Arithmetic:
         if gap.neg_inf is not None:
             correction = logic.mux(gap.neg_inf, constant(0), correction)
         return logic.add(self.larger(wins, b, a).shifted(GUARD_BITS), correction)
-
-    def alone(self, x: Number) -> Number:
-        """The exact result of a LogSum of one."""
-        return x.shifted(GUARD_BITS)
 
     def delayed(
         self, held: Number, initial: Number, first: Value, elements: slice
@@ -92,9 +103,7 @@ class Arithmetic:
         if not self.datapath.bounds[1][self.unit.name].dead[elements].any():
             rounded = replace(rounded, neg_inf=None)
         result, below, above = logic.clamp(rounded, form.low, form.high)
-        below, above = (
-            x if x is None or result.neg_inf is None else x & ~result.neg_inf for x in (below, above)
-        )
+        below, above = (x if x is None else result.unless_neg_inf(x) for x in (below, above))
         if result.neg_inf is not None and not form.infinite:
             below = logic.any([below, result.neg_inf])
             result = logic.mux(result.neg_inf, constant(form.low), replace(result, neg_inf=None))
@@ -115,19 +124,22 @@ class Arithmetic:
             up = up & (x.shifted(-drop).value[0] | x.value[: drop - 1].any())
         return self.logic.add(x.shifted(-drop), Number(up, 0, 1))
 
-    def _activation(self, function: str, x: Number) -> Number:
+    def _activation(self, function: Function, x: Number) -> Number:
         logic = self.logic
-        if function == "square":
-            return logic.multiply(x, x).within(0, max(x.high, -x.low) ** 2)
-        if function in ("step", "ramp"):
-            positive = x.value > 0 if function == "step" else x.value >= 0
-            positive = positive if x.neg_inf is None else positive & ~x.neg_inf
-            if function == "step":
-                return logic.wire(positive, 0, 1)
-            return logic.wire(Mux(positive, x.value, 0), 0, max(x.high, 0))
-        if function == "log":
-            return self._log(x)
-        return self._exp(x) if function == "exp" else self._curve(x)
+        match function:
+            case "square":
+                return logic.multiply(x, x).within(0, max(x.high, -x.low) ** 2)
+            case "step":
+                return logic.wire(x.unless_neg_inf(x.value > 0), 0, 1)
+            case "ramp":
+                return logic.wire(Mux(x.unless_neg_inf(x.value >= 0), x.value, 0), 0, max(x.high, 0))
+            case "log":
+                return self._log(x)
+            case "exp":
+                return self._exp(x)
+            case "sigmoid" | "tanh":
+                return self._curve(x)
+        assert_never(function)
 
     def _curve(self, x: Number) -> Number:
         logic, curve = self.logic, self.recipe.curve

@@ -37,6 +37,10 @@ class Number:
     def finite(self) -> Value:
         return Const(1) if self.neg_inf is None else ~self.neg_inf
 
+    def unless_neg_inf(self, bit: Value) -> Value:
+        """A test of `value`, made false where that means nothing."""
+        return bit if self.neg_inf is None else bit & ~self.neg_inf
+
     def within(self, low: int, high: int) -> Number:
         """The same number, known to lie in this range, and so without the bits that it cannot use."""
         low, high = (min(max(x, self.low), self.high) for x in (low, high))
@@ -47,12 +51,8 @@ class Number:
         if left < 0:
             moved = number(self.value.shift_right(-left), self.low >> -left, self.high >> -left, self.neg_inf)
         else:
-            moved = number(
-                self.value.shift_left(left) if left else self.value,
-                self.low << left,
-                self.high << left,
-                self.neg_inf,
-            )
+            value = self.value.shift_left(left) if left else self.value
+            moved = number(value, self.low << left, self.high << left, self.neg_inf)
         return replace(moved, zeros=max(moved.zeros, self.zeros + left))
 
     def low_bits(self, count: int) -> Number:
@@ -97,22 +97,15 @@ def variable(name: str, low: int, high: int, infinite: bool, start: Number | Non
     neg_inf = Signal(name=name and f"{name}_dead", init=at_first, reset_less=True) if infinite else None
     if low == high:
         return replace(constant(low), neg_inf=neg_inf)
-    return Number(
-        Signal(shape_of(low, high), name=name, init=start.low if start else 0, reset_less=True),
-        low,
-        high,
-        neg_inf,
-    )
+    value = Signal(shape_of(low, high), name=name, init=start.low if start else 0, reset_less=True)
+    return Number(value, low, high, neg_inf)
 
 
 def tree(combine: Callable[[T, T], T], items: Sequence[T]) -> T:
     """Neighbours combined in pairs until one is left, so that earlier items stay on the left."""
-    level = list(items)
-    while len(level) > 1:
-        level = [combine(a, b) for a, b in zip(level[::2], level[1::2], strict=False)] + level[
-            len(level) & ~1 :
-        ]
-    return level[0]
+    while len(items) > 1:
+        items = [*map(combine, items[::2], items[1::2]), *items[len(items) & ~1 :]]
+    return items[0]
 
 
 class Logic:
@@ -143,10 +136,8 @@ class Logic:
 
     def drive(self, target: Number, x: Number, enable: Value | None = None, domain: str = "sync") -> Number:
         """Drive a `variable`."""
-        for signal, value in [
-            (target.value, x.value),
-            (target.neg_inf, Const(0) if x.neg_inf is None else x.neg_inf),
-        ]:
+        neg_inf = Const(0) if x.neg_inf is None else x.neg_inf
+        for signal, value in [(target.value, x.value), (target.neg_inf, neg_inf)]:
             if isinstance(signal, Signal):
                 self.m.d[domain] += signal.eq(value if enable is None else Mux(enable, value, signal))
         return target
@@ -203,11 +194,8 @@ class Logic:
     def mux(self, select: Value, a: Number, b: Number) -> Number:
         """`a` if `select`, else `b`."""
         low, high, infinite = hull([a, b])
-        neg_inf = (
-            self.net(Mux(select, *(Const(0) if x.neg_inf is None else x.neg_inf for x in (a, b))))
-            if infinite
-            else None
-        )
+        bits = (Const(0) if x.neg_inf is None else x.neg_inf for x in (a, b))
+        neg_inf = self.net(Mux(select, *bits)) if infinite else None
         return self.wire(Mux(select, a.value, b.value), low, high, neg_inf)
 
     def choose(self, index: Number, options: Sequence[Number]) -> Number:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -59,15 +60,13 @@ def adder_bits(datapath: Datapath, unit: Sum) -> float:
     return float(adders * (width + 1.55 + 0.087 * spread + 0.13 * uses + 0.14 * length))
 
 
-def weighted_sums(
-    logic: Logic, datapath: Datapath, weights: Weights, unit: Sum, x: Sequence[Number]
-) -> list[Number]:
+def weighted_sums(logic: Logic, weights: Weights, unit: Sum, x: Sequence[Number]) -> list[Number]:
     """The exact result of each of the unit's groups."""
-    groups = [range(first, end) for first, end in zip(unit.starts, unit.starts[1:], strict=False)]
+    datapath, groups = weights.datapath, [range(*ends) for ends in pairwise(unit.starts)]
     if uses_adders(datapath, unit):
         totals = _shifted_and_added(logic, datapath.constants[f"{unit.name}.weights"].tolist(), groups, x)
     else:
-        totals = _multiplied(logic, datapath, weights, unit, groups, x)
+        totals = _multiplied(logic, weights, unit, groups, x)
     sums, shift = [], datapath.bias(unit)[1]
     for j, (group, (total, negative)) in enumerate(zip(groups, totals, strict=True)):
         bias = weights.one(logic, f"{unit.name}.bias", j).shifted(shift)
@@ -119,21 +118,16 @@ def _kept_apart(logic: Logic, total: Number) -> Number:
 
 
 def _multiplied(
-    logic: Logic,
-    datapath: Datapath,
-    weights: Weights,
-    unit: Sum,
-    groups: Sequence[range],
-    x: Sequence[Number],
+    logic: Logic, weights: Weights, unit: Sum, groups: Sequence[range], x: Sequence[Number]
 ) -> list[Signed]:
-    codes = datapath.constants[f"{unit.name}.weights"].tolist()
+    codes = weights.datapath.constants[f"{unit.name}.weights"].tolist()
 
     @cache
     def scaled(operand: Number, factor: int) -> Number:
         return logic.multiply(replace(operand, neg_inf=None), constant(factor))
 
     def term(i: int) -> Signed:
-        if datapath.stored(unit.weights):
+        if weights.datapath.stored(unit.weights):
             weight = weights.one(logic, f"{unit.name}.weights", i)
             return logic.multiply(replace(x[i], neg_inf=None), weight), False
         return scaled(x[i], abs(codes[i])), codes[i] < 0

@@ -2,37 +2,33 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from amaranth.hdl import Cat, Mux, Signal, Value
+from amaranth.lib.wiring import Component
 
-from hwsim.fixed.datapath import Datapath
 from hwsim.netlist import Wire
 from hwsim.rtl.arithmetic.elements import Arithmetic
 from hwsim.rtl.arithmetic.logic import Logic, Number, variable
 from hwsim.rtl.folded.buffers import Source
-from hwsim.rtl.folded.lane import Pipeline
-from hwsim.rtl.folded.schedule import Engine, schedule
+from hwsim.rtl.folded.lane import Pipeline, Shared
+from hwsim.rtl.folded.schedule import Engine, by_signal, schedule
 from hwsim.rtl.folded.sequencer import Clock, Sequencer
-from hwsim.rtl.stream import Probe, Timing, identifiers, incoming
+from hwsim.rtl.stream import Probe, StreamLayout, Timing, identifiers, incoming
 from hwsim.rtl.weights import Weights
-
-if TYPE_CHECKING:
-    from hwsim.rtl.top import Top
 
 
 class Folded:
     """Builds the logic into `top`. It takes one beat, works through the schedule, and offers the result."""
 
     def __init__(
-        self, top: Top, logic: Logic, datapath: Datapath, weights: Weights, cycles: int | None
+        self, top: Component, layout: StreamLayout, logic: Logic, weights: Weights, fold: bool | int
     ) -> None:
-        self.top, self.logic, self.datapath, self.weights = top, logic, datapath, weights
-        net, m = datapath.net, logic.m
-        self.names, self.engines = identifiers(net.signals), schedule(net, cycles)
+        datapath, net, m = weights.datapath, weights.datapath.net, logic.m
+        engines = schedule(net, fold).values()
+        self.logic, self.datapath = logic, datapath
+        self.names, self.producers = identifiers(net.signals), by_signal(engines)
         ends = {net.period: 0}
-        for engine in self.engines.values():
+        for engine in engines:
             period = engine.unit.signals[0].period
             ends[period] = max(ends.get(period, 0), int(engine.emitted.max()))
         self.timing = Timing(
@@ -43,8 +39,8 @@ class Folded:
         self.clock = Clock(logic, busy, max(ends.values()))
         accepted = logic.net(top.s_axis_tvalid & top.s_axis_tready, "accepted")
         self.beat = incoming(logic, datapath, top.s_axis_tlast, accepted).held(logic, accepted, "q")
-        self.data = Signal.like(top.s_axis_tdata, name="frame", reset_less=True)
-        m.d.sync += self.data.eq(Mux(accepted, top.s_axis_tdata, self.data))
+        data = Signal.like(top.s_axis_tdata, name="frame", reset_less=True)
+        m.d.sync += data.eq(Mux(accepted, top.s_axis_tdata, data))
         # A step ends as soon as every unit that is due in it has finished.
         later = {p: Cat(self.beat.due[q] for q in ends if ends[q] > end).any() for p, end in ends.items()}
         done = logic.net(Cat(self.clock.at(ends[p]) & ~later[p] for p in ends).any(), "done")
@@ -55,33 +51,31 @@ class Folded:
             top.m_axis_tvalid.eq(offered),
             top.s_axis_tready.eq(~working & ~offered),
         ]
-        self.banks = {period: Signal(name=f"bank_{period}") for period in ends}
-        m.d.sync += [bank.eq(bank ^ (done & self.beat.due[period])) for period, bank in self.banks.items()]
+        banks = {period: Signal(name=f"bank_{period}") for period in ends}
+        m.d.sync += [bank.eq(bank ^ (done & self.beat.due[period])) for period, bank in banks.items()]
 
         self.sources = {name: self._sources(name) for name in datapath.signals}
         self.probes = [
             Probe(name, source.valid, [source.result], np.r_[lane.elements][:, None], source.emitted + 1)
             for name in datapath.signals
-            for source, lane in zip(self.sources[name], self.engine_of(name).lanes, strict=True)
+            for source, lane in zip(self.sources[name], self.producers[name].lanes, strict=True)
         ]
-        overflows, impossibles = zip(*map(self._unit, self.engines.values()), strict=True)
+        self.shared = Shared(
+            weights, layout, data, self.beat, self.clock, banks, self.producers, self.sources
+        )
+        overflows, impossibles = zip(*map(self._unit, engines), strict=True)
         flags = []
         for name, events in [("overflow", overflows), ("impossible", impossibles)]:
             flag, raised = Signal(name=name), logic.any(events)
             m.d.sync += flag.eq(flag & ~(accepted & self.beat.last) | (0 if raised is None else raised))
             flags.append(flag)
         outputs = {name: self._captured(wire) for name, wire in net.outputs.items()}
-        m.d.comb += [
-            top.m_axis_tdata.eq(top.layout.pack(logic, outputs, *flags)),
-            top.m_axis_tlast.eq(self.beat.last),
-        ]
-
-    def engine_of(self, signal: str) -> Engine:
-        return self.engines[self.datapath.net.drivers[signal].name]
+        m.d.comb += top.m_axis_tdata.eq(layout.pack(logic, outputs, *flags))
+        m.d.comb += top.m_axis_tlast.eq(self.beat.last)
 
     def _sources(self, name: str) -> list[Source]:
         """A signal's output registers. They are made first, since a delay reads one that comes after it."""
-        engine, sources = self.engine_of(name), []
+        engine, sources = self.producers[name], []
         spans = self.datapath.operand_ranges(self.datapath.net.signals[name].wire)
         for i, lane in enumerate(engine.lanes):
             label = f"{self.names[name]}_lane{i}"
@@ -94,7 +88,7 @@ class Folded:
         """An output's elements, each caught in a register as it goes by."""
         found, fraction = [], self.datapath.operand(wire).fraction
         for name, element in wire.taps():
-            engine = self.engine_of(name)
+            engine = self.producers[name]
             passing = self.sources[name][engine.lane_of[element]].result
             held = self.logic.register(passing, enable=self.clock.at(int(engine.emitted[element])))
             found.append(held.shifted(fraction - self.datapath.formats[name].fraction))
@@ -113,7 +107,7 @@ class Folded:
                 runs[steps] = Sequencer(
                     logic, logic.net(self.clock.during(engine.start, engine.start + steps - 1) & due)
                 )
-            results, ready, overflow = Pipeline(self, engine, lane, runs[steps], math).results()
+            results, ready, overflow = Pipeline(self.shared, engine, lane, runs[steps], math).results()
             for signal, result in zip(unit.signals, results, strict=False):
                 if signal.name in self.sources:
                     logic.drive(self.sources[signal.name][i].result, result)

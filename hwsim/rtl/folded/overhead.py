@@ -15,7 +15,7 @@ from hwsim.netlist import Delay, Input, Lookup, Max, Netlist, Sum, Unit, Wire
 from hwsim.netlist.wire import Ints
 from hwsim.rtl.arithmetic.logic import SMALL_MEMORY_WORDS
 from hwsim.rtl.folded.buffers import address_bits, is_shift_register
-from hwsim.rtl.folded.schedule import NO_TERM, Engine, Lane, accumulates, operands, schedule
+from hwsim.rtl.folded.schedule import NO_TERM, Engine, Lane, accumulates, by_signal, operands, reads, schedule
 from hwsim.rtl.folded.sequencer import shortest_period
 
 
@@ -62,14 +62,13 @@ class Overhead:
 
 def overheads(net: Netlist, fold: bool | int) -> dict[str, Overhead]:
     """A search asks again and again about the same units, so the answer is kept."""
-    return _overheads(net.units, None if fold is True else fold)
+    return _overheads(net.units, fold)
 
 
 @lru_cache(maxsize=32, typed=True)
-def _overheads(units: tuple[Unit, ...], cycles: int | None) -> dict[str, Overhead]:
-    net = Netlist("", units, {"all": units[-1].signals[0].wire})
-    engines = schedule(net, cycles)
-    producers = {name: engines[unit.name] for name, unit in net.drivers.items()}
+def _overheads(units: tuple[Unit, ...], fold: bool | int) -> dict[str, Overhead]:
+    engines = schedule(Netlist("", units, {"all": units[-1].signals[0].wire}), fold)
+    producers = by_signal(engines.values())
     return {name: _overhead(engine, producers) for name, engine in engines.items()}
 
 
@@ -99,17 +98,12 @@ def _fetch(
     found: Overhead, engine: Engine, lane: Lane, wire: Wire, terms: Ints, producers: dict[str, Engine]
 ) -> int:
     """Add the buffers of one operand of one lane, and give the multiplexers between them."""
-    steps = np.flatnonzero(terms != NO_TERM)
-    which, element = wire.which[terms[steps]], wire.element[terms[steps]]
-    choice, options = np.zeros(len(terms), np.int64), int(len(steps) < len(terms))
-    for source in np.unique(which):
-        name, mine, wanted = wire.sources[source], steps[which == source], element[which == source]
-        producer = producers[name]
-        for i in np.unique(lanes := producer.lane_of[wanted]):
-            ways, words = _carry(found, engine, lane, producer, mine[lanes == i], wanted[lanes == i])
-            found.buffers.append(Buffer(name, producer.lanes[i].elements, ways, words))
-            choice[mine[lanes == i]] = options
-            options += 1
+    choice, options = np.zeros(len(terms), np.int64), int(NO_TERM in terms)
+    for name, i, steps, wanted in reads(wire, terms, producers):
+        ways, words = _carry(found, engine, lane, producers[name], steps, wanted)
+        found.buffers.append(Buffer(name, producers[name].lanes[i].elements, ways, words))
+        choice[steps] = options
+        options += 1
     found.table(lane, choice)
     return max(0, options - 1)
 

@@ -6,7 +6,7 @@ a clock, and emits an element a fixed number of clocks after that element's last
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -72,22 +72,35 @@ def accumulates(unit: Unit) -> bool:
 
 def operands(unit: Unit) -> list[Wire]:
     """The wires that a unit reads in each step."""
-    return (
-        [unit.x] * int(unit.groups.max())
-        if isinstance(unit, Grouped) and paired(unit)
-        else [*unit.wires.values()]
-    )
+    if isinstance(unit, Grouped) and paired(unit):
+        return [unit.x] * int(unit.groups.max())
+    return [*unit.wires.values()]
 
 
-def schedule(net: Netlist, cycles: int | None) -> dict[str, Engine]:
-    """Each unit with enough lanes to take about `cycles` steps, or else one, as early as its operands allow.
+def by_signal(engines: Iterable[Engine]) -> dict[str, Engine]:
+    """The engine that produces each signal."""
+    return {signal.name: engine for engine in engines for signal in engine.unit.signals}
+
+
+def reads(wire: Wire, terms: Ints, producers: Mapping[str, Engine]) -> Iterator[tuple[str, int, Ints, Ints]]:
+    """For each lane that an operand comes from: the signal, the lane, the steps that read it and their elements."""
+    steps = np.flatnonzero(terms != NO_TERM)
+    which, element = wire.which[terms[steps]], wire.element[terms[steps]]
+    for source in np.unique(which):
+        name, mine, wanted = wire.sources[source], steps[which == source], element[which == source]
+        for i in np.unique(lanes := producers[name].lane_of[wanted]):
+            yield name, i, mine[lanes == i], wanted[lanes == i]
+
+
+def schedule(net: Netlist, fold: bool | int) -> dict[str, Engine]:
+    """Each unit with enough lanes to take about `fold` steps, or for True one, as early as its operands allow.
 
     Delays then start as late as their readers allow, since their values already wait in RAM.
     """
     engines: dict[str, Engine] = {}
     needed_by: dict[str, int] = {}
     for unit in net.units:
-        lanes = lanes_of(unit, cycles)
+        lanes = lanes_of(unit, fold)
         earliest = {} if isinstance(unit, Delay) else _earliest(net, engines, unit, lanes)
         start = max([1, *earliest.values()])
         engines[unit.name] = Engine(unit, lanes, start)
@@ -117,7 +130,7 @@ def _earliest(
     return found
 
 
-def lanes_of(unit: Unit, cycles: int | None) -> tuple[Lane, ...]:
+def lanes_of(unit: Unit, fold: bool | int) -> tuple[Lane, ...]:
     size = unit.signals[0].size
     steps = np.ones(size, np.int64)
     terms = [np.arange(size) % max(1, len(wire)) for wire in unit.wires.values()]
@@ -139,7 +152,7 @@ def lanes_of(unit: Unit, cycles: int | None) -> tuple[Lane, ...]:
     lanes, first = [], 0
     while first < size:
         begin = ends[first] - steps[first]
-        last = size if cycles is None else max(first + 1, int(np.searchsorted(ends, begin + cycles, "right")))
+        last = size if fold is True else max(first + 1, int(np.searchsorted(ends, begin + fold, "right")))
         span = slice(begin, ends[last - 1])
         lanes.append(Lane(slice(first, last), tuple(t[span] for t in terms), closes[span]))
         first = last
