@@ -8,8 +8,8 @@ from onnx.reference import ReferenceEvaluator
 class Graph:
     """Each call adds a node that takes the last one's output, and then the given constants."""
 
-    def __init__(self, *shape, opset=17):
-        self.shape, self.opset, self.last = shape, opset, "input"
+    def __init__(self, *shape, opset=17, kind=TensorProto.FLOAT):
+        self.shape, self.opset, self.kind, self.last = shape, opset, kind, "input"
         self.nodes, self.stored, self.rng = [], [], np.random.default_rng(0)
 
     def __call__(self, operator, *others, first=None, **attributes):
@@ -49,7 +49,7 @@ class Graph:
 
     def model(self):
         ends = [
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)]
+            [helper.make_tensor_value_info(name, self.kind, shape)]
             for name, shape in [("input", self.shape), (self.last, None)]
         ]
         graph = helper.make_graph(self.nodes, "main_graph", *ends, self.stored)

@@ -8,13 +8,15 @@ import pytest
 from skl2onnx import to_onnx
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Perceptron, RidgeClassifier, SGDClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.svm import LinearSVC
 
 import hwsim
 from hwsim.errors import InputError, ToolError
+from hwsim.io.onnx import operators
 from tests.onnx_graphs import Graph
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -68,6 +70,23 @@ def test_a_two_class_logistic_regression_in_float64(tmp_path):
     found = hwsim.simulator(built(tmp_path / "net.onnx")).run(X)
     np.testing.assert_allclose(found["score"], pipeline.predict_proba(X), atol=1e-9)
     np.testing.assert_array_equal(found["winner"], pipeline.predict(X))
+
+
+@pytest.mark.parametrize(
+    "estimator", [LinearSVC(), RidgeClassifier(), SGDClassifier(random_state=0), Perceptron()]
+)
+def test_two_class_linear_models(tmp_path, estimator):
+    X, y = load_breast_cancer(return_X_y=True)
+    X = StandardScaler().fit_transform(X)
+    estimator.fit(X, np.where(y, "benign", "malignant"))
+    net = built(exported(tmp_path, estimator, X))
+    found = hwsim.simulator(net).run(X)
+    np.testing.assert_allclose(
+        found["score"].reshape(len(X), -1)[:, -1], estimator.decision_function(X), atol=1e-3
+    )
+    np.testing.assert_array_equal(np.array(net.decision.labels)[found["winner"]], estimator.predict(X))
+    result = hwsim.check(net, X, backends=["fixed"])
+    assert result.passed, result
 
 
 DENSE = {
@@ -150,6 +169,94 @@ def test_a_free_length_is_asked_for_where_it_matters(tmp_path):
         hwsim.load(graph.save(tmp_path))
     found = hwsim.simulator(built(graph.save(tmp_path), frames=9)).run(x)["score"][-1]
     np.testing.assert_allclose(found, graph.evaluate(x.T[None]).ravel(), atol=1e-6)
+
+
+@pytest.mark.parametrize("exporter", ["script", "dynamo"])
+@pytest.mark.parametrize("name", ["causal", "padded-between"])
+def test_pytorchs_files_give_its_answers(data, name, exporter):
+    given, net = np.load(data / "onnx" / f"{name}.npz"), built(data / "onnx" / f"{name}.{exporter}.onnx")
+    found = hwsim.simulator(net).run(given["X"], given["lengths"])["score"]
+    np.testing.assert_allclose(found[np.cumsum(given["lengths"]) - 1], given["expected"], atol=1e-5)
+
+
+def test_a_transposed_constant_does_not_move_the_time_axis(tmp_path):
+    graph, x = Graph(1, 4, 4)("Transpose", first=np.ones((1, 4, 1)), perm=[0, 2, 1]), RNG.normal(size=(4, 4))
+    graph("Mul", graph.last, first="input").conv(4, 3, 2)
+    found = hwsim.simulator(built(graph.save(tmp_path))).run(x)["score"][-1]
+    np.testing.assert_allclose(found, graph.evaluate(x.T[None])[0, :, -1], atol=1e-6)
+
+
+def test_a_causal_net_of_free_length_is_right_from_its_first_frame(tmp_path):
+    graph = frames("T").conv(4, 5, 3, pads=[2, 0])("Tanh").conv(5, 3, 3, pads=[4, 0], dilations=[2])
+    x = RNG.normal(size=(9, 4))
+    found = hwsim.simulator(built(graph.save(tmp_path))).run(x)["score"]
+    np.testing.assert_allclose(found, graph.evaluate(x.T[None])[0].T, atol=1e-6)
+
+
+def test_padding_that_no_delay_line_can_follow_needs_the_length(tmp_path):
+    graph, x = frames("T").conv(4, 5, 3)("Tanh").conv(5, 3, 3, pads=[2, 0]), RNG.normal(size=(4, 4))
+    with pytest.raises(InputError, match=r"padding depends on that; .* --frames N"):
+        hwsim.load(graph.save(tmp_path))
+    np.savez(tmp_path / "x.npz", X=x)
+    found = hwsim.simulator(built(graph.save(tmp_path), data=tmp_path / "x.npz")).run(x)["score"][-1]
+    np.testing.assert_allclose(found, graph.evaluate(x.T[None])[0, :, -1], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("operator", "settings", "expected"),
+    [
+        ("MaxPool", {"kernel_shape": [3], "pads": [1, 1]}, [-1, -1, -2, -3]),
+        ("MaxPool", {"kernel_shape": [3], "strides": [2], "auto_pad": "SAME_LOWER"}, [-1, -2]),
+        ("AveragePool", {"kernel_shape": [3], "strides": [3], "ceil_mode": 1}, [-2, -4]),
+        (
+            "AveragePool",
+            {"kernel_shape": [3], "strides": [2], "pads": [1, 1], "ceil_mode": 1, "count_include_pad": 1},
+            [-1, -3, -2],
+        ),
+    ],
+)
+def test_pools_that_onnxs_evaluator_gets_wrong_follow_the_specification(
+    tmp_path, operator, settings, expected
+):
+    graph = Graph("N", 1, 4)(operator, **settings)
+    found = hwsim.simulator(built(graph.save(tmp_path))).run([[-1.0, -2, -3, -4]])["score"]
+    np.testing.assert_allclose(found, [expected])
+
+
+def test_old_operator_sets_keep_their_meaning(tmp_path):
+    graph = Graph("N", 2, 2, opset=11)(
+        "BatchNormalization", [2.0, 1], [0.0, 1], [1.0, 0], [4.0, 1], epsilon=0.0
+    )
+    found = hwsim.simulator(built(graph("Softmax")("Flatten").save(tmp_path))).run([[1.0, 2, 1, 2]])["score"]
+    np.testing.assert_allclose(found, [np.exp([0, 1, 2, 3]) / np.exp([0, 1, 2, 3]).sum()])
+
+
+@pytest.mark.parametrize(
+    ("graph", "node"),
+    [
+        (lambda: Graph("N", 3).linear(3, 1)("Softmax", axis=0)("Neg"), "Softmax '/1/"),
+        (lambda: Graph(40, 3).linear(3, 1)("LogSoftmax", axis=0), "LogSoftmax '/1/"),
+        (lambda: Graph("N", 3, kind=onnx.TensorProto.INT64)("Add", [1])("Div", [4])("Neg"), "Div '/1/"),
+        (lambda: Graph("N", 3, kind=onnx.TensorProto.UINT8)("Sub", np.uint8([9])), "Sub '/0/"),
+    ],
+)
+def test_a_graph_that_would_compute_something_else_is_refused(tmp_path, graph, node):
+    with pytest.raises(InputError, match=f"cannot reproduce {node}.* the graph gives"):
+        hwsim.load(graph().save(tmp_path))
+
+
+@pytest.mark.parametrize("graph", [DENSE["logits"], CONVOLUTIONAL["padded"], CONVOLUTIONAL["causal"]])
+def test_a_fault_in_the_importer_is_caught_at_its_node(tmp_path, monkeypatch, graph):
+    monkeypatch.setitem(operators._FUNCTIONS, "Relu", "tanh")
+    first = next(node for node in graph().nodes if node.op_type == "Relu")
+    with pytest.raises(InputError, match=f"cannot reproduce Relu '{first.output[0]}'"):
+        hwsim.load(graph().save(tmp_path))
+
+
+def test_wrong_labels_are_caught(tmp_path, monkeypatch):
+    monkeypatch.setattr(operators, "_texts", lambda labels: tuple(map(str, labels))[::-1])
+    with pytest.raises(InputError, match=r"ArgMax .* gives the label"):
+        hwsim.load(Graph("N", 3).linear(3, 4)("ArgMax", axis=1).save(tmp_path))
 
 
 def test_an_output_with_time_first_gives_its_last_step(tmp_path):

@@ -11,13 +11,18 @@ import numpy as np
 
 from hwsim.errors import InputError, ToolError
 from hwsim.io.dataset import Dataset
+from hwsim.io.onnx import graph as graphs
 from hwsim.io.onnx import operators
+from hwsim.io.onnx.meaning import evaluator
 from hwsim.io.onnx.operators import Choice
 from hwsim.io.onnx.tensors import Chain, Frames, Mapped, Shares, Stage, Sums, Tensor, numbered
+from hwsim.io.onnx.verify import Layout, difference, first_difference
 from hwsim.io.reading import read_bytes
 from hwsim.models import rules
-from hwsim.models.neural.layers import MAX_LAG, MAX_LAYERS, NeuralNet, input_bounds
+from hwsim.models.neural.layers import MAX_LAG, MAX_LAYERS, NeuralNet, Window, input_bounds
 from hwsim.models.rules import Floats
+from hwsim.netlist import Netlist
+from hwsim.networks import neural
 
 #: A file says nothing of its input's range. Without a scaler, hardware holds this much either side of 0.
 REACH = 16.0
@@ -26,6 +31,8 @@ REACH = 16.0
 SCALED_REACH = 8.0, 32.0
 #: A net that treats all frames alike gives the same hardware for any length that covers what it sees.
 _ANY_LENGTH = MAX_LAG + 1
+#: Such a net is verified on a sequence this much longer than what it sees, and at so many shorter lengths.
+_SPARE_FRAMES, _SHORT_PROBES = 32, 5
 _FREE_LENGTH = (
     "its number of frames is left free, but its {} depends on that; say how many it sees with --frames N"
 )
@@ -47,6 +54,7 @@ def load_onnx(
     `frames` is needed only where the file leaves the length free and the result depends on it.
     `input_range` is (low, high), each one number or one per feature.
     `data` stands in for either: the default range grows to hold it, and sequences all of one length give `frames`.
+    A net whose netlist differs from `onnx.reference` is refused.
     """
     with rules.about(path):
         model = _read(path)
@@ -61,15 +69,56 @@ def load_onnx(
                 "hwsim imports chains of dense, 1-D convolutional and pooling layers"
             )
         rules.check_limit(len(graph.node), _MOST_NODES, "nodes")
-        name, batch, x = _input(graph, frames, data)
-        scores, labels = _result(_run(model, {name: x}, batch))
-        low, high = _bounds(scores.stage, x, input_range, data)
-        chain = Chain(np.clip(0.0, low, high))
-        chain.give(scores.stage, cells := _latest(scores.cells, graph))
-        if x.stage.lags.max() == _ANY_LENGTH - 1 <= chain.memory:
+
+        def imported(part: Any, length: int | None) -> tuple[NeuralNet, Layout]:
+            return _imported(part, length, input_range, data)
+
+        net, layout = imported(model, frames)
+        found = difference(model, neural(net), layout)
+        if found and layout.shorter:  # its length is free, and a short sequence may show its padding
+            net = _padded(net)
+            found = difference(model, neural(net), layout)
+            if found and not difference(model, neural(net), replace(layout, shorter=())):
+                frames = _common_length(data, "padding")
+                net, layout = imported(model, frames)
+                found = difference(model, neural(net), layout)
+        if not found:
+            return net
+
+        def built(part: Any) -> tuple[Netlist, Layout]:
+            net, layout = imported(part, frames)
+            return neural(net), replace(layout, shorter=())
+
+        node = first_difference(model, built)
+        raise InputError(f"hwsim cannot reproduce {node or 'it'}: on random inputs, {found}")
+
+
+def _imported(
+    model: Any, frames: int | None, input_range: Any, data: Dataset | None
+) -> tuple[NeuralNet, Layout]:
+    graph = model.graph
+    time, output_time = _time_axes(graph)
+    name, batch, x = _input(graph, time, frames, data)
+    scores, labels = _result(_run(model, {name: x}, batch))
+    low, high = _bounds(scores.stage, x, input_range, data)
+    chain = Chain(np.clip(0.0, low, high))
+    chain.give(scores.stage, cells := _latest(scores.cells, output_time))
+    layout = Layout(x.cells.shape, time, output_time)
+    if time is not None and x.cells.shape[time] == _ANY_LENGTH:
+        if chain.memory >= _ANY_LENGTH - 1:
             raise InputError(_FREE_LENGTH.format("output"))
-        labels = labels or tuple(map(str, range(max(len(cells), 2))))
-        return NeuralNet("onnx", tuple(chain.layers), labels, low, high)
+        shape = list(layout.shape)
+        shape[time] = chain.memory + _SPARE_FRAMES
+        shorter = np.unique(np.geomspace(1, chain.memory + 1, _SHORT_PROBES).astype(int))
+        layout = Layout(tuple(shape), time, output_time, tuple(shorter.tolist()))
+    labels = labels or tuple(map(str, range(max(len(cells), 2))))
+    return NeuralNet("onnx", tuple(chain.layers), labels, low, high), layout
+
+
+def _padded(net: NeuralNet) -> NeuralNet:
+    """With zeros in every delay line before a sequence's start, as in a graph that pads each layer."""
+    layers = (replace(x, rest=0 * x.rest) if isinstance(x, Window) else x for x in net.layers)
+    return replace(net, layers=tuple(layers))
 
 
 def _read(path: Path) -> Any:
@@ -93,24 +142,25 @@ def _read(path: Path) -> Any:
 
 
 def _time_axes(graph: Any) -> tuple[int | None, int | None]:
-    """Of the input and of the output. A convolution has time last, and each Transpose swaps it with the channels."""
-    kinds = [node.op_type for node in graph.node]
-    if "Conv" not in kinds:
-        return None, None
-    first = kinds.index("Conv")
-    return 2 - kinds[:first].count("Transpose") % 2, 2 - kinds[first:].count("Transpose") % 2
+    """Of the input and of the output. A convolution has time last, and a Transpose of the data may swap it."""
+    value = graphs.graph_input(graph)
+    time, output_time, swaps = None, None, 0
+    for node in graphs.nodes_after(graph, [value.name]):
+        if node.op_type == "Conv":
+            time, output_time = time or 2 - swaps % 2, 2
+        elif node.op_type == "Transpose" and graphs.attributes(node).get("perm") == [0, 2, 1]:
+            swaps, output_time = swaps + 1, output_time and 3 - output_time
+        elif node.op_type == "MatMul" and output_time == 2:  # it sums over time
+            output_time = None
+    return time if len(graphs.declared_shape(value)) == 3 else None, output_time
 
 
-def _input(graph: Any, frames: int | None, data: Dataset | None) -> tuple[str, int, Any]:
+def _input(graph: Any, time: int | None, frames: int | None, data: Dataset | None) -> tuple[str, int, Any]:
     """The input's name, the batch size that it was exported with (0 if free), and one example of it."""
-    stored = {tensor.name for tensor in graph.initializer}
-    inputs = [value for value in graph.input if value.name not in stored]
-    if len(inputs) != 1:
-        raise InputError(f"it has {len(inputs)} inputs; export it with one tensor of features")
-    name, shape = inputs[0].name, [max(dim.dim_value, 0) for dim in inputs[0].type.tensor_type.shape.dim]
+    value = graphs.graph_input(graph)
+    name, shape = value.name, graphs.declared_shape(value)
     batch = shape[0] if len(shape) > 1 else 0
     shape = [1, *shape[1:]] if len(shape) > 1 else shape
-    time = _time_axes(graph)[0] if len(shape) == 3 else None
     if time is not None:
         shape[time] = _length(graph, shape[time], frames, data)
     elif frames is not None:
@@ -133,29 +183,23 @@ def _length(graph: Any, declared: int, frames: int | None, data: Dataset | None)
     for node in [] if declared else graph.node:
         strided = any(a.name == "strides" and max(a.ints, default=1) > 1 for a in node.attribute)
         if strided or node.op_type in (*operators.POOLED, "Flatten", "Gemm"):
-            if data is not None and len(set(data.lengths)) == 1:
-                declared = int(data.lengths[0])
-                break
-            raise InputError(_FREE_LENGTH.format(node.op_type))
+            return _common_length(data, node.op_type)
     rules.check_limit(declared, MAX_LAG, "frames")
     return declared or _ANY_LENGTH
 
 
+def _common_length(data: Dataset | None, needing: str) -> int:
+    if data is None or len(set(data.lengths)) > 1:
+        raise InputError(_FREE_LENGTH.format(needing))
+    rules.check_limit(int(data.lengths[0]), MAX_LAG, "frames")
+    return int(data.lengths[0])
+
+
 def _run(model: Any, values: dict[str, Any], batch: int) -> list[Any]:
     """The graph's outputs, for an input that is a `Tensor`."""
-    from onnx import helper, numpy_helper
-    from onnx.reference import ReferenceEvaluator
+    from onnx import numpy_helper
 
-    opsets = {
-        entry.domain.replace("ai.onnx", "") and entry.domain: entry.version for entry in model.opset_import
-    }
-
-    def evaluated(node: Any, inputs: list[Any]) -> list[Any]:
-        feed = {name: x for name, x in zip(node.input, inputs, strict=True) if name}
-        ends = (
-            [helper.make_empty_tensor_value_info(name) for name in names] for names in (feed, node.output)
-        )
-        return list(ReferenceEvaluator(helper.make_graph([node], "node", *ends), opsets).run(None, feed))
+    opsets = graphs.opsets(model)
 
     def outputs_of(node: Any) -> list[Any]:
         for name in node.input:
@@ -167,36 +211,24 @@ def _run(model: Any, values: dict[str, Any], batch: int) -> list[Any]:
         if not varying:
             if operator == "ConstantOfShape":
                 rules.check_limit(math.prod(inputs[0].tolist()), rules.MAX_TABLE_ENTRIES, "constants")
-            return evaluated(node, inputs)
+            return evaluator(node, opsets)(inputs)
         x = inputs[0]
         if operator in (*operators.MOVING, "Shape") and isinstance(x, Tensor) and len(varying) == 1:
             if operator == "Reshape" and batch and len(inputs[1]) > 1 and inputs[1][0] == batch:
                 inputs[1] = np.array([1, *inputs[1][1:]])
-            (found,) = evaluated(node, [x.cells, *inputs[1:]])
+            (found,) = evaluator(node, opsets)([x.cells, *inputs[1:]])
             return [found if operator == "Shape" else replace(x, cells=found)]
-        settings = {a.name: helper.get_attribute_value(a) for a in node.attribute}
-        settings = {name: x.decode() if isinstance(x, bytes) else x for name, x in settings.items()}
         inputs = [x.astype(float) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x for x in inputs]
-        return operators.apply(operator, inputs, settings, opsets.get("", 1))
+        return operators.apply(operator, inputs, graphs.attributes(node), opsets.get("", 1))
 
     stored = {tensor.name: tensor for tensor in model.graph.initializer}
     for node in model.graph.node:
-        with (
-            rules.about(f"{node.op_type} {node.name or next(iter(node.output), '')!r}"),
-            np.errstate(all="ignore"),
-        ):
+        with rules.about(graphs.node_name(node)), np.errstate(all="ignore"):
             try:
                 values.update(zip(node.output, outputs_of(node), strict=False))
             except InputError:
                 raise
-            except (
-                ArithmeticError,
-                AttributeError,
-                LookupError,
-                RuntimeError,
-                TypeError,
-                ValueError,
-            ) as error:
+            except graphs.INVALID as error:
                 raise InputError(f"its inputs or attributes are not valid ({error!r:.120})") from None
     return [values.get(output.name) for output in model.graph.output]
 
@@ -217,12 +249,12 @@ def _result(outputs: list[Any]) -> tuple[Tensor, tuple[str, ...]]:
             case Shares(source=source) | Mapped(source=source, function="sigmoid"):
                 if source is ranked.stage and np.array_equal(shown.cells, ranked.cells):
                     return shown, labels
-    return ranked, labels
+    return next((x for x in tensors if x.cells.size in (1, ranked.cells.size)), ranked), labels
 
 
-def _latest(cells: Any, graph: Any) -> Any:
+def _latest(cells: Any, time: int | None) -> Any:
     """One score per class. An output that still has a time axis gives its last step."""
-    if cells.ndim == 3 and (time := _time_axes(graph)[1]):
+    if cells.ndim == 3 and time:
         cells = np.take(cells, -1, time)
     if sum(size > 1 for size in cells.shape) > 1:
         raise InputError(f"its output has the shape {list(cells.shape)}; it must be a score for each class")

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hwsim.errors import InputError
+from hwsim.io.onnx.graph import FLOAT_TYPES
 from hwsim.io.onnx.tensors import Mapped, Shares, Sums, Tensor, numbered
 from hwsim.models import rules
 from hwsim.models.rules import Integers
@@ -53,7 +54,6 @@ SUPPORTED = frozenset(
         *_SCIKIT,
     )
 )
-_FLOAT_TYPES = (1, 10, 11, 16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,12 +98,14 @@ def _unary(operator: str, x: Tensor, given: list[Any], a: Attributes, opset: int
             return x
         case "Dropout" if not given[1]:
             return x
-        case "Cast" if a["to"] in _FLOAT_TYPES:
+        case "Cast" if a["to"] in FLOAT_TYPES:
             return x
         case "Normalizer" if a.get("norm") == "L1" and _sums_to_one(x):
             return x
         case "Abs" if getattr(x.stage, "function", "") in ("ramp", "sigmoid", "softmax"):
             return x
+        case "ArrayFeatureExtractor":
+            return replace(x, cells=cells[..., given[0].ravel()])
         case "Neg":
             return x.scaled(-1.0)
         case "Scaler":
@@ -174,7 +176,7 @@ def _product(x: Tensor, cells: Integers, weights: Any, bias: Any = 0.0) -> Tenso
 
 
 def _joined(parts: list[Tensor], axis: int) -> Tensor:
-    """Parts of one tensor, each perhaps scaled: scikit-learn's two classes are 1 − p and p."""
+    """Parts of one tensor, each perhaps scaled: scikit-learn's two classes are 1 − p and p, or −s and s."""
     for stage in parts[0].stage, getattr(parts[0].stage, "source", None):
         tables = []
         for part in parts:
@@ -186,6 +188,16 @@ def _joined(parts: list[Tensor], axis: int) -> Tensor:
         if stage is not None and len(tables) == len(parts):
             terms, weights, bias = (np.concatenate(column, axis) for column in zip(*tables, strict=True))
             return Tensor(stage, terms).scaled(weights, bias)
+    stages: list[Any] = [part.stage for part in parts]
+    if all(isinstance(own, Sums) and own.source is stages[0].source for own in stages):
+        rows = [
+            (own.terms[x.cells], own.weights[x.cells], own.bias[x.cells])
+            for own, x in zip(stages, parts, strict=True)
+        ]
+        if len({terms.shape[-1] for terms, _, _ in rows}) == 1:
+            axis %= parts[0].cells.ndim
+            terms, weights, bias = (np.concatenate(column, axis) for column in zip(*rows, strict=True))
+            return Tensor(stages[0].source, terms).sums(terms, weights, bias)
     raise InputError("it joins two branches; the net must be a chain")
 
 
@@ -244,9 +256,12 @@ def _linear_classifier(x: Tensor, a: Attributes) -> list[Any]:
     labels = _texts(a.get("classlabels_strings") or a["classlabels_ints"])
     weights = np.reshape(a["coefficients"], (-1, x.cells.shape[-1]))
     transform = a.get("post_transform", "NONE")
+    bias = np.array(a.get("intercepts", 0.0))
+    if (len(weights), len(labels)) == (1, 2):  # the second class's score alone
+        weights, bias = weights * [[-1], [1]], bias * [-1, 1]
     if len(weights) != len(labels) or transform not in ("NONE", "SOFTMAX", "LOGISTIC"):
         raise InputError(f"{len(weights)} scores for {len(labels)} labels with {transform} are not supported")
-    scores = _product(x, x.cells, weights, np.array(a.get("intercepts", 0.0)))
+    scores = _product(x, x.cells, weights, bias)
     shown = {"NONE": scores, "SOFTMAX": scores.shares(-1, "softmax"), "LOGISTIC": scores.mapped("sigmoid")}
     return [Choice(scores, labels), shown[transform]]
 

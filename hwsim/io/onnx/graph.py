@@ -1,0 +1,53 @@
+"""What any reader of an ONNX graph needs: its input, its flow of data, and its nodes' settings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from hwsim.errors import InputError
+
+#: What ONNX's evaluator and NumPy raise for a node that makes no sense.
+INVALID = (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+#: ONNX's codes for float32, float16, float64 and bfloat16.
+FLOAT_TYPES = (1, 10, 11, 16)
+
+
+def graph_input(graph: Any) -> Any:
+    stored = {tensor.name for tensor in graph.initializer}
+    inputs = [value for value in graph.input if value.name not in stored]
+    if len(inputs) != 1:
+        raise InputError(f"it has {len(inputs)} inputs; export it with one tensor of features")
+    return inputs[0]
+
+
+def declared_shape(value: Any) -> list[int]:
+    """With 0 for a size that is left free."""
+    return [max(dim.dim_value, 0) for dim in value.type.tensor_type.shape.dim]
+
+
+def nodes_after(graph: Any, names: Iterable[str]) -> list[Any]:
+    """The nodes whose results depend on the values, and not only the shapes, of these tensors."""
+    reached, nodes = set(names), []
+    for node in graph.node:
+        if node.op_type != "Shape" and reached.intersection(node.input):
+            reached.update(filter(None, node.output))
+            nodes.append(node)
+    return nodes
+
+
+def node_name(node: Any) -> str:
+    return f"{node.op_type} {node.name or next(iter(node.output), '')!r}"
+
+
+def attributes(node: Any) -> dict[str, Any]:
+    from onnx import helper
+
+    values = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    return {name: x.decode() if isinstance(x, bytes) else x for name, x in values.items()}
+
+
+def opsets(model: Any) -> dict[str, int]:
+    return {
+        entry.domain.replace("ai.onnx", "") and entry.domain: entry.version for entry in model.opset_import
+    }

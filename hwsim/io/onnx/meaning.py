@@ -1,0 +1,98 @@
+"""What a node computes, according to `onnx.reference`.
+
+That lacks ZipMap, and departs from ONNX's specification in a few operators. Those are put to it in a form
+that it gets right.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from hwsim.io.onnx.graph import FLOAT_TYPES, attributes
+
+#: From a node's inputs, with None for one that is left out, to its outputs.
+Meaning = Callable[[list[Any]], list[Any]]
+
+
+def meaning(node: Any, versions: Mapping[str, int]) -> Meaning:
+    """A cast to a float does not round, and gives float64."""
+    settings = attributes(node)
+    match node.op_type:
+        case "ZipMap":
+            return lambda inputs: inputs
+        case "Cast" if settings["to"] in FLOAT_TYPES:
+            return lambda inputs: [inputs[0].astype(float)]
+        case "BatchNormalization" if versions[""] < 14:  # it would mix in the batch's own mean
+            return _newer(node, epsilon=settings.get("epsilon", 1e-5))
+        case "Softmax" | "LogSoftmax" if versions[""] < 13:
+            return _over_last_axes(_newer(node, axis=1), settings.get("axis", 1))
+        case "MaxPool" | "AveragePool":
+            return _padded_pool(node, settings)
+    return evaluator(node, versions)
+
+
+def evaluator(node: Any, versions: Mapping[str, int]) -> Meaning:
+    """`onnx.reference` for one node, as it stands."""
+    from onnx import helper
+    from onnx.reference import ReferenceEvaluator
+
+    ends = (
+        [helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(names) if name]
+        for names in (node.input, node.output)
+    )
+    reference = ReferenceEvaluator(helper.make_graph([node], "node", *ends), dict(versions))
+    return lambda inputs: list(
+        reference.run(None, {name: x for name, x in zip(node.input, inputs, strict=True) if name})
+    )
+
+
+def _newer(node: Any, **settings: Any) -> Meaning:
+    from onnx import helper
+
+    return evaluator(helper.make_node(node.op_type, node.input, node.output[:1], **settings), {"": 19})
+
+
+def _over_last_axes(over_rows: Meaning, axis: int) -> Meaning:
+    """An old soft maximum takes all axes from `axis` on as one."""
+
+    def run(inputs: list[Any]) -> list[Any]:
+        shape = inputs[0].shape
+        return [over_rows([inputs[0].reshape(math.prod(shape[:axis]), -1)])[0].reshape(shape)]
+
+    return run
+
+
+def _padded_pool(node: Any, settings: dict[str, Any]) -> Meaning:
+    """Padding comes first, because `onnx.reference` misplaces it at a stride of 1, in SAME_LOWER and in ceil_mode."""
+    pool = _newer(
+        node, **{name: settings[name] for name in {"kernel_shape", "strides", "dilations"} & {*settings}}
+    )
+    span = (np.array(settings["kernel_shape"]) - 1) * settings.get("dilations", 1) + 1
+    stride, mode = np.array(settings.get("strides", 1)), settings.get("auto_pad", "")
+
+    def run(inputs: list[Any]) -> list[Any]:
+        (x,), size = inputs, np.array(inputs[0].shape[2:])
+        before, after = np.reshape(settings.get("pads", [0, 0] * len(span)), (2, -1))
+        if "SAME" in mode:
+            total = np.maximum(span - 1 - (size - 1) % stride, 0)
+            before = (total + (mode == "SAME_LOWER")) // 2
+            after = total - before
+        beyond = -(size + before + after - span) % stride * settings.get("ceil_mode", 0)
+        beyond[after + beyond >= span] = 0  # no window starts in the padding
+
+        def pooled(values: Any, padding: float, outside: float) -> Any:
+            values = np.pad(
+                values, [(0, 0), (0, 0), *zip(before, after, strict=True)], constant_values=padding
+            )
+            widths = [(0, 0), (0, 0), *((0, extra) for extra in beyond)]
+            return pool([np.pad(values, widths, constant_values=outside)])[0]
+
+        if node.op_type == "MaxPool":
+            return [pooled(x, -np.inf, -np.inf)]
+        return [pooled(x, 0, 0) / pooled(np.ones_like(x[:1, :1]), settings.get("count_include_pad", 0), 0)]
+
+    return run
