@@ -2,41 +2,55 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hwsim import networks
 from hwsim.design import Design, Origin
 from hwsim.errors import InputError
 from hwsim.io import Dataset, load_data, load_models
 from hwsim.io.designfile import is_design_file, load_design
+from hwsim.io.models import check_htk_exits
 from hwsim.io.onnx.models import is_onnx_file, load_onnx
 from hwsim.models import SRN, ModelSet, as_model_set
 from hwsim.models.neural import NeuralNet
 from hwsim.netlist import Kind
+from hwsim.options import refuse_unknown, refusing_unknown
 from hwsim.reload import reloaded
 
 PathLike = str | os.PathLike[str]
 
 
+@refusing_unknown
 def load(
-    path: PathLike | Iterable[PathLike], *, data: PathLike | None = None, **options: Any
+    path: PathLike | Iterable[PathLike],
+    *,
+    data: PathLike | None = None,
+    frames: int | None = None,
+    input_range: Any = None,
+    htk_exits: bool = True,
 ) -> ModelSet | NeuralNet | Design:
     """What a model file (hwsim's own, `.npz`, HTK text or ONNX) or a design file holds.
 
     An ONNX file says little of its input. `data`, a file that the net is to run on, fills that in, as do
-    the options `frames` and `input_range`.
+    the options `frames` and `input_range`. `htk_exits` is as for `hwsim.io.load_models`.
     """
     if isinstance(path, str | os.PathLike) and is_onnx_file(Path(path)):
-        return load_onnx(Path(path), data=None if data is None else load_data(data), **options)
-    for option in {"frames", "input_range"} & set(options):
-        raise InputError(f"{option} applies only to ONNX files")
+        check_htk_exits(htk_exits, ())
+        given = None if data is None else load_data(data)
+        return load_onnx(Path(path), frames=frames, input_range=input_range, data=given)
+    if frames is not None or input_range is not None:
+        raise InputError(f"{'input_range' if frames is None else 'frames'} applies only to ONNX files")
     if isinstance(path, str | os.PathLike) and is_design_file(Path(path)):
+        check_htk_exits(htk_exits, ())
         return load_design(path)
-    return load_models(path, **options)
+    return load_models(path, htk_exits=htk_exits)
 
 
 def design_for(source: ModelSet | NeuralNet | Design, network: str | None = None, **options: Any) -> Design:
@@ -45,17 +59,19 @@ def design_for(source: ModelSet | NeuralNet | Design, network: str | None = None
         models = source if isinstance(source, NeuralNet) else as_model_set(source)
         origin = Origin(models, network or networks.default_network(models), options)
         return Design(networks.build(models, origin.network, **options), origin=origin)
-    built = (
-        {"network": source.origin.network, **source.origin.options}
-        if source.origin
-        else {"network": source.net.name}
-    )
+    built: dict[str, Any] = {"network": source.net.name}
+    if source.origin:
+        _, *taken = inspect.signature(networks.NETWORKS[source.origin.network]).parameters.values()
+        built = {option.name: option.default for option in taken}
+        built |= {"network": source.origin.network, **source.origin.options}
+    refuse_unknown(options, built, f"this design's network, {built['network']},")
     for name, value in {"network": network or built["network"], **options}.items():
-        if built.get(name) != value:
+        if not np.array_equal(built[name], value):
             raise InputError(f"a design carries its network, and this one was not built with {name} {value}")
     return source
 
 
+@refusing_unknown
 def with_models(design: Design, models: ModelSet | NeuralNet) -> Design:
     """A reloadable design's hardware, holding other models."""
     if design.origin is None:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from hwsim.errors import InputError
 from hwsim.io.neuralfile import layer_from_entry, net_entry
 from hwsim.models import SRN, Columns, Discrete, Model, ModelSet, SRNUnit
-from hwsim.models.convert import HMM_FIELDS, hmm_from_fields
+from hwsim.models.convert import hmm_from_fields
 from hwsim.models.neural import NeuralNet
 from hwsim.models.rules import about, check_distinct
 from hwsim.speech import Cepstra, Cochlea, Codebook, Frontend, Waveform
@@ -36,6 +36,8 @@ class _HMM(_Entry):
     covars: list[Any] | None = None
     weights: list[Any] | None = None
     endprob: list[Any] | None = None
+    exits: bool = False
+    as_written: bool = False
 
 
 class _Unit(_Entry):
@@ -106,7 +108,7 @@ class _File(_Entry):
 
 def _model(entry: _HMM | _SRN) -> Model:
     if isinstance(entry, _HMM):
-        return hmm_from_fields(entry.name, {field: getattr(entry, field) for field in HMM_FIELDS})
+        return hmm_from_fields(entry.name, dict(entry))
     with about(f"model {entry.name!r}"):
         units = tuple(SRNUnit(u.name, u.role, u.levels, tuple(u.parents), u.table) for u in entry.units)
     return SRN(entry.name, units)
@@ -199,7 +201,12 @@ def _entry(model: Model) -> dict[str, Any]:
         arrays |= {"means": emission.means, "covars": emission.variances, "weights": emission.weights}
     if model.endprob is not None:
         arrays["endprob"] = model.endprob
-    return {"name": model.name, "kind": "hmm"} | {field: array.tolist() for field, array in arrays.items()}
+    flags = {"exits": model.exits, "as_written": isinstance(emission, Discrete) and emission.as_written}
+    return (
+        {"name": model.name, "kind": "hmm"}
+        | {field: array.tolist() for field, array in arrays.items()}
+        | {flag: True for flag, on in flags.items() if on}
+    )
 
 
 def models_to_document(models: ModelSet | NeuralNet) -> dict[str, Any]:

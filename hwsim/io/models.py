@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hwsim.errors import InputError
@@ -16,6 +16,7 @@ from hwsim.io.reading import ZIP_MAGIC, decode, files_under, read_arrays, read_b
 from hwsim.models import Model, ModelSet, as_model_set
 from hwsim.models.neural import NeuralNet
 from hwsim.models.rules import about
+from hwsim.options import refusing_unknown
 
 PathLike = str | os.PathLike[str]
 
@@ -45,7 +46,13 @@ def _model_files(path: Path) -> list[tuple[Path, str]]:
     return found
 
 
-def _read_htk(paths: list[Path], exits: bool) -> list[Model]:
+def check_htk_exits(exits: bool, htk_files: Sequence[Path]) -> None:
+    if not exits and not htk_files:
+        raise InputError("htk_exits applies only to HTK's model files")
+
+
+def _read_htk(paths: list[Path], exits: bool) -> tuple[Sequence[Model], str | None]:
+    check_htk_exits(exits, paths)
     texts = {}
     for path in paths:
         with about(path):
@@ -53,23 +60,24 @@ def _read_htk(paths: list[Path], exits: bool) -> list[Model]:
             if b"\0" in content:
                 raise InputError("it is a binary HTK model; write it as text, with HHEd and without -B")
             texts[path] = decode(content)
-    return list(parse_htk_models(texts, exits))
+    return parse_htk_models(texts, exits)
 
 
-def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = False) -> ModelSet | NeuralNet:
+@refusing_unknown
+def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = True) -> ModelSet | NeuralNet:
     """Models from a file, a folder or a list of these: hwsim's JSON, .npz under hmmlearn's names, or HTK text.
 
-    HTK models score as hmmlearn would score them, ending in any state. With `htk_exits` they score as in
-    HTK: a sequence must leave through the exit state, and pays for that transition.
+    HTK models score as in HTK: a sequence must leave through the exit state, and pays for that transition.
+    Without `htk_exits` they score as hmmlearn would score them, ending in any state.
     """
     given = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
     files = [found for each in given for found in _model_files(each)]
-    models = _read_htk([file for file, form in files if form == "htk"], htk_exits)
+    models, kind = _read_htk([file for file, form in files if form == "htk"], htk_exits)
     columns = None
     for file, form in files:
         with about(file):
             if form == "npz":
-                models += models_from_arrays(read_arrays(read_bytes(file)), file.stem)
+                models = [*models, *models_from_arrays(read_arrays(read_bytes(file)), file.stem)]
             elif form == "json":
                 loaded = parse_model_file(read_bytes(file))
                 if len(files) == 1:
@@ -80,11 +88,15 @@ def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = False)
                     raise InputError("it has its own frontend, symbols or priors, so it must be loaded alone")
                 if columns and loaded.columns not in (None, columns):
                     raise InputError("it was trained on other columns than the models before it")
-                models, columns = [*models, *loaded], columns or loaded.columns
+                if kind and loaded.parameter_kind not in (None, kind):
+                    raise InputError(f"it takes {loaded.parameter_kind}, but other models take {kind}")
+                models = [*models, *loaded]
+                columns, kind = columns or loaded.columns, kind or loaded.parameter_kind
     with about(", ".join(map(str, given))):
-        return ModelSet(tuple(models), columns=columns)
+        return ModelSet(tuple(models), columns=columns, parameter_kind=kind)
 
 
+@refusing_unknown
 def save_models(models: Model | Iterable[Model] | NeuralNet, path: PathLike) -> Path:
     """Write the project's JSON model file. Loading it again gives the same bits."""
     saved = models if isinstance(models, NeuralNet) else as_model_set(models)

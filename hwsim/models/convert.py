@@ -12,6 +12,7 @@ from hwsim.models import rules
 from hwsim.models.hmm import HMM, Discrete, Gaussian
 from hwsim.models.modelset import ModelSet
 from hwsim.models.rules import Floats
+from hwsim.options import refusing_unknown
 
 HMM_FIELDS = ("startprob", "transmat", "emissionprob", "means", "covars", "weights", "endprob")
 
@@ -54,7 +55,7 @@ def _emission(fields: Mapping[str, Any], covariance_type: str | None) -> Discret
     if "emissionprob" in fields:
         if mixed := sorted({"means", "covars", "weights"} & fields.keys()):
             raise InputError(f"it has both emissionprob and {mixed[0]}; a model is discrete or Gaussian")
-        return Discrete(fields["emissionprob"])
+        return Discrete(fields["emissionprob"], fields.get("as_written", False))
     if "means" not in fields or "covars" not in fields:
         raise InputError("it needs either emissionprob, or means and covars")
     if "weights" in fields:
@@ -68,23 +69,34 @@ def _emission(fields: Mapping[str, Any], covariance_type: str | None) -> Discret
 
 
 def hmm_from_fields(name: str, fields: Mapping[str, Any], covariance_type: str | None = None) -> HMM:
-    """An HMM from those of `HMM_FIELDS` that are present and not None."""
+    """An HMM from those of `HMM_FIELDS` that are present and not None, and the flags `exits` and `as_written`."""
     fields = {key: value for key, value in fields.items() if value is not None}
     with rules.about(f"model {name!r}"):
         for required in ("startprob", "transmat"):
             if required not in fields:
                 raise InputError(f"{required} is missing")
         emission = _emission(fields, covariance_type)
-    return HMM(name, fields["startprob"], fields["transmat"], emission, fields.get("endprob"))
+    return HMM(
+        name,
+        fields["startprob"],
+        fields["transmat"],
+        emission,
+        fields.get("endprob"),
+        fields.get("exits", False),
+    )
 
 
 def _from_hmmlearn(model: Any, name: str) -> HMM:
     classes = {cls.__name__ for cls in type(model).__mro__}
-    one_trial = "MultinomialHMM" in classes and np.all(getattr(model, "n_trials", None) == 1)
-    if not classes & {"CategoricalHMM", "GaussianHMM", "GMMHMM"} and not one_trial:
+    if not classes & {"CategoricalHMM", "GaussianHMM", "GMMHMM", "MultinomialHMM"}:
         raise InputError(
             f"model {name!r} is a {type(model).__name__}; "
-            "only hmmlearn's CategoricalHMM, GaussianHMM and GMMHMM can be converted"
+            "only hmmlearn's CategoricalHMM, GaussianHMM, GMMHMM and MultinomialHMM can be converted"
+        )
+    if (trials := getattr(model, "n_trials", None)) is not None and np.any(np.asarray(trials) != 1):
+        raise InputError(
+            f"model {name!r} is a MultinomialHMM of up to {np.max(trials)} trials a frame; "
+            "only one trial, whose rows are one-hot, can be converted"
         )
     if not hasattr(model, "transmat_"):
         raise InputError(f"model {name!r} has no transmat_; fit it or set its parameters first")
@@ -104,6 +116,7 @@ def _from_hmmlearn(model: Any, name: str) -> HMM:
     return hmm_from_fields(name, fields, covariance_type)
 
 
+@refusing_unknown
 def from_hmmlearn(models: Any, names: Sequence[str] | None = None) -> ModelSet:
     """Convert one hmmlearn model, a list of them, or a dict by name. Default names are "0", "1", ..."""
     if isinstance(models, Mapping):

@@ -32,12 +32,19 @@ def draw(table: Floats, rows: Integers, rng: np.random.Generator) -> Integers:
 
 @dataclass(frozen=True, eq=False)
 class Discrete:
-    """`probabilities[state, symbol]`: hmmlearn's `emissionprob`."""
+    """`probabilities[state, symbol]`: hmmlearn's `emissionprob`.
+
+    Rows that sum only nearly to 1 are rescaled, unless they are to count `as_written`, as in HTK.
+    """
 
     probabilities: Floats
+    as_written: bool = False
 
     def __post_init__(self) -> None:
-        table = rules.distributions(self.probabilities, "emissionprob", {"states": None, "symbols": None})
+        given = self.probabilities, "emissionprob", dict.fromkeys(["states", "symbols"])
+        table = rules.distributions(*given)
+        if self.as_written:
+            table = rules.probabilities(*given)
         rules.check_limit(table.shape[1], rules.MAX_SYMBOLS, "symbols")
         object.__setattr__(self, "probabilities", table)
 
@@ -84,21 +91,27 @@ class Gaussian:
 
 @dataclass(frozen=True, eq=False)
 class HMM:
-    """`startprob` is that of the first emitting state. `endprob` weights the state of the last frame."""
+    """`startprob` is that of the first emitting state. `endprob` weights the state of the last frame.
+
+    In a model that `exits`, as HTK's do, `endprob` is the probability of leaving, and each row of `transmat`
+    lacks that much of 1. What `startprob` lacks is the probability of leaving before the first frame.
+    """
 
     name: str
     startprob: Floats
     transmat: Floats
     emission: Discrete | Gaussian
     endprob: Floats | None = None
+    exits: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", rules.check_name(self.name, "a model"))
         with rules.about(f"model {self.name!r}"):
-            start = rules.distributions(self.startprob, "startprob", {"states": None})
+            checked = rules.probabilities if self.exits else rules.distributions
+            start = checked(self.startprob, "startprob", {"states": None})
             states = len(start)
             rules.check_limit(states, rules.MAX_STATES, "states")
-            transmat = rules.distributions(self.transmat, "transmat", {"from": states, "to": states})
+            transmat = checked(self.transmat, "transmat", {"from": states, "to": states})
             object.__setattr__(self, "startprob", start)
             object.__setattr__(self, "transmat", transmat)
             if not isinstance(self.emission, Discrete | Gaussian):
@@ -111,6 +124,11 @@ class HMM:
                 if not end.any():
                     raise InputError("endprob is all 0; at least one state must be able to end a sequence")
                 object.__setattr__(self, "endprob", end)
+            if self.exits:
+                if self.endprob is None or not 0 < start.sum() <= 1 + rules.ROW_TOLERANCE:
+                    raise InputError("with exits, it needs endprob, and a startprob that sums to at most 1")
+                rows = np.column_stack([transmat, self.endprob])
+                rules.distributions(rows, "transmat with endprob", {"from": None, "to": None})
 
     @property
     def states(self) -> int:
@@ -126,7 +144,8 @@ class HMM:
         frames = rules.check_count(frames, "frames")
         rules.check_limit(frames, rules.MAX_FRAMES, "frames")
         rng = np.random.default_rng(seed)
-        rows, row = thresholds(self.transmat).tolist(), thresholds(self.startprob).tolist()
+        moves = self.transmat + np.diag(~self.transmat.any(axis=1))  # a state that only exits is held
+        rows, row = thresholds(moves).tolist(), thresholds(self.startprob).tolist()
         visited = []
         for uniform in rng.random(frames).tolist():
             visited.append(bisect_right(row, uniform))

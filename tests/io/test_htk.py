@@ -7,8 +7,10 @@ import pytest
 from hmmlearn import hmm
 from scipy.stats import norm
 
+import hwsim
 from hwsim.errors import InputError
-from hwsim.io import load_data, load_models
+from hwsim.io import load_data, load_models, save_models
+from tests import command_line
 
 TEXT = (Path(__file__).parent / "fixtures" / "words.mmf").read_text()
 
@@ -33,11 +35,16 @@ def forward(model, X):
 def test_macros_shared_states_and_mixtures(tmp_path, respell):
     word, pause = loaded(tmp_path, respell(TEXT))
     assert (word.name, pause.name) == ("été", "pause")
-    assert word.transmat.tolist() == [[0.6, 0.4], [0, 1]] and word.endprob is None
+    assert word.transmat.tolist() == [[0.6, 0.4], [0, 0.7]] and word.endprob.tolist() == [0, 0.3]
     assert word.emission.weights.tolist() == [[1, 0], [0.25, 0.75]]
     assert word.emission.means[0, 0].tolist() == [3, 4]
     assert word.emission.means[1].tolist() == pause.emission.means[0].tolist() == [[0, 0], [1, -2]]
     assert pause.emission.variances.tolist() == [[[1, 1], [0.5, 4]]]
+
+
+def test_without_exits_rows_are_rescaled(tmp_path):
+    word, pause = loaded(tmp_path, TEXT, htk_exits=False)
+    assert word.transmat.tolist() == [[0.6, 0.4], [0, 1]] and word.endprob is None
     assert (pause.startprob.tolist(), pause.transmat.tolist()) == ([1], [[1]])
 
 
@@ -50,19 +57,19 @@ def test_macros_may_stand_in_any_file(tmp_path):
         load_models(tmp_path / "hmmdefs")
 
 
-def test_with_exits_a_score_is_htks(tmp_path):
+def test_a_score_is_htks(tmp_path):
     X = np.array([[3.0, 4], [2, 2], [0, 0]])
     first = norm.pdf(X, [3, 4]).prod(axis=1)
     second = 0.25 * norm.pdf(X).prod(axis=1) + 0.75 * norm.pdf(X, [1, -2], [0.5**0.5, 2]).prod(axis=1)
     paths = first[0] * (0.6 * first[1] * 0.4 + 0.4 * second[1] * 0.7) * second[2] * 0.3
-    assert forward(loaded(tmp_path, TEXT, htk_exits=True)[0], X) == pytest.approx(np.log(paths), rel=1e-12)
+    assert forward(loaded(tmp_path, TEXT)[0], X) == pytest.approx(np.log(paths), rel=1e-12)
 
 
 def test_a_discrete_model_without_a_name(tmp_path):
     text = "<BeginHMM> <Discrete> <NumStates> 3 <State> 2 <NumMixes> 4 <DProb> 3288*2 1644 32767 <TransP> 3 "
     (model,) = loaded(tmp_path, text + "0 1 0 0 0.5 0.5 0 0 0 <EndHMM>")
     assert model.name == "hmmdefs"
-    np.testing.assert_allclose(model.emission.probabilities, [[0.25, 0.25, 0.5, 0]], rtol=1e-3)
+    np.testing.assert_allclose(model.emission.probabilities, [[0.25, 0.25, 0.5, 1e-6]], rtol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -76,6 +83,7 @@ def test_a_discrete_model_without_a_name(tmp_path):
         ("0.5 4.0e+00", "0 4", "model 'été': covars row 1,1 has 0"),
         ('<STATE> 3 ~s "shared"', "", "line 17: <NUMSTATES> 4 needs the states 2 to 3"),
         ("~o <VECSIZE> 2<USER>", '~v "unit" <VARIANCE> 2 1 2', 'line 14: ~v "unit" is defined twice'),
+        ("2<USER>\n~h", "2<MFCC_D_E>\n~h", "line 13: the parameter kind is MFCC_E_D, but it was USER before"),
         ("<MEAN> 2 0 0", "\0\2", "it is a binary HTK model"),
     ],
 )
@@ -86,7 +94,7 @@ def test_faults_are_named(tmp_path, old, new, complaint):
 
 def test_a_real_model_set_scores_as_hmmlearn_does(data):
     models, X = (
-        load_models(data / "htk" / "prosodylab"),
+        load_models(data / "htk" / "prosodylab", htk_exits=False),
         load_data(data / "htk" / "pyhtk" / "file.htk").X[:20],
     )
     text = (data / "htk" / "prosodylab" / "hmmdefs").read_text()
@@ -105,6 +113,31 @@ def test_a_real_model_set_scores_as_hmmlearn_does(data):
         rows /= rows.sum(axis=1, keepdims=True)
         other.startprob_, other.transmat_ = rows[0], rows[1:]
         assert forward(model, X) == pytest.approx(other.score(X), rel=1e-9)
+
+
+@pytest.mark.parametrize(("kind", "nats"), [("discrete", 1e-4), ("gaussian", 5e-3)])
+def test_words_and_scores_are_hvites(data, tmp_path, kind, nats):
+    """HVite adds in float32, which is good to about 10⁻⁶ of a score."""
+    folder = data / "htk" / "digits" / kind
+    files, words, scores = np.loadtxt(folder / "hvite.tsv", str).T
+    saved = save_models(hwsim.load(folder / "models"), tmp_path / "digits.json")
+    for source in folder / "models", saved:
+        run = command_line.hwsim("run", source, folder / "features", "-o", tmp_path / "out.npz")
+        assert run.out.splitlines()[:60] == [
+            f"{file}.mfc: {word}" for file, word in zip(files, words, strict=True)
+        ]
+        found = np.load(tmp_path / "out.npz")
+        best = found["score"][np.cumsum(found["lengths"]) - 1].max(axis=1)
+        np.testing.assert_allclose(best, scores.astype(float), rtol=0, atol=nats)
+    command_line.hwsim("check", saved, folder / "features", "--backend", "fixed", "--no-plot")
+
+
+def test_a_model_that_can_be_skipped_and_a_state_that_only_exits(tmp_path):
+    pause = loaded(tmp_path, TEXT)[1]
+    found = hwsim.simulator(hwsim.networks.viterbi(pause)).run([[0.0, 0], [0, 0]])["score"]
+    density = 0.25 * norm.pdf(0) ** 2 + 0.75 * norm.pdf(0, [1, -2], [0.5**0.5, 2]).prod()
+    np.testing.assert_allclose(np.ravel(found), [np.log(0.5 * density), -np.inf])
+    assert pause.sample(3)[1].tolist() == [0, 0, 0]
 
 
 def test_real_feature_files(data):

@@ -9,7 +9,7 @@ from hmmlearn.hmm import GaussianHMM
 import hwsim
 from hwsim.errors import InputError
 from hwsim.io import load_models, save_models
-from hwsim.models import HMM, Discrete, Gaussian, ModelSet
+from hwsim.models import HMM, Discrete, Gaussian, ModelSet, neural
 from hwsim.speech import Cepstra, Codebook
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "models-v1.json"
@@ -142,3 +142,29 @@ def test_the_attributes_of_a_fitted_spherical_model_load(tmp_path):
     np.savez(tmp_path / "m.npz", **fields)
     found = hwsim.simulator(hwsim.networks.predictor(load_models(tmp_path / "m.npz"))).run(X)
     assert found["loglik"][-1] == pytest.approx(fitted.score(X), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (lambda path: hwsim.load(path, htk_exit=True), "htk_exit"),
+        (lambda path: hwsim.load(path, htk_exits=False), "htk_exits"),
+        (lambda path: hwsim.load(path, frames=3), "frames"),
+        (lambda path: load_models(path, exits=True), "exits"),
+        (lambda path: hwsim.design_for(hwsim.load(path), horizn=2), "horizn"),
+        (lambda path: hwsim.design_for(hwsim.design_for(hwsim.load(path)), horizn=None), "horizn"),
+        (lambda path: neural.train([[0.0], [1.0]], labels=[0, 1], node=2), "node"),
+    ],
+)
+def test_an_unknown_option_is_named(tmp_path, call, named):
+    path = save_models(HMM("a", [1], [[1]], Discrete([[0.5, 0.5]])), tmp_path / "a.json")
+    with pytest.raises(InputError, match=rf"\b{named}\b"):
+        call(path)
+
+
+@pytest.mark.parametrize(
+    ("endprob", "complaint"), [(None, "needs endprob"), ([0.1], "transmat with endprob row 0 sums to 0.6")]
+)
+def test_a_model_that_exits_must_account_for_each_row(endprob, complaint):
+    with pytest.raises(InputError, match=complaint):
+        HMM("a", [1], [[0.5]], Discrete([[1]]), endprob, exits=True)

@@ -11,15 +11,19 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.models import HMM, Discrete, Gaussian, rules
+from hwsim.models.parameter_kinds import BASES, plain_kind
 from hwsim.models.rules import Floats
 
 _TOKEN = re.compile(r'<[^<>\s]*>|~[A-Za-z]|"(?:\\.|[^"\\\n])*"|[^\s<]+|<')
 _START = re.compile(r"\s*(~[a-z]\s|~[a-z][<\"]|<beginhmm>)", re.IGNORECASE)
-_PLAIN_OPTION = re.compile(
-    r"<(DIAGC|NULLD|(LPC|LPREFC|LPCEPSTRA|LPDELCEP|MFCC|FBANK|MELSPEC|USER|DISCRETE|PLP|ANON)(_\w)*)>"
-)
-#: HTK stores a discrete probability p as the whole number −2371.8 ln p, and 0 as 32767.
-_DPROB_SCALE, _DPROB_ZERO = -2371.8, 32767
+_PARAMETER_KIND = re.compile(rf"<(({'|'.join(BASES)})(_[A-Z0])*)>")
+_PLAIN_OPTION = re.compile(r"<(DIAGC|NULLD|ANON(_\w)*)>")
+#: HTK stores a discrete probability p as the whole number −2371.8 ln p. The largest, 32767, is its floor of 10⁻⁶.
+_DPROB_SCALE, _DPROB_FLOOR = -2371.8, 32767
+#: HTK skips a mixture component whose weight is no more than this.
+_LEAST_WEIGHT = 1e-5
+#: Where the parameter kind, which all files share, stands among the macros.
+_KIND = "~O", "parameter kind"
 
 #: A state is its symbols' probabilities, or the (weight, mean, variance) of each mixture component.
 _State = Floats | list[tuple[Any, ...]]
@@ -117,6 +121,11 @@ class _Parser:
                 self.numbers(1)
             elif self.take("<HMMSETID>"):
                 self.name()
+            elif found := _PARAMETER_KIND.fullmatch(self.peek()):
+                kind = plain_kind(found[1])
+                if (before := self.macros.setdefault(_KIND, kind)) != kind:
+                    raise self.fault(f"the parameter kind is {kind}, but it was {before} before")
+                self.at += 1
             elif _PLAIN_OPTION.fullmatch(self.peek()):
                 self.at += 1
             else:
@@ -143,7 +152,7 @@ class _Parser:
                 raise self.unexpected(f"probability {len(codes) + 1} of {symbols}")
             codes += [int(run[1])] * int(run[2] or 1)
             self.at += 1
-        return np.where(np.array(codes) >= _DPROB_ZERO, 0.0, np.exp(np.array(codes) / _DPROB_SCALE))
+        return np.exp(np.minimum(codes, _DPROB_FLOOR) / _DPROB_SCALE)
 
     def state(self) -> _State:
         mixtures = self.count(rules.MAX_SYMBOLS) if self.take("<NUMMIXES>") else 1
@@ -160,7 +169,8 @@ class _Parser:
         components = []
         while self.take("<MIXTURE>"):
             self.count(mixtures)
-            components.append((float(self.numbers(1)[0]), *self.shared("~M")))
+            weight = float(self.numbers(1)[0])
+            components.append((0.0 if 0 < weight <= _LEAST_WEIGHT else weight, *self.shared("~M")))
         return components
 
     def transitions(self) -> Floats:
@@ -225,10 +235,10 @@ def _same(first: Any, second: Any) -> bool:
     return type(first) is type(second) and np.array_equal(first, second)
 
 
-def _emission(states: list[_State]) -> Discrete | Gaussian:
+def _emission(states: list[_State], as_written: bool) -> Discrete | Gaussian:
     mixtures = [state for state in states if isinstance(state, list)]
     if not mixtures:
-        return Discrete(states)  # type: ignore[arg-type]
+        return Discrete(states, as_written)  # type: ignore[arg-type]
     if len(mixtures) < len(states):
         raise InputError("it has both discrete and Gaussian states")
     most = max(map(len, mixtures))
@@ -245,22 +255,21 @@ def _hmm(name: str, states: list[_State], matrix: Floats, exits: bool) -> HMM:
         rows = rules.distributions(matrix[:-1], "<TRANSP>", {"from": None, "to": None})
         if rows[:, 0].any() or not rows[0, 1:-1].any():
             raise InputError("<TRANSP> must lead from the entry state to an emitting one, and never back")
-        start = rows[0, 1:-1]
-        fields: tuple[Any, ...]
-        if exits:
-            # The exit state stays, as one that no sequence may end in, so that no row has to be rescaled.
-            emission = _emission([*states, states[-1]])
-            transmat = np.vstack([rows[1:, 1:], np.eye(len(rows))[-1]])
-            fields = rows[0, 1:], transmat, emission, np.append(rows[1:, -1], 0)
-        else:
-            moves = rows[1:, 1:-1] + np.diag(~rows[1:, 1:-1].any(axis=1))
-            emission = _emission(states)
-            fields = start / start.sum(), moves / moves.sum(axis=1, keepdims=True), emission, None
-    return HMM(name, *fields)
+        if exits and not rows[1:, -1].any():
+            raise InputError("<TRANSP> must lead from an emitting state to the exit state")
+        emission = _emission(states, as_written=exits)
+    start, moves, leaving = matrix[0, 1:-1], matrix[1:-1, 1:-1], matrix[1:-1, -1]
+    if exits:
+        return HMM(name, start, moves, emission, leaving, exits=True)
+    moves = moves + np.diag(~moves.any(axis=1))
+    return HMM(name, start / start.sum(), moves / moves.sum(axis=1, keepdims=True), emission)
 
 
-def parse_htk_models(texts: Mapping[Path, str], exits: bool = False) -> list[HMM]:
-    """The models of a set of files, in the files' order. A macro may be defined in any of them."""
+def parse_htk_models(texts: Mapping[Path, str], exits: bool) -> tuple[list[HMM], str | None]:
+    """The models of a set of files, in the files' order, and their parameter kind.
+
+    A macro may be defined in any of the files.
+    """
     macros: dict[tuple[str, str], Any] = {}
     done: dict[Path, list[HMM]] = {}
     while len(done) < len(texts):
@@ -275,4 +284,6 @@ def parse_htk_models(texts: Mapping[Path, str], exits: bool = False) -> list[HMM
                 raise InputError(f"{path}: {error}") from None
         if undefined and before == (len(done), len(macros)):
             raise undefined
-    return [model for path in texts for model in done[path]]
+    models, kind = [model for path in texts for model in done[path]], macros.get(_KIND)
+    # Discrete models may be named for the features that their symbols were quantised from.
+    return models, "DISCRETE" if kind and models and isinstance(models[0].emission, Discrete) else kind

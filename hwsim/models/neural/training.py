@@ -14,6 +14,7 @@ from hwsim.models import rules
 from hwsim.models.neural.examples import Examples
 from hwsim.models.neural.layers import Dense, Integrate, Layer, NeuralNet, input_bounds
 from hwsim.models.training import checked_frames, label_members
+from hwsim.options import refusing_unknown
 from hwsim.speech import Frontend
 
 #: Each kind's module and trainer. They are imported when used, because scikit-learn takes a second to load.
@@ -63,6 +64,7 @@ def _classes(kind: str, labels: Any, sequences: int) -> tuple[tuple[str, ...], r
     return tuple(members), targets
 
 
+@refusing_unknown
 def train(
     X: Any,
     lengths: Any = None,
