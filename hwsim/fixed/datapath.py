@@ -12,10 +12,11 @@ import numpy as np
 from hwsim.errors import InputError
 from hwsim.fixed.formats import IMPOSSIBLE, MOST_BITS, Format
 from hwsim.fixed.lower import Band, Lowered, Relative
-from hwsim.fixed.ranges import Range, index_ranges, reach, read
+from hwsim.fixed.ranges import index_ranges, reach
 from hwsim.fixed.recipes import Recipe, recipe
 from hwsim.netlist import Batch, Delay, Input, Kind, Max, Netlist, Parameter, Sum, Unit, Wire, prune
 from hwsim.netlist.batch import Array, cut_for
+from hwsim.netlist.ranges import Range, read
 from hwsim.netlist.wire import Ints
 
 

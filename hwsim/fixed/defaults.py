@@ -20,7 +20,7 @@ from hwsim.fixed.datapath import Datapath, quantise
 from hwsim.fixed.formats import MOST_BITS, Format
 from hwsim.fixed.lower import Lowered, lower
 from hwsim.fixed.model import IntegerModel
-from hwsim.fixed.ranges import Range, needed_ranges, read
+from hwsim.fixed.ranges import needed_ranges
 from hwsim.fixed.stimulus import stimulus
 from hwsim.netlist import (
     Activation,
@@ -38,10 +38,12 @@ from hwsim.netlist import (
     gather,
 )
 from hwsim.netlist.batch import Array, rows_per_sequence
+from hwsim.netlist.ranges import Range, read
 from hwsim.reference import Reference
 
 RELOAD_HEADROOM = 4.0  # how much larger another model's weights and signals may be
 SPREAD_BITS = 8  # of a format's precision, the most that an offset or a larger neighbour may use up
+LOOP_BITS = 22  # the least precision of signed reals that go round a loop
 CLOSE_NATS = 0.25  # a frame: rivals that never part faster than this can stay close for ever
 
 
@@ -73,11 +75,9 @@ class Trial:
         self.values = Reference(net).trace(self.batch, sorted({*self.signals, *linear, *delays})).values
 
     @property
-    def seen(self) -> dict[str, float]:
-        """The largest finite magnitude of each signal."""
-        return {
-            name: float(np.abs(x).max(initial=0, where=np.isfinite(x))) for name, x in self.values.items()
-        }
+    def peaks(self) -> dict[str, Array]:
+        """The largest finite magnitude of each element of each signal."""
+        return {name: np.abs(x).max(0, initial=0, where=np.isfinite(x)) for name, x in self.values.items()}
 
     def has_close_rivals(self, scores: Wire) -> bool:
         """Whether two of these scores keep close to each other on all of the stimulus."""
@@ -105,10 +105,10 @@ def default_formats(
 ) -> dict[str, Format]:
     """A format for every signal and parameter of the lowered netlist."""
     lowered, trial = lower(net), Trial(net)
-    ranges = needed_ranges(lowered.net, longest, trial.seen)
+    ranges, resolved = needed_ranges(lowered.net, longest, trial.peaks, trial.batch.lengths.max())
 
     def passes(precision: Precision) -> Array:
-        path = quantise(lowered, formats_at(precision, lowered, ranges, reloadable), reloadable)
+        path = quantise(lowered, formats_at(precision, lowered, ranges, resolved, reloadable), reloadable)
         # A signed real's budget is a share of its range, and data may swing as little as the quietest stimulus.
         return trial.passes(path, replace(budget, real=budget.real / 16).scaled(0.25))
 
@@ -138,7 +138,7 @@ def default_formats(
             else:
                 low = middle + 1
         best = replace(best, **{knob: high})
-    return formats_at(best, lowered, ranges, reloadable)
+    return formats_at(best, lowered, ranges, resolved, reloadable)
 
 
 def _least(trial: Trial) -> Precision:
@@ -157,6 +157,8 @@ def _least(trial: Trial) -> Precision:
             least = replace(least, probability=22, log=20)
         elif trial.has_close_rivals(picker.x):
             least = replace(least, log=16)
+    if any(unit.signals[0].kind is Kind.REAL for unit in looped):  # it may keep an error for ever
+        least = replace(least, real=LOOP_BITS)
     for unit in net.units:  # a near tie in a quantiser picks another row of a table, however different
         if isinstance(unit, Lookup) and unit.signals[0].kind is not Kind.INDEX:
             choosers = [net.drivers[name] for name in unit.index.sources]
@@ -166,11 +168,15 @@ def _least(trial: Trial) -> Precision:
 
 
 def formats_at(
-    precision: Precision, lowered: Lowered, ranges: Mapping[str, Range], reloadable: bool = False
+    precision: Precision,
+    lowered: Lowered,
+    ranges: Mapping[str, Range],
+    resolved: Mapping[str, Range],
+    reloadable: bool = False,
 ) -> dict[str, Format]:
-    """Formats of this precision that hold these ranges."""
+    """Formats that hold `ranges`, and have this precision for signed reals as large as `resolved`."""
     net = lowered.net
-    fractions = _fractions(precision, lowered, ranges)
+    fractions = _fractions(precision, lowered, resolved)
     formats = {}
     for name, signal in net.signals.items():
         if signal.kind is Kind.INDEX:
@@ -183,7 +189,7 @@ def formats_at(
         for name, parameter in unit.parameters.items():
             kind, fraction = unit.signals[0].kind, fractions.get(unit.name, 0)
             if name == f"{unit.name}.weights" and kind is not Kind.PROB:
-                kind, fraction = Kind.REAL, _weight_fraction(precision.real, unit, fraction, ranges)
+                kind, fraction = Kind.REAL, _weight_fraction(precision.real, unit, fraction, resolved)
             elif name == f"{unit.name}.weights":
                 fraction = precision.probability
             stored = reloadable and parameter.learned

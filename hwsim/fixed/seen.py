@@ -6,8 +6,8 @@ import numpy as np
 
 from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.model import IntegerModel
-from hwsim.fixed.ranges import Range
 from hwsim.netlist import Batch, Kind
+from hwsim.netlist.ranges import Range
 
 
 def seen_ranges(path: Datapath, batch: Batch) -> dict[str, Range]:

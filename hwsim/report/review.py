@@ -17,9 +17,9 @@ from hwsim.design import Design, as_design
 from hwsim.errors import InputError
 from hwsim.fixed import IntegerModel
 from hwsim.fixed.lower import lower
-from hwsim.fixed.ranges import Range
 from hwsim.fixed.seen import seen_ranges
 from hwsim.netlist import Batch, Netlist, bind, prune
+from hwsim.netlist.ranges import Range
 from hwsim.rtl.limits import check_design_size
 from hwsim.simulate import analog_backend
 from hwsim.tuning import Tuning, tune

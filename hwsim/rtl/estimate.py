@@ -12,9 +12,9 @@ import numpy as np
 from hwsim.fixed import Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
 from hwsim.fixed.lower import Ratio
-from hwsim.fixed.ranges import Range, read
 from hwsim.netlist import Activation, Delay, Input, LogSum, Lookup, Max, Product, Sum, Unit, Wire
 from hwsim.netlist.batch import Array
+from hwsim.netlist.ranges import Range, read
 from hwsim.netlist.units import Grouped
 from hwsim.rtl.arithmetic.elements import lowered
 from hwsim.rtl.arithmetic.logic import BLOCK_BITS, GATE_ADDER_BITS, SMALL_MEMORY_WORDS, shape_of

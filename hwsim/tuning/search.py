@@ -13,7 +13,7 @@ from hwsim import progress
 from hwsim.errors import InputError
 from hwsim.executor import spread
 from hwsim.fixed import Datapath
-from hwsim.fixed.ranges import Range
+from hwsim.netlist.ranges import Range
 from hwsim.rtl.estimate import Estimate, estimate
 from hwsim.tuning.judges import Score
 from hwsim.tuning.space import Move, Point, Space, fitted

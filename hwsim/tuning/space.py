@@ -13,9 +13,9 @@ from hwsim.errors import InputError
 from hwsim.fixed import Datapath, Format
 from hwsim.fixed.datapath import quantise
 from hwsim.fixed.lower import Lowered, Relative, band_name, lower
-from hwsim.fixed.ranges import Range
 from hwsim.fixed.recipes import recipe
 from hwsim.netlist import Delay, Kind, Sum
+from hwsim.netlist.ranges import Range
 
 HEADROOM = 1.25
 

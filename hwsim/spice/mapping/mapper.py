@@ -6,11 +6,13 @@ import math
 from collections.abc import Sequence
 
 from hwsim.netlist import Kind, Netlist, Unit, Wire
+from hwsim.netlist.masks import first_possible
+from hwsim.netlist.ranges import elements
 from hwsim.netlist.wire import Floats
-from hwsim.spice import cells, ranges
+from hwsim.spice import cells
 from hwsim.spice.cells.parts import DRAIN, GROUND, RAIL_VOLTS, SUPPLY, Line
 from hwsim.spice.mapping.schematic import Schematic
-from hwsim.spice.ranges import FLOOR_VOLTS, HIGH_VOLTS, LOW_VOLTS, Scale
+from hwsim.spice.ranges import FLOOR_VOLTS, HIGH_VOLTS, LOW_VOLTS, Scale, scales
 
 MULTIPLIER_INPUT = 0.15  # tanh's argument at full scale, where it is within 1% of a line
 MULTIPLIER_TRIM = 1.053  # for moderate inversion, drain conductance and finite gain; from the sweep
@@ -23,7 +25,7 @@ class Mapper:
     def __init__(self, net: Netlist, units: Sequence[Unit], schematic: Schematic) -> None:
         self.s = s = schematic
         self.nat = s.process.volts_per_nat
-        s.scales, s.first_possible = ranges.scales(net, units), ranges.first_possible(units)
+        s.scales, s.first_possible = scales(net, units), first_possible(units)
         self.steering = {name for unit in units for wire in unit.wires.values() for name in wire.sources}
         self.reported = {name for wire in net.outputs.values() for name in wire.sources}
         self.reported |= {name for unit in s.on_host for w in unit.wires.values() for name in w.sources}
@@ -54,7 +56,7 @@ class Mapper:
 
     def masked(self, wire: Wire) -> list[tuple[str, Scale]]:
         """As `linear`, but low while the masks make it −∞: the difference of two floors could be anything."""
-        firsts = ranges.read(wire, self.s.first_possible).tolist()
+        firsts = elements(wire, self.s.first_possible).tolist()
         return [
             (self.s.shut(node, t), scale) for (node, scale), t in zip(self.linear(wire), firsts, strict=True)
         ]
