@@ -30,6 +30,10 @@ def meaning(node: Any, versions: Mapping[str, int]) -> Meaning:
             return _newer(node, epsilon=settings.get("epsilon", 1e-5))
         case "Softmax" | "LogSoftmax" if versions[""] < 13:
             return _over_last_axes(_newer(node, axis=1), settings.get("axis", 1))
+        case "GlobalMaxPool":  # in onnx 1.17, it takes every input for an image
+            return lambda inputs: [inputs[0].max(axis=tuple(range(2, inputs[0].ndim)), keepdims=True)]
+        case "Conv" if settings.get("auto_pad") == "VALID":  # in onnx 1.17, it pads
+            return _newer(node, **settings | {"auto_pad": "NOTSET"})
         case "MaxPool" | "AveragePool":
             return _padded_pool(node, settings)
     return evaluator(node, versions)
