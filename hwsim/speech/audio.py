@@ -18,6 +18,9 @@ MAX_SAMPLES = 2**26
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
 #: Two steps of 16-bit audio: dither stays below this.
 _SILENCE = 2.0**-14
+#: What libsndfile gives for the frames of a file that does not count them.
+_UNKNOWN_LENGTH = 2**63 - 1
+_BLOCK_FRAMES = 2**16
 
 
 def check_rate(rate: Any) -> int:
@@ -38,23 +41,59 @@ def mono(samples: Any) -> Floats:
         raise InputError("the recording is empty")
     if not np.isfinite(array).all():
         raise InputError("the recording holds NaN or infinite samples")
-    mixed = array.reshape(len(array), -1).mean(axis=1)
-    if np.ptp(mixed) <= 2 * _SILENCE:
-        cancelled = np.ptp(array, axis=0).max() > 4 * _SILENCE
-        raise InputError(
-            "the recording's channels cancel each other" if cancelled else "the recording is silent"
-        )
+    mixed = _in_phase(array.reshape(len(array), -1)).mean(axis=1)
+    if _is_silent(mixed):
+        raise InputError("the recording is silent")
     return mixed
+
+
+def _in_phase(channels: Floats) -> Floats:
+    """A channel that was wired the wrong way round would cancel the others. The first sets the polarity."""
+    if channels.shape[1] == 1:
+        return channels
+    covariance = np.cov(channels, rowvar=False, bias=True)
+    spread = np.sqrt(covariance.diagonal())
+    loudest = spread.argmax()
+    signs = np.where(covariance[loudest] < -0.5 * spread * spread[loudest], -1, 1)
+    return channels * signs * signs[0]
+
+
+def _is_silent(samples: Floats) -> bool:
+    """No louder than dither, and like it either coarse or steady. 16-bit values in a 32-bit file are neither."""
+    if np.ptp(samples) > 2 * _SILENCE:
+        return False
+    if len(np.unique(samples)) < 64:
+        return True
+    levels = [part.std() for part in np.array_split(samples, 8)]
+    return max(levels) < 3 * min(levels)
+
+
+def _without_tag(content: bytes) -> bytes:
+    """Taggers pad past the end of an ID3 tag, where libsndfile looks for the first MP3 frame."""
+    if not content.startswith(b"ID3"):
+        return content
+    size = sum(byte << 7 * place for place, byte in enumerate(reversed(content[6:10])))
+    return content[10 + size :].lstrip(b"\0")
 
 
 def read_audio(path: str | os.PathLike[str]) -> tuple[Floats, int]:
     """Mono samples, with a full scale of 1, and their rate, from any file that libsndfile reads."""
     import soundfile
 
+    class Stream(soundfile.SoundFile):
+        def seekable(self) -> bool:
+            """A FLAC file written to a pipe does not state its length, and a seek to its end fails."""
+            return False
+
     try:
-        with soundfile.SoundFile(io.BytesIO(Path(path).read_bytes())) as file:
-            _check_length(file.frames * file.channels)
-            return mono(file.read(file.frames)), check_rate(file.samplerate)
+        with Stream(io.BytesIO(_without_tag(Path(path).read_bytes()))) as file:
+            if file.frames < _UNKNOWN_LENGTH:
+                _check_length(file.frames * file.channels)
+            blocks = [file.read(min(file.frames, _BLOCK_FRAMES))]
+            while len(blocks[-1]) == _BLOCK_FRAMES:
+                blocks.append(file.read(_BLOCK_FRAMES))
+                _check_length(sum(block.size for block in blocks))
+            return mono(np.concatenate(blocks)), check_rate(file.samplerate)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
     except soundfile.LibsndfileError as error:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hwsim.errors import InputError
-from hwsim.speech.audio import Floats, at_rate
+from hwsim.speech.audio import Floats
 from hwsim.speech.features import WINDOW_MS, sounding
 from hwsim.speech.frontend import Cepstra
 
@@ -27,7 +27,7 @@ class Cochlea(Cepstra):
 
     def process(self, samples: Any, rate: int) -> Floats:
         """[samples, 1] with a peak of 1, without the silence at either end."""
-        samples = at_rate(samples, rate, self.rate)
+        samples = self._resampled(samples, rate)
         window, step = self.rate * WINDOW_MS // 1000, hop(self.rate)
         if len(samples) < window + 2 * step:
             lasts, needed = (1000 * count / self.rate for count in (len(samples), window + 2 * step))

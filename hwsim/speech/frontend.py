@@ -20,6 +20,8 @@ from hwsim.speech.quantisers import nearest, quantise
 
 MAX_LEVELS = 2**16
 CEPSTRA_RATES = 4000, 48_000
+#: A recording at this share of a front end's rate still reaches into the highest mel filter.
+_LEAST_SHARE_OF_RATE = 7 / 8
 
 
 def _checked(values: Any, field: str, shape: tuple[int | None, ...]) -> Floats:
@@ -127,7 +129,16 @@ class Cepstra:
         return (unscaled - self.offset) / self.scale
 
     def process(self, samples: Any, rate: int) -> Floats:
-        return self.standardised(cepstra(at_rate(samples, rate, self.rate), self.rate))
+        return self.standardised(cepstra(self._resampled(samples, rate), self.rate))
+
+    def _resampled(self, samples: Any, rate: int) -> Floats:
+        """Models that listen to a band which the recording lacks mistake one word for another."""
+        if check_rate(rate) < _LEAST_SHARE_OF_RATE * self.rate:
+            raise InputError(
+                f"the recording's rate is {rate:,} Hz, so it lacks the top of the band of models trained at "
+                f"{self.rate:,} Hz; train them with a recording at {rate:,} Hz among the others"
+            )
+        return at_rate(samples, rate, self.rate)
 
     def symbols(self, features: Any) -> NDArray[np.int64]:
         """[frames, 1]: each frame's nearest code word."""

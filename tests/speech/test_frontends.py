@@ -66,7 +66,7 @@ def test_clipped_audio_gives_finite_features():
         (np.full(4000, 0.25), "is silent"),
         (np.random.default_rng(0).integers(-1, 2, 4000) / 2**15, "is silent"),
         (synthetic.vowel("ah", 300), "too short: it lasts 38 ms"),
-        (np.column_stack([WORD, -WORD]), "channels cancel"),
+        (np.random.default_rng(0).normal(0, 2**-18, 4000), "is silent"),
         (np.append(WORD, np.nan), "NaN"),
     ],
 )
