@@ -6,6 +6,7 @@ import inspect
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -90,14 +91,17 @@ def with_models(design: Design, models: ModelSet | NeuralNet) -> Design:
 
 def data_for(design: Design, path: PathLike) -> Dataset:
     """A data file or folder, read the way that the design's models need."""
-    models = design.origin.models if design.origin else None
-    if isinstance(models, NeuralNet):
-        return load_data(path, models.frontend, columns=models.columns, patterns=models.static)
+    models, decision = design.origin.models if design.origin else None, design.net.decision
+    names = decision.labels if decision and not decision.ahead else ()
     if models is None:
-        return load_data(path)
+        return load_data(path, model_names=names)
+    read = partial(
+        load_data, path, columns=models.columns, parameter_kind=models.parameter_kind, model_names=names
+    )
+    if isinstance(models, NeuralNet):
+        return read(models.frontend, patterns=models.static)
     size, what = models.observes
-    symbols = models.symbol_names or (size if what == "symbols" else None)
-    data = load_data(path, models.frontend, symbols, models.columns)
+    data = read(models.frontend, models.symbol_names or (size if what == "symbols" else None))
     driven = [model for model in models if isinstance(model, SRN) and model.inputs]
     if data.U is not None and driven:
         return replace(data, U=driven[0].joint_inputs(data.U, len(data.X)))

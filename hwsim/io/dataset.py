@@ -22,7 +22,7 @@ class Dataset:
     `labels` and `names` have one entry per sequence; `names` say where each came from, for messages.
     `U` is an SRN's joint inputs [frames], or [frames, input units] (see `SRN.joint_inputs`).
     `load_training_data` also sets the `frontend` and `symbol_names` that trained models should carry,
-    and a table with headings gives their `columns`.
+    a table with headings gives their `columns`, and HTK features their `parameter_kind`.
     """
 
     X: NDArray[Any]
@@ -33,6 +33,7 @@ class Dataset:
     frontend: Frontend | None = None
     symbol_names: tuple[str, ...] | None = None
     columns: Columns | None = None
+    parameter_kind: str | None = None
 
 
 def observations(values: NDArray[Any]) -> NDArray[Any]:

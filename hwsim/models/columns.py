@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from hwsim.errors import InputError
 from hwsim.models import rules
+from hwsim.options import refusing_unknown
 
 
+@refusing_unknown
 @dataclass(frozen=True)
 class Columns:
     """The headings of the features, in the model's order, and of the labels. Letter case plays no part."""

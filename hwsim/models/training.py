@@ -14,6 +14,7 @@ from hwsim.models import rules
 from hwsim.models.modelset import Model, ModelSet
 from hwsim.models.rules import Integers
 from hwsim.models.srn import SRNUnit, check_topology, joint_size
+from hwsim.options import refusing_unknown
 from hwsim.speech import Cepstra, Frontend
 
 _TOPOLOGIES = {
@@ -75,6 +76,7 @@ def _symbols(X: Any, frontend: Frontend | None, declared: int | None) -> tuple[I
     return symbols, declared or int(symbols.max()) + 1
 
 
+@refusing_unknown
 def train(
     X: Any,
     lengths: Any = None,

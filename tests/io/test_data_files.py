@@ -1,4 +1,5 @@
 import re
+import struct
 
 import numpy as np
 import pytest
@@ -78,7 +79,7 @@ def test_a_table_of_symbols(saved, text):
     [
         "Word,Time,pitch\nx,0.5,2\n",
         "A title\npitch,speaker,TIME,word\n2,ann,0.5,x\n",
-        "label,first,second\nx,0.5,2\n",
+        "label,0,1\nx,0.5,2\n",
     ],
 )
 def test_a_models_columns_are_found_by_heading_or_else_by_place(saved, text):
@@ -88,9 +89,13 @@ def test_a_models_columns_are_found_by_heading_or_else_by_place(saved, text):
 
 @pytest.mark.parametrize(
     "text, complaint",
-    [("a,c\n1,2\n", "no column headed 'b', only a, c"), ("a,b,a\n1,2,3\n", "two columns are headed 'a'")],
+    [
+        ("a,c\n1,2\n", "no column headed 'b', only a, c"),
+        ("b_db,a_hz\n1,2\n", "only b_db, a_hz; head the features a, b"),
+        ("a,b,a\n1,2,3\n", "two columns are headed 'a'"),
+    ],
 )
-def test_a_table_with_only_some_of_the_columns_is_refused(saved, text, complaint):
+def test_a_table_without_all_of_the_columns_is_refused(saved, text, complaint):
     with pytest.raises(InputError, match=complaint):
         load_data(saved("t.csv", text), columns=Columns(("a", "b")))
 
@@ -125,6 +130,12 @@ def test_a_table_with_inputs(saved):
         ("t.csv", 'a,b\n1,"1,500"\n', "column 2 (b): line 2 has '1,500', whose comma could mark thousands"),
         ("t.csv", "label,a\nx,1\nx,1,5\nx,2\n", "line 3 has a value in column 3, which has no heading"),
         ("t.csv", "sequence,a\n1,0\n2,0\n1,0\n", "line 4 returns to sequence 1"),
+        ("t.csv", "sequence,a\n1,0\n1,0\n?,0\n2,0\n", "line 4 has '?', which is no sequence"),
+        ("t.csv", "sequence,a\nx,0\n#REF!,0\n#REF!,0\n", "line 3 has '#REF!', which is no sequence"),
+        ("t.csv", "label,a\nx,0\nNaN,0\n", "line 3 has 'NaN', which is no label"),
+        ("t.csv", "Seq ID,a\n1,0\n2,0\n", "a column is headed 'seq id'; head it `sequence`"),
+        ("t.csv", "class,a\n1,0\n2,0\n", "a column is headed 'class'; head it `label`"),
+        ("s.txt", "0 1 0\n1 0 0\n", "each line could be a sequence or a one-hot row"),
         ("t.csv", "sequence,label,a\n1,x,0\n1,y,0\n", "sequence 1, from line 2, has the labels ['x', 'y']"),
     ],
 )
@@ -203,6 +214,19 @@ def test_training_takes_names_and_labels_from_a_folder_of_text(saved):
     assert models.symbol_names == ("sun", "rain", "fog")
     with pytest.raises(InputError, match="'weather' could be a heading or a symbol"):
         load_training_data(saved("t.csv", "weather\nsun\nsun"), "discrete")
+
+
+def test_a_folder_of_htk_features_holds_one_parameter_kind(tmp_path):
+    def save(name, code):
+        (tmp_path / name).write_bytes(struct.pack(">IIHH2f", 1, 100_000, 8, code, 0.5, 1.5))
+
+    save("a.mfc", 6 + 0o100)
+    assert load_training_data(tmp_path, "gaussian").parameter_kind == "MFCC_E"
+    save("b.mfc", 6 + 0o20000)
+    with pytest.raises(InputError, match=r"b\.mfc: .*MFCC_0, but MFCC_E"):
+        load_data(tmp_path)
+    with pytest.raises(InputError, match=r"a\.mfc: .*MFCC_E, but MFCC_0"):
+        load_data(tmp_path, parameter_kind="MFCC_0")
 
 
 def test_ready_made_features_get_a_codebook(saved):

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.io.arrays import data_from_arrays
-from hwsim.io.data.folders import find_data, label_of
+from hwsim.io.data.folders import find_data
+from hwsim.io.data.labels import FOLDER_LEVEL, check_spellings, labels_by_place, respelt
 from hwsim.io.data.symbols import Alphabet, parse_symbol_lines
 from hwsim.io.data.table import parse_table
 from hwsim.io.dataset import Dataset, joined
-from hwsim.io.htk.features import parse_htk_features
+from hwsim.io.htk.features import parameter_kind_of, parse_htk_features
 from hwsim.io.reading import decode, read_array, read_arrays, read_bytes
 from hwsim.models import Columns, neural, rules
 from hwsim.models.training import check_kind
 from hwsim.netlist import bind, gather
 from hwsim.netlist.batch import rows_per_sequence
 from hwsim.networks.cochlea import cochlear_cepstra
+from hwsim.options import refusing_unknown
 from hwsim.progress import note, task
 from hwsim.reference import Reference
 from hwsim.speech import Cepstra, Cochlea, Codebook, Frontend, Waveform, fit_codebook, read_audio
@@ -32,7 +34,21 @@ CODEBOOK_SYMBOLS = 64
 WAVEFORM_LEVELS = 4
 
 
-def _recordings(files: list[Path], root: Path, frontend: Frontend) -> Dataset:
+@dataclass(frozen=True)
+class _Reading:
+    """What the models, or the folder's first file, say of how a file is to be read."""
+
+    alphabet: Alphabet
+    columns: Columns
+    patterns: bool
+    parameter_kind: str | None = None
+    model_names: Sequence[str] | None = None
+
+    def labels(self, files: list[Path], root: Path) -> tuple[str, ...]:
+        return labels_by_place(files, root, self.columns.label, self.model_names)
+
+
+def _recordings(files: list[Path], root: Path, frontend: Frontend, labels: Sequence[str]) -> Dataset:
     sequences, frames = [], 0
     with task("Reading recordings", len(files)) as advance:
         for file in files:
@@ -43,7 +59,7 @@ def _recordings(files: list[Path], root: Path, frontend: Frontend) -> Dataset:
                 rules.check_limit(frames, rules.MAX_FRAMES, "frames")
             advance(1)
     names = [file.name if file == root else str(file.relative_to(root)) for file in files]
-    return joined(sequences, names, [label_of(file, root) for file in files])
+    return joined(sequences, names, labels)
 
 
 def _through_cochlea(samples: Dataset, rate: int) -> Dataset:
@@ -54,18 +70,20 @@ def _through_cochlea(samples: Dataset, rate: int) -> Dataset:
     return replace(samples, X=features, lengths=rows_per_sequence(samples.lengths, net.period))
 
 
-def _one_file(file: Path, form: str, alphabet: Alphabet, columns: Columns, patterns: bool) -> Dataset:
+def _one_file(file: Path, form: str, reading: _Reading) -> Dataset:
+    alphabet = reading.alphabet
     with rules.about(file):
         content = read_bytes(file)
         if form == "htk":
-            data = joined([parse_htk_features(content)], [file.name], None)
+            data = joined([parse_htk_features(content, reading.parameter_kind)], [file.name], None)
+            data = replace(data, parameter_kind=parameter_kind_of(content))
         elif form == "numpy":
             arrays = (
                 {"X": read_array(content, "X")} if file.suffix.lower() == ".npy" else read_arrays(content)
             )
-            data = data_from_arrays(arrays, alphabet, patterns)
+            data = data_from_arrays(arrays, alphabet, reading.patterns)
         elif form == "table":
-            data = parse_table(decode(content), alphabet, columns, patterns)
+            data = parse_table(decode(content), alphabet, reading.columns, reading.patterns)
         else:
             data = parse_symbol_lines(decode(content), alphabet)
         if alphabet.size < rules.MAX_SYMBOLS and data.X.shape[1] == 1:
@@ -73,15 +91,18 @@ def _one_file(file: Path, form: str, alphabet: Alphabet, columns: Columns, patte
         return data
 
 
-def _files(
-    files: list[Path], root: Path, form: str, alphabet: Alphabet, columns: Columns, patterns: bool
-) -> Dataset:
-    first = _one_file(files[0], form, alphabet, columns, patterns)
+def _files(files: list[Path], root: Path, form: str, reading: _Reading) -> Dataset:
+    first = _one_file(files[0], form, reading)
     if files == [root]:
         return first
-    if first.columns and not columns.features:  # the first table sets the order of the others' features
-        columns = replace(columns, features=first.columns.features)
-    parts = [first, *(_one_file(file, form, alphabet, columns, patterns) for file in files[1:])]
+    reading = replace(reading, parameter_kind=first.parameter_kind)
+    if (
+        first.columns and not reading.columns.features
+    ):  # the first table sets the order of the others' features
+        reading = replace(reading, columns=replace(reading.columns, features=first.columns.features))
+    parts = [first, *(_one_file(file, form, reading) for file in files[1:])]
+    unlabelled = [file for file, part in zip(files, parts, strict=True) if not part.labels]
+    places = dict(zip(unlabelled, reading.labels(unlabelled, root), strict=True)) if unlabelled else {}
     shapes = [(part.X.shape[1], None if part.U is None else part.U.shape[1:]) for part in parts]
     names: list[str] = []
     labels: list[str] = []
@@ -90,15 +111,16 @@ def _files(
             raise InputError(f"{file}: its columns or inputs differ from those of {files[0]}")
         name = str(file.relative_to(root))
         names += [name] if len(part.names) == 1 else [f"{name}, {inner}" for inner in part.names]
-        labels += part.labels or [label_of(file, root)] * len(part.names)
+        labels += part.labels or [places[file]] * len(part.names)
     X, lengths = np.concatenate([part.X for part in parts]), np.concatenate([part.lengths for part in parts])
     inputs = [part.U for part in parts if part.U is not None]
     with rules.about(root):
         rules.check_limit(len(X), rules.MAX_FRAMES, "frames")
     U = np.concatenate(inputs) if inputs else None
-    return Dataset(X, lengths, tuple(labels), U, tuple(names), columns=first.columns)
+    return replace(first, X=X, lengths=lengths, labels=tuple(labels), U=U, names=tuple(names))
 
 
+@refusing_unknown
 def load_data(
     path: str | os.PathLike[str],
     frontend: Frontend | None = None,
@@ -106,37 +128,57 @@ def load_data(
     columns: Columns | None = None,
     *,
     patterns: bool = False,
+    parameter_kind: str | None = None,
+    model_names: Sequence[str] | None = None,
 ) -> Dataset:
     """Read data for a set of models, given their `frontend`, their symbols' names or number, and their `columns`.
 
     A front end with a codebook gives features, because the vector quantiser is part of the netlist.
     With `patterns`, for a static net, labelled rows that the file puts in no sequence each make their own.
+    HTK features of another `parameter_kind` are refused. Labels are spelt as the `model_names` are, which
+    also tell which level of nested folders holds them.
     """
     root = Path(path)
     form, files = find_data(root)
-    if form == "audio":
-        if frontend is None:
-            read_audio(files[0])
-            raise InputError(
-                f"{path}: these are recordings, but the models have no frontend to turn audio into their input; "
-                "pass symbols or features, or train the models from recordings"
-            )
-        return _recordings(files, root, frontend)
     if not symbols or (frontend is not None and frontend.codebook is not None):
         alphabet = Alphabet()
     else:
         alphabet = Alphabet(symbols) if isinstance(symbols, int) else Alphabet(len(symbols), list(symbols))
-    return _files(files, root, form, alphabet, columns or Columns(), patterns)
+    reading = _Reading(alphabet, columns or Columns(), patterns, parameter_kind, model_names)
+    if form != "audio":
+        data = _files(files, root, form, reading)
+    elif frontend is not None:
+        data = _recordings(files, root, frontend, reading.labels(files, root))
+    else:
+        read_audio(files[0])
+        raise InputError(
+            f"{path}: these are recordings, but the models have no frontend to turn audio into their input; "
+            "pass symbols or features, or train the models from recordings"
+        )
+    if not (data.labels and model_names):
+        return data
+    labels, known = respelt(data.labels, model_names), set(model_names)
+    strange = [label for label in labels if label not in known]
+    if strange and len(labels) > 1:  # a lone recording is seldom named after its word
+        note(
+            f"{path}: {len(strange):,} of {len(labels):,} sequences count in no accuracy, as their labels "
+            f"({', '.join(map(repr, dict.fromkeys(strange))):.100}) name none of the models "
+            f"({', '.join(map(repr, model_names)):.100})."
+        )
+    return replace(data, labels=labels)
 
 
 def _check_columns(wanted: Columns, found: Columns | None, path: Path) -> None:
     """Columns that were asked for must be there, where a model's remembered ones may give way to the order."""
     found = found or Columns()
     for name in (*wanted.features, wanted.label):
-        if name not in (*found.features, found.label):
+        if name not in (*found.features, found.label) and not (
+            FOLDER_LEVEL.fullmatch(name) and path.is_dir()
+        ):
             raise InputError(f"{path}: it has no column headed {name!r}")
 
 
+@refusing_unknown
 def load_training_data(
     path: str | os.PathLike[str],
     kind: str,
@@ -150,7 +192,7 @@ def load_training_data(
 
     `symbols` is the size of a codebook (64) or the number of levels of the waveform quantiser (4).
     With `cochlea`, the features are a cochlea's, and the models' networks will take samples.
-    `columns` picks a table's features and labels by heading.
+    `columns` picks a table's features and labels by heading; the label `folder2` picks a level of folders.
     """
     check_kind(kind, neural.KINDS)
     continuous = kind == "gaussian" or kind in neural.KINDS
@@ -163,25 +205,29 @@ def load_training_data(
         raise InputError(
             "a cochlea needs recordings, and a kind of model that reads features, which srn is not"
         )
+    alphabet = Alphabet(open=not continuous)
+    reading = _Reading(alphabet, columns or Columns(), kind in neural.STATIC_KINDS)
     if form == "audio":
+        labels = reading.labels(files, root)
+        check_spellings(labels)
         # The lowest rate sets the band, so that no model learns from what only some recordings have.
         rate = min(_HIGHEST_TRAINING_RATE, *(read_audio(file)[1] for file in files))
         if kind == "srn":
             waveform = Waveform(rate, symbols or WAVEFORM_LEVELS)
-            return replace(_recordings(files, root, waveform), frontend=waveform)
+            return replace(_recordings(files, root, waveform, labels), frontend=waveform)
         with rules.about(path):
             unscaled = Cochlea(rate) if cochlea else Cepstra(rate)
-        data = _recordings(files, root, unscaled)
+        data = _recordings(files, root, unscaled, labels)
         data = _through_cochlea(data, rate) if cochlea else data
         frontend = unscaled.fit(rate, [data.X])
         data = replace(data, X=frontend.standardised(data.X), frontend=frontend)
     else:
-        alphabet = Alphabet(open=not continuous)
-        data = _files(files, root, form, alphabet, columns or Columns(), kind in neural.STATIC_KINDS)
+        data = _files(files, root, form, reading)
+        check_spellings(data.labels or ())
         if alphabet.names:
             note(f"The symbols are {', '.join(alphabet.names):.200}.")
             data = replace(data, symbol_names=tuple(alphabet.names))
-    _check_columns(columns or Columns(), data.columns, root)
+    _check_columns(reading.columns, data.columns, root)
     if continuous or data.X.dtype.kind == "i":
         return data
     with task("Fitting the codebook"):

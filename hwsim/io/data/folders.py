@@ -1,4 +1,4 @@
-"""Which files at a path are the data, and the labels that their places give them."""
+"""Which files at a path are the data."""
 
 from __future__ import annotations
 
@@ -35,10 +35,6 @@ def find_data(path: Path) -> tuple[str, list[Path]]:
                 note(f"{path}: left out {len(others)} files of other kinds, such as {others[0].name}.")
             return form, found
     raise InputError(f"{path}: the folder holds no recordings and no .mfc, .htk, .npz, .csv or .txt files")
-
-
-def label_of(file: Path, root: Path) -> str:
-    return file.stem.split("_")[0] if root in (file, file.parent) else file.parent.name
 
 
 def would_be_read(file: Path, folder: Path) -> bool:

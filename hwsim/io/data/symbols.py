@@ -90,6 +90,14 @@ def _is_title(words: list[str], alphabet: Alphabet) -> bool:
     return wordy and 2 * sum(is_number(word) or alphabet.has_name(word) for word in words) <= len(words)
 
 
+def _could_be_one_hot(sequences: list[Integers], alphabet: Alphabet) -> bool:
+    """Of two symbols, a few short sequences look so by chance."""
+    width = alphabet.size
+    return len(sequences) >= (2 if width > 2 else 8) and all(
+        len(row) == width and row.sum() == 1 for row in sequences
+    )
+
+
 def parse_symbol_lines(text: str, alphabet: Alphabet) -> Dataset:
     lines = []
     for number, line in enumerate(text.splitlines(), 1):
@@ -114,5 +122,10 @@ def parse_symbol_lines(text: str, alphabet: Alphabet) -> Dataset:
         raise InputError(
             f"each line has one symbol, which could mean one sequence or {len(lines)}; put a sequence on one "
             "line, or name the file .csv, where each row is a frame and a `sequence` column is optional"
+        )
+    if _could_be_one_hot(sequences, alphabet):
+        raise InputError(
+            "each line could be a sequence or a one-hot row; save one-hot rows as .npz or .csv, "
+            "and such sequences as a .csv with a `sequence` column"
         )
     return joined(sequences, [name for name, _ in lines], None)

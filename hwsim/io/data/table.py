@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -23,6 +24,13 @@ _ROLES = ("sequence", "label", "input")
 _COUNTERS = ("", "frame", "index", "time", "unnamed: 0")
 _REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")
 _HEADINGS = (*_ROLES, *_COUNTERS[1:], "symbol", "symbols")
+#: Headings that are likely meant as a role's, and would silently be features or be ignored.
+_NEARLY = {
+    "sequence": re.compile(r"(seq|sequences?|utt|utterance)[ _-]?(id|no|nr|num|number|index)?"),
+    "label": re.compile(r"(labels?|class)[ _-]?(id)?"),
+}
+#: What spreadsheets and pandas put in a cell that has no value.
+_NO_VALUE = re.compile(r"|nan|<na>|#?n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _CHOOSING = " (head a column of classes `label`, or train with --label HEADING and --features A,B)"
 
 
@@ -116,7 +124,8 @@ def _check_one_decimal_mark(columns: Iterable[Sequence[str]], lines: list[int]) 
                 row = text.count("\0", 0, match.start())
                 found[mark] = f"line {lines[row]} has {cells[row]!r:.40}"
     if len(found) > 1:
-        raise InputError(f"{found[',']} and {found['.']}; save numbers with one decimal mark and no grouping")
+        places = " and ".join(dict.fromkeys([found[","], found["."]]))
+        raise InputError(f"{places}; save numbers with one decimal mark and no grouping")
 
 
 def _symbols(cells: Sequence[str], lines: list[int], alphabet: Alphabet) -> NDArray[np.int64]:
@@ -128,6 +137,16 @@ def _symbols(cells: Sequence[str], lines: list[int], alphabet: Alphabet) -> NDAr
                     raise InputError("the symbol is missing")
                 known[cell] = alphabet.number(cell if alphabet.has_name(cell) else plain_label(cell))
     return np.array([known[cell] for cell in cells], dtype=np.int64)
+
+
+def _check_keys(keys: list[str], role: str, lines: list[int]) -> None:
+    """A stray cell in the column that divides the rows would start a sequence of its own."""
+    rows = Counter(keys)
+    numbered = role == "sequence" and 2 * sum(rows[key] for key in rows if key.isdecimal()) > len(keys)
+    for key, count in rows.items():
+        if _NO_VALUE.fullmatch(key) or (numbered and count == 1 and not key.isdecimal()):
+            found = f"has {key!r:.40}, which is no {role}" if key else f"has no {role}"
+            raise InputError(f"line {lines[keys.index(key)]} {found}; every row needs one")
 
 
 def _starts(
@@ -142,8 +161,7 @@ def _starts(
         return [0], ["sequence 0"], []
     plain = {cell: plain_label(cell) for name in ("sequence", "label") for cell in set(roles.get(name, ()))}
     keys = [plain[cell] for cell in roles[role]]
-    if "" in keys:
-        raise InputError(f"line {lines[keys.index('')]} has no {role}; every row needs one")
+    _check_keys(keys, role, lines)
     alone = patterns and role == "label"
     starts = [row for row, key in enumerate(keys) if alone or row == 0 or key != keys[row - 1]]
     names: dict[str, None] = {}
@@ -155,7 +173,8 @@ def _starts(
     labels = []
     if "label" in roles:
         for name, first, end in zip(names, starts, [*starts[1:], len(keys)], strict=True):
-            found = sorted({plain[cell] for cell in roles["label"][first:end]} - {""})
+            given = {plain[cell] for cell in roles["label"][first:end]}
+            found = sorted(label for label in given if not _NO_VALUE.fullmatch(label))
             if len(found) != 1:
                 raise InputError(
                     f"{name}, from line {lines[first]}, has the labels {found[:3]}; it needs one"
@@ -165,16 +184,34 @@ def _starts(
 
 
 def _chosen(headings: list[str], columns: Columns) -> tuple[str, ...]:
-    """The features to take by heading. A table that has none of their headings is taken in its own order."""
+    """The features to take by heading. A lone feature, or a table with no headings, is taken as it stands."""
     missing = [name for name in columns.features if name not in headings]
-    if len(missing) == len(columns.features):
+    unnamed = all(
+        _numeric(name) or name in (*_ROLES, *_COUNTERS, *_REMARKS, columns.label) for name in headings
+    )
+    if len(missing) == len(columns.features) and (len(missing) < 2 or unnamed):
         return ()
     if missing:
-        raise InputError(f"it has no column headed {missing[0]!r}, only {', '.join(_filled(headings)):.200}")
+        raise InputError(
+            f"it has no column headed {missing[0]!r}, only {', '.join(_filled(headings)):.200}; "
+            f"head the features {', '.join(columns.features):.200}"
+        )
     for name in columns.features:
         if headings.count(name) > 1:
             raise InputError(f"two columns are headed {name!r}")
     return columns.features
+
+
+def _check_headings(headings: list[str], chosen: tuple[str, ...], roles: dict[str, str]) -> None:
+    """Features that were chosen are no mistake, and beside them a column of classes does no harm."""
+    present = {roles[heading] for heading in headings if heading in roles}
+    for role in sorted(_NEARLY.keys() - present - ({"label"} if chosen else set())):
+        for heading in headings:
+            if _NEARLY[role].fullmatch(heading) and heading not in (*chosen, *roles):
+                raise InputError(
+                    f"a column is headed {heading!r}; head it `{role}`, or if it is a feature, "
+                    "train with --features A,B"
+                )
 
 
 def parse_table(text: str, alphabet: Alphabet, columns: Columns, patterns: bool) -> Dataset:
@@ -195,6 +232,7 @@ def parse_table(text: str, alphabet: Alphabet, columns: Columns, patterns: bool)
     role_of = {role: role for role in _ROLES if role not in chosen}
     if columns.label in headings:
         role_of = {name: role for name, role in role_of.items() if role != "label"} | {columns.label: "label"}
+    _check_headings(headings, chosen, role_of)
     for index, cells in enumerate(table):
         heading = headings[index] if index < len(headings) else ""
         if role := role_of.get(heading):
