@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and the folder where finished work is cached."""
+"""Writing files whole or not at all, and sets of files only in place of earlier ones."""
 
 from __future__ import annotations
 
@@ -177,10 +177,3 @@ def _locked(folder: Path) -> Iterator[None]:
         finally:
             with suppress(OSError):  # on Windows, only FileLock itself can delete it
                 path.unlink()
-
-
-def cache_folder(topic: str) -> Path:
-    """The folder for one kind of cached result, under `$HWSIM_CACHE` or the user's cache folder."""
-    from platformdirs import user_cache_dir
-
-    return Path(os.environ.get("HWSIM_CACHE") or user_cache_dir("hwsim")) / topic
