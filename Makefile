@@ -28,7 +28,7 @@ lint: $(VENV)/installed-test
 # rtl/, spice/ and the README's picture, from built-in models.
 generated: $(VENV)/installed
 	@scripts/install-tools.sh ngspice
-	$(VENV)/bin/python scripts/regenerate.py --images
+	$(VENV)/bin/python -m scripts.regenerate --images
 
 # reports/. This needs the outside data, and takes about an hour.
 reports: $(VENV)/installed-test

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 
@@ -13,6 +14,8 @@ from hwsim.netlist.batch import Array, frame_numbers, rows_per_sequence
 from hwsim.netlist.wire import Floats, Ints
 
 WINDOW_NATS = 20.0  # scores further than this below the frame's best are not compared
+DEFAULT_MAX_DROP = 0.5  # points of accuracy
+CONFIDENCE = 0.9  # with which a count of decisions tells a loss of accuracy from chance
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,37 @@ class Budget:
 
 FIXED_POINT = Budget()
 ANALOG = Budget(probability=0.05, nats=3.0, nats_per_frame=0.05, real=0.05, excused=0.05)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What hardware is held to. None of it depends on the errors that the hardware makes.
+
+    Without `max_drop`, every output keeps the budget. With it, that many points of accuracy may be
+    lost, and only the `exported` outputs are held, to four times the budget.
+    """
+
+    budget: Budget
+    max_drop: float | None = None
+    exported: tuple[str, ...] = ()
+
+    @property
+    def bounds(self) -> Budget:
+        return self.budget if self.max_drop is None else self.budget.scaled(4)
+
+    def holds(self, output: str) -> bool:
+        return self.max_drop is None or output in self.exported
+
+    @property
+    def loss_rate(self) -> float:
+        return (self.max_drop or 0.0) / 100
+
+
+def likely_most(count: int, rate: float) -> int:
+    """The most events in `count` trials at this rate that chance explains, with `CONFIDENCE`."""
+    from scipy.special import bdtr
+
+    return bisect_left(range(count), CONFIDENCE, key=lambda events: bdtr(events, count, rate))
 
 
 @dataclass(frozen=True)

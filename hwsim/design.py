@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hwsim.budget import FIXED_POINT, Budget
+from hwsim.budget import FIXED_POINT, Budget, Terms
 from hwsim.errors import InputError
 from hwsim.fixed.datapath import Datapath, quantise
 from hwsim.fixed.defaults import default_formats
@@ -35,7 +35,8 @@ class Design:
 
     `formats` pins the format of any signal or parameter, by name. `fold` is False for a frame per
     clock, True for the least hardware, or about how many clock cycles each unit may take. `longest` is
-    the longest sequence, in steps, for which running totals are sized.
+    the longest sequence, in steps, for which running totals are sized. `max_drop` is the
+    points of accuracy that a design tuned for accuracy was allowed to lose.
     """
 
     net: Netlist
@@ -46,6 +47,7 @@ class Design:
     longest: int = 2**20
     budget: Budget = FIXED_POINT
     origin: Origin | None = None
+    max_drop: float | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.outputs, str):
@@ -56,6 +58,8 @@ class Design:
             raise InputError(f"fold must be True, False or a number of clock cycles, not {self.fold!r}")
         if not 1 <= self.longest <= 2**40:
             raise InputError(f"the longest sequence must have 1 to 2⁴⁰ steps, not {self.longest}")
+        if self.max_drop is not None and not 0 <= self.max_drop <= 100:
+            raise InputError(f"the drop in accuracy must be from 0 to 100 points, not {self.max_drop}")
 
     @cached_property
     def datapath(self) -> Datapath:
@@ -95,7 +99,12 @@ class Design:
         if self.outputs is not None or decision is None:
             return tuple(self.outputs or self.net.output_names)
         path = (self.net.traceback.output,) if self.net.traceback else ()
-        return (decision.output, *decision.exported, *path)
+        return (decision.output, *(decision.exported if self.max_drop is None else ()), *path)
+
+    @property
+    def terms(self) -> Terms:
+        """What a cross-check holds its digital hardware to."""
+        return Terms(self.budget, self.max_drop, self.exported)
 
 
 def architecture(fold: bool | int) -> str:

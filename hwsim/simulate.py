@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from hwsim.design import Design, as_design
 from hwsim.errors import InputError
 from hwsim.fixed import IntegerModel
-from hwsim.netlist import Batch, Kind, Netlist, Normalize, Trace, bind, gather, prune
-from hwsim.netlist.batch import Array, kept_rows, rows_per_sequence, sticky
+from hwsim.netlist import Batch, Kind, Netlist, Trace, bind, gather, prune
+from hwsim.netlist.batch import Array, evidence, impossible_rows, rows_per_sequence
 from hwsim.netlist.paths import trace_states
 from hwsim.netlist.wire import Ints
 from hwsim.reference import Reference
@@ -178,13 +178,4 @@ def _through_ports(model: RtlModel, batch: Batch, threads: int | None) -> tuple[
 
 
 def _impossible(net: Netlist, batch: Batch) -> NDArray[np.bool_]:
-    """In float, the rows from each sequence's first frame that a Normalize finds nothing left in."""
-    scales = [unit.signals[1] for unit in net.units if isinstance(unit, Normalize)]
-    values = Reference(net).trace(batch, [signal.name for signal in scales]).values
-    found = np.zeros(rows_per_sequence(batch.lengths, net.period).sum(), bool)
-    for signal in scales:
-        empty = sticky(
-            values[signal.name].max(axis=1) == -np.inf, rows_per_sequence(batch.lengths, signal.period)
-        )
-        found |= empty[kept_rows(batch.lengths, signal.period, net.period)]
-    return found
+    return impossible_rows(net, Reference(net).trace(batch, evidence(net)).values, batch.lengths)

@@ -47,4 +47,4 @@ def main() -> None:
         app(prog_name="hwsim")
     except HwsimError as error:
         print(f"hwsim: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(error.exit_status)

@@ -89,8 +89,8 @@ def montecarlo(
     wanted = sorted(set(_listed("--sizes", sizes, int)))
     design = source.design(data)
     given = data_for(design, data)
-    batch = bind(design.net, given.X, given.lengths, given.U)
-    right = truth(design.net, batch, given.labels)
+    batch = bind(design.net, given.X, given.lengths, given.U, given.labels)
+    right = truth(design.net, batch)
     known = (right.rows, right.answers) if right else None
     trial = MonteCarlo(design.net, batch, known, chips=chips, max_drop=max_drop, **analog.given())
     sized = None if target is None else trial.sized_for(target)

@@ -11,6 +11,7 @@ from hwsim.cli.options import Chip, Data, Engine, OptionalData, Source
 from hwsim.errors import InputError
 
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
+Verify = Annotated[bool, Option(help="Write Verilog only if the design passes against float on DATA.")]
 
 
 def run(
@@ -105,6 +106,7 @@ def export(
     analog: Chip,
     data: OptionalData = None,
     to: Annotated[str, Option(help="verilog or spice.")] = "verilog",
+    check: Verify = True,
 ) -> None:
     """Write Verilog with a self-checking bench, or a SPICE deck."""
     from hwsim import bundle
@@ -112,9 +114,8 @@ def export(
 
     design = source.design(data)
     given = data_for(design, data) if data else None
-    X, lengths, U = (given.X, given.lengths, given.U) if given else (None, None, None)
     choices = {"fold": source.fold_factor or source.fold or None, "reloadable": source.reloadable or None}
-    print(*bundle.export(design, output, X, lengths, U=U, to=to, **choices, **analog.given()), sep="\n")  # type: ignore[arg-type]
+    print(*bundle.export(design, output, given, to=to, check=check, **choices, **analog.given()), sep="\n")  # type: ignore[arg-type]
 
 
 def reload(
@@ -124,6 +125,7 @@ def reload(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model file to load into it.")],
     output: Folder,
     data: OptionalData = None,
+    check: Verify = True,
 ) -> None:
     """Write another model's memory image for a reloadable design, or refuse one that does not fit."""
     from hwsim.bundle import export_weights
@@ -135,8 +137,7 @@ def reload(
         load_design(design / "design.json" if design.is_dir() else design), load_models(model)
     )
     given = data_for(loaded, data) if data else None
-    X, lengths, U = (given.X, given.lengths, given.U) if given else (None, None, None)
-    print(*export_weights(loaded, output, X, lengths, U=U), sep="\n")
+    print(*export_weights(loaded, output, given, check=check), sep="\n")
 
 
 def draw(

@@ -38,11 +38,15 @@ def print_run(net: Netlist, data: Dataset, found: Outputs, backend: str) -> None
         if found.impossible[end - 1]:
             text += f" (impossible from frame {found.impossible[rows].argmax()}: no state explains it)"
         print(f"{name}: {text}")
-    if decision and (right := truth(net, bind(net, data.X, data.lengths, data.U), data.labels)):
+    if decision and (right := truth(net, bind(net, data))):
         share, baseline = right.share_right(found[decision.output]), right.baseline_share
         total = len(right.rows)
         text = f"accuracy ({backend}, simulated): {share:.1%}, {round(share * total):,} of {total:,}"
-        print(text if baseline is None else f"{text}; repeating the last symbol: {baseline:.1%}")
+        if baseline is not None:
+            text += f"; repeating the last symbol: {baseline:.1%}"
+        elif total < len(names):
+            text += f"; left out: {counted(len(names) - total, 'sequence')} whose label names no model"
+        print(text)
     for line in fact_lines(found.facts):
         progress.note(line)
     if found.overflow.any():

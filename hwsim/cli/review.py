@@ -26,7 +26,6 @@ def tune(
 ) -> None:
     """Find the cheapest design that is good enough, confirm it in RTL, and write a design file."""
     from hwsim import tuning
-    from hwsim.budget import FIXED_POINT
     from hwsim.cli.printing import print_formats
     from hwsim.crosscheck.summary import counted
     from hwsim.io.designfile import save_design
@@ -34,21 +33,24 @@ def tune(
 
     check_output(output, "a design file", data=data, source=source.source)
     # A design that is already tuned starts afresh.
-    design = replace(source.design(data), formats=source.pins(), budget=FIXED_POINT)
+    design = replace(source.design(data), formats=source.pins())
     given = data_for(design, data)
     found = tuning.tune(design, given.X, given.lengths, U=given.U, labels=given.labels, max_drop=max_drop)
-    print_formats(found.design.datapath.pruned(found.design.outputs))
+    print_formats(
+        found.design.datapath.pruned(
+            found.design.outputs if found.max_drop is None else found.design.exported
+        )
+    )
     first, last = found.steps[0], found.steps[-1]
-    goal = "the error budget" if found.max_drop is None else f"a drop of at most {found.max_drop:g} points"
-    print(f"\nTried {counted(found.tried, 'design')} for {goal}.")
+    print(f"\nTried {counted(found.tried, 'design')} for {found.goal}.")
     print(f"Estimated LUT4s: {first.area.luts:,.0f} with the default formats, {last.area.luts:,.0f} tuned.")
     if found.max_drop is not None:
         print(
             f"Accuracy on the search's data: float {found.float_accuracy:.1%}, tuned {last.score.accuracy:.1%}."
         )
     if found.rejected:
-        print(f"{counted(found.rejected, 'cheaper design')} failed on the data held back.")
-    print(f"\nOn the data held back, {found.confirmation}")
+        print(f"{counted(found.rejected, 'cheaper design')} failed the confirmation.")
+    print(f"\nOn {found.confirmed_on}, {found.confirmation}")
     if not found.confirmation.passed:
         print(f"No design passed, not even the default one, so {output} was not written.")
         raise Exit(1)

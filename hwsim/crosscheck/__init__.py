@@ -7,11 +7,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from hwsim.budget import ANALOG, Budget
+from hwsim.budget import ANALOG, Budget, Terms
 from hwsim.crosscheck import hardware
-from hwsim.crosscheck.decisions import check_labels
+from hwsim.crosscheck.decisions import unknown_labels
 from hwsim.crosscheck.judging import judge
-from hwsim.crosscheck.result import Divergence, Result, Verdicts
+from hwsim.crosscheck.result import Result
+from hwsim.crosscheck.verdicts import Divergence, Verdicts
 from hwsim.design import Design, as_design
 from hwsim.errors import InputError
 from hwsim.netlist import Batch, Netlist, bind, prune
@@ -44,15 +45,14 @@ def check(
     budget. `faults` names units to plant a fault in: a flipped weight bit, or a wrongly sized transistor.
     """
     design = as_design(source, outputs=outputs, fold=fold, reloadable=reloadable)
-    batch = bind(prune(design.net, design.outputs), X, lengths, U)
-    return check_batch(design, batch, backends, labels, engine, analog_budget, faults, **analog)
+    batch = bind(prune(design.net, design.outputs), X, lengths, U, labels)
+    return check_batch(design, batch, backends, engine, analog_budget, faults, **analog)
 
 
 def check_batch(
     design: Design,
     batch: Batch,
     backends: Sequence[str],
-    labels: Sequence[object] | None = None,
     engine: str = "batchsim",
     analog_budget: Budget = ANALOG,
     faults: Sequence[str] = (),
@@ -66,7 +66,6 @@ def check_batch(
             "a check needs hardware back ends, such as rtl or spice; float is what they are checked against"
         )
     net = prune(design.net, design.outputs)
-    check_labels(labels, batch)
     if "rtl" in backends:
         check_design_size(design, design.outputs)
     found = {}
@@ -80,8 +79,13 @@ def check_batch(
         else:
             pieces = hardware.observe_analog(backend, net, batch, faults, analog)
         found[backend] = judge(
-            backend, net, batch, labels, design.budget if backend in DIGITAL else analog_budget, pieces
+            backend, net, batch, design.terms if backend in DIGITAL else Terms(analog_budget), pieces
         )
     return Result(
-        net.name, len(batch.lengths), int(rows_per_sequence(batch.lengths, net.period).sum()), found, net
+        net.name,
+        len(batch.lengths),
+        int(rows_per_sequence(batch.lengths, net.period).sum()),
+        found,
+        unknown_labels(net, batch.labels),
+        net,
     )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from hwsim.budget import Budget, Deviation, deviation, distance
-from hwsim.crosscheck.result import Closeness, WithinBudget
+from hwsim.budget import Budget, Deviation, Terms, deviation, distance
+from hwsim.crosscheck.verdicts import Closeness, WithinBudget
 from hwsim.netlist import Activation, Batch, Kind, Lookup, Max, Netlist, Parameter, Wire, gather
 from hwsim.netlist.batch import Array, locate, rows_per_sequence
 from hwsim.netlist.paths import trace_states
@@ -29,17 +30,19 @@ def within_budget(
     reference: Values,
     hardware: Values,
     piece: Batch,
-    budget: Budget,
+    terms: Terms,
     extremes: Values | None = None,
 ) -> WithinBudget:
-    found, lengths = [], piece.lengths
+    found, lengths, budget = [], piece.lengths, terms.bounds
     for name, wire in compared(net).items():
         expected, values = (gather(net, wire, side, lengths) for side in (reference, hardware))
         apart = deviation(net, wire, reference, hardware, lengths, budget, piece.start, extremes)
         found.append(_closeness(name, wire.kind.value, apart, expected, values, piece, wire.period))
     if net.traceback:
         found.append(_path(net, reference, hardware, piece, budget))
-    return WithinBudget(budget, tuple(found))
+    return WithinBudget(
+        budget, tuple(o if terms.holds(o.output) else replace(o, allowed=None, rows_over=0) for o in found)
+    )
 
 
 def _closeness(

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from hwsim.budget import Budget, drifts_apart, extent
+from hwsim.budget import Budget, Terms, drifts_apart, extent, likely_most
 from hwsim.crosscheck.closeness import Values, chooser, shortfall
-from hwsim.crosscheck.result import Accuracy, Change, Decisions
-from hwsim.errors import InputError
+from hwsim.crosscheck.verdicts import Accuracy, Allowance, Change, Decisions
 from hwsim.netlist import Batch, Kind, Netlist, gather
-from hwsim.netlist.batch import frame_numbers, rows_per_sequence
+from hwsim.netlist.batch import Labels, frame_numbers, rows_per_sequence
 from hwsim.netlist.wire import Ints
 
 
@@ -33,18 +33,12 @@ class Truth:
         return None if self.baseline is None else float(np.mean(self.baseline == self.answers))
 
 
-def check_labels(labels: Sequence[object] | None, batch: Batch) -> None:
-    if labels is not None and len(labels) != len(batch.lengths):
-        raise InputError(f"there are {len(labels)} labels for {len(batch.lengths)} sequences")
-
-
-def truth(net: Netlist, batch: Batch, labels: Sequence[object] | None) -> Truth | None:
+def truth(net: Netlist, batch: Batch) -> Truth | None:
     """A predictor's answers are the data itself. Labels are judged at each sequence's last frame.
 
     Sequences whose label names no model are left out.
     """
     decision, rows = net.decision, rows_per_sequence(batch.lengths, net.period)
-    check_labels(labels, batch)
     found = None
     symbols = [
         unit.name for unit in net.inputs if unit.source == "X" and unit.kind is Kind.INDEX and not unit.ahead
@@ -53,12 +47,25 @@ def truth(net: Netlist, batch: Batch, labels: Sequence[object] | None) -> Truth 
         at = np.flatnonzero(frame_numbers(rows) + decision.ahead < np.repeat(rows, rows))
         seen = batch.inputs[symbols[0]][:, 0]
         found = Truth(at, seen[at + decision.ahead], seen[at])
-    elif decision and not decision.ahead and labels is not None and not batch.unfinished:
-        names = decision.labels or map(str, range(net.outputs[decision.output].levels))
-        number = {name: i for i, name in enumerate(names)}
-        answers = np.array([number.get(str(label), -1) for label in labels])
+    elif (answers := _answers(net, batch.labels)) is not None and not batch.unfinished:
         found = Truth((np.cumsum(rows) - 1)[answers >= 0], answers[answers >= 0])
     return found if found and len(found.rows) else None
+
+
+def _answers(net: Netlist, labels: Labels) -> Ints | None:
+    """The decision that each label asks for, or −1 if it names no model."""
+    if labels is None or not net.decision or net.decision.ahead:
+        return None
+    names = net.decision.labels or map(str, range(net.outputs[net.decision.output].levels))
+    number = {name: i for i, name in enumerate(names)}
+    return np.array([number.get(str(label), -1) for label in labels])
+
+
+def unknown_labels(net: Netlist, labels: Labels) -> dict[str, int]:
+    """How many sequences have each label that names no model."""
+    if labels is None or (answers := _answers(net, labels)) is None:
+        return {}
+    return dict(Counter(str(labels[i]) for i in np.flatnonzero(answers < 0).tolist()))
 
 
 def _deciding(net: Netlist) -> dict[str, bool]:
@@ -113,27 +120,20 @@ def changed(
             was, became = (
                 labels[x[row, element]] if labels else str(x[row, element]) for x in (expected, found)
             )
-            changes.append(
-                Change(
-                    name,
-                    element,
-                    int(sequence_of[row]),
-                    int(frame_of[row]),
-                    was,
-                    became,
-                    gap,
-                    bool(gap <= near[row]),
-                )
-            )
+            place = int(sequence_of[row]), int(frame_of[row])
+            changes.append(Change(name, element, *place, was, became, gap, bool(gap <= near[row])))
     return sorted(changes, key=lambda change: (change.sequence, change.frame))
 
 
-def decisions(net: Netlist, reference: Values, hardware: Values, batch: Batch, budget: Budget) -> Decisions:
-    """The verdict on data that is in memory all at once, without accuracy."""
-    count = count_decisions(net, batch.lengths)
-    return Decisions(
-        count, excusable(budget, count), tuple(changed(net, reference, hardware, batch, budget)), None
-    )
+def decisions(
+    count: int, changes: Sequence[Change], terms: Terms, scored: Accuracy | None = None
+) -> Decisions:
+    """The verdict on these changes among `count` decisions."""
+    allowance = None
+    if count and terms.max_drop is not None:
+        lost = likely_most(scored.count, terms.loss_rate) if scored else None
+        allowance = Allowance(terms.max_drop, likely_most(count, terms.loss_rate), lost)
+    return Decisions(count, excusable(terms.budget, count), tuple(changes), scored, allowance)
 
 
 def tally(net: Netlist, right: Truth, reference: Values, hardware: Values, piece: Batch) -> Ints:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwsim.crosscheck.result import Divergence, Exactness
+from hwsim.crosscheck.verdicts import Divergence, Exactness
 from hwsim.fixed import Codes, Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
 from hwsim.netlist import Batch

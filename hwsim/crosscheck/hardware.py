@@ -8,7 +8,7 @@ from typing import Any
 
 from hwsim import progress
 from hwsim.crosscheck.closeness import Values
-from hwsim.crosscheck.result import Divergence, Exactness
+from hwsim.crosscheck.verdicts import Divergence, Exactness
 from hwsim.fixed import Codes, Datapath, IntegerModel, Saturations
 from hwsim.fixed.faults import with_flipped_bits
 from hwsim.netlist import Batch, Netlist

@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hwsim.budget import Budget
+from hwsim.budget import Budget, Terms
 from hwsim.crosscheck.blame import culprit
 from hwsim.crosscheck.closeness import Values, compared, needed, within_budget
-from hwsim.crosscheck.decisions import accuracy, changed, count_decisions, excusable, tally, truth
+from hwsim.crosscheck.decisions import accuracy, changed, count_decisions, decisions, excusable, tally, truth
 from hwsim.crosscheck.hardware import Observed
-from hwsim.crosscheck.result import (
-    Change,
-    Closeness,
-    Decisions,
-    Divergence,
-    Exactness,
-    Verdicts,
-    WithinBudget,
-)
-from hwsim.errors import ToolError
+from hwsim.crosscheck.verdicts import TIE, Change, Closeness, Divergence, Exactness, Verdicts, WithinBudget
+from hwsim.errors import InputError, ToolError
 from hwsim.fixed import Saturations
 from hwsim.netlist import Batch, Kind, Netlist
-from hwsim.netlist.batch import cut_for, locate, rows_per_sequence
+from hwsim.netlist.batch import cut_for, evidence, impossible_rows, locate, rows_per_sequence
 from hwsim.reference import Reference
 
 
@@ -37,22 +29,17 @@ class _Failure:
     detail: str
 
 
-def judge(
-    backend: str,
-    net: Netlist,
-    batch: Batch,
-    labels: Sequence[object] | None,
-    budget: Budget,
-    pieces: Iterable[Observed],
-) -> Verdicts:
+def judge(backend: str, net: Netlist, batch: Batch, terms: Terms, pieces: Iterable[Observed]) -> Verdicts:
     signals, only_float = needed(net)
-    reference, wanted = Reference(net), sorted(signals | only_float)
+    reference, wanted = Reference(net), sorted({*signals, *only_float, *evidence(net)})
     count = count_decisions(net, batch.lengths)
-    allowed = excusable(budget, count)
+    excuses = excusable(terms.budget, count) if terms.max_drop is None else 0
     outputs: dict[str, Closeness] = {}
     changes: list[Change] = []
     saturations: dict[str, Saturations] = {}
-    exact = inexact_at = failed_at = extremes = None
+    suspects: dict[str, Divergence] = {}
+    impossible: dict[int, int] = {}
+    exact = inexact_at = extremes = None
     answers = np.zeros(6, np.int64)
     for number, seen in enumerate(pieces):
         piece = seen.piece
@@ -62,16 +49,18 @@ def judge(
             )
         expected = reference.trace(piece, wanted).values
         found = _complete(backend, seen.values, expected, signals)
-        close = within_budget(net, expected, found, piece, budget, extremes).outputs
-        new = changed(net, expected, found, piece, budget, extremes)
+        close = within_budget(net, expected, found, piece, terms, extremes).outputs
+        new = changed(net, expected, found, piece, terms.budget, extremes)
         inexact_at = inexact_at or seen.inexact_at
-        if not (inexact_at or failed_at) and (failure := _first_failure(close, new, allowed - len(changes))):
-            failed_at = _blame(backend, net, budget, seen, failure)
+        used = sum(change.gap > TIE for change in changes)
+        for failure in sorted(_failures(close, new, excuses - used, terms)):
+            if not inexact_at and failure.verdict not in suspects:
+                suspects[failure.verdict] = _blame(backend, net, terms.budget, seen, failure)
         outputs = {now.output: _worse(outputs.get(now.output), now) for now in close}
         changes += new
-        if right := truth(
-            net, piece, None if labels is None else labels[piece.first : piece.first + len(piece.lengths)]
-        ):
+        for sequence, frame in _first_impossible(net, expected, piece):
+            impossible.setdefault(sequence, frame)
+        if right := truth(net, piece):
             answers += tally(net, right, expected, found, piece)
         if seen.exact:
             before = exact or Exactness(0, 0)
@@ -81,16 +70,23 @@ def judge(
                 saturations[unit] = saturations.get(unit, Saturations()) + counted
         facts = seen.facts
         del seen, expected, found, close  # before the next piece is made
-    decided = Decisions(count, allowed, tuple(changes), accuracy(net, answers))
-    return Verdicts(
-        backend,
-        exact,
-        WithinBudget(budget, tuple(outputs.values())),
-        decided,
-        inexact_at or failed_at,
-        saturations,
-        facts,
+    if len(impossible) == len(batch.lengths) and not any(impossible.values()):
+        raise InputError("no state explains the first frame of any sequence, so this data can check nothing")
+    decided = decisions(count, changes, terms, accuracy(net, answers))
+    failed = [where for where in suspects.values() if where.verdict == "budget" or not decided.passed]
+    first = inexact_at or min(failed, key=lambda where: (where.sequence, where.frame), default=None)
+    within = WithinBudget(terms.bounds, tuple(outputs.values()))
+    return Verdicts(backend, exact, within, decided, first, saturations, facts, impossible)
+
+
+def _first_impossible(net: Netlist, values: Values, piece: Batch) -> Iterator[tuple[int, int]]:
+    """Each sequence of a piece that has an impossible frame, with the first."""
+    rows = rows_per_sequence(piece.lengths, net.period)
+    counts = np.add.reduceat(
+        impossible_rows(net, values, piece.lengths), np.cumsum(rows) - rows, dtype=np.int64
     )
+    for i in np.flatnonzero(counts).tolist():
+        yield piece.first + i, piece.start // net.period + int(rows[i] - counts[i])
 
 
 def _extremes(reference: Reference, batch: Batch, signals: Sequence[str]) -> Values:
@@ -121,27 +117,24 @@ def _worse(earlier: Closeness | None, now: Closeness) -> Closeness:
     return replace(worst, rows_over=earlier.rows_over + now.rows_over)
 
 
-def _first_failure(
-    outputs: Sequence[Closeness], changes: Sequence[Change], excuses_left: int
-) -> _Failure | None:
-    """The earliest failure of verdicts 2 and 3 in one piece."""
-    failures = []
+def _failures(
+    outputs: Sequence[Closeness], changes: Sequence[Change], excuses_left: int, terms: Terms
+) -> Iterator[_Failure]:
+    """In one piece, where each output first fails, and the first change that is not excused."""
     for output in outputs:
         if output.rows_over:
             row = int(output.deviation.over.argmax())
             error, allowed = output.deviation.error[row], output.deviation.allowed[row]
             detail = f"{output.output} is {error:.3g} from float, over the budget of {allowed:.3g}"
             sequence, frame = np.add(locate(output.lengths, row), output.origin).tolist()
-            failures.append(_Failure(sequence, frame, "budget", output.output, detail))
-    for number, change in enumerate(changes):
+            yield _Failure(sequence, frame, "budget", output.output, detail)
+    for number, change in enumerate(c for c in changes if c.gap > TIE or terms.max_drop is not None):
         if not change.near_tie or number >= excuses_left:
             why = "one change more than may be excused" if change.near_tie else "not a near tie"
+            why = why if terms.max_drop is None else "the first of more changes than the allowance explains"
             detail = f"{change.output} is {change.found}, and {change.expected} in float; a gap of {change.gap:.3g}"
-            failures.append(
-                _Failure(change.sequence, change.frame, "decisions", change.output, f"{detail} is {why}")
-            )
-            break
-    return min(failures, default=None)
+            yield _Failure(change.sequence, change.frame, "decisions", change.output, f"{detail} is {why}")
+            return
 
 
 def _blame(backend: str, net: Netlist, budget: Budget, seen: Observed, failure: _Failure) -> Divergence:

@@ -1,4 +1,4 @@
-"""A cross-check's result as text."""
+"""A back end's verdicts as text."""
 
 from __future__ import annotations
 
@@ -6,18 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hwsim.budget import Budget
-from hwsim.crosscheck.result import Accuracy, Decisions, Result, Verdicts, WithinBudget
+from hwsim.crosscheck.verdicts import Accuracy, Closeness, Decisions, Verdicts, WithinBudget
 
 LISTED_CHANGES = 50
-
-
-def summary(result: Result) -> str:
-    lines = [
-        f"{result.network}: {counted(result.frames, 'frame')} in {counted(result.sequences, 'sequence')}, simulated"
-    ]
-    for verdicts in result.backends.values():
-        lines += ["", *_backend(verdicts)]
-    return "\n".join([*lines, "", "PASSED" if result.passed else "FAILED"])
 
 
 def counted(number: int, noun: str) -> str:
@@ -36,19 +27,21 @@ def fact_lines(facts: Mapping[str, Any]) -> Iterator[str]:
         )
 
 
-def _mark(passed: bool) -> str:
-    return "pass" if passed else "FAIL"
+def mark(passed: bool | None) -> str:
+    return {True: "pass", False: "FAIL", None: "not held"}[passed]
 
 
-def _backend(verdicts: Verdicts) -> Iterator[str]:
-    yield f"{verdicts.backend}: {_mark(verdicts.passed)}"
+def verdict_lines(verdicts: Verdicts) -> Iterator[str]:
+    yield f"{verdicts.backend}: {mark(verdicts.passed)}"
     if exact := verdicts.exact:
         differ = f"{exact.different:,} of {exact.compared:,} values differ"
-        yield f"  1. Equal to the integer model: {_mark(exact.passed)} ({differ})"
+        yield f"  1. Equal to the integer model: {mark(exact.passed)} ({differ})"
     else:
         yield "  1. Equal to the integer model: applies only to rtl"
     yield from _within(verdicts.within_budget)
     yield from _decisions(verdicts.decisions)
+    if verdicts.impossible:
+        yield f"  {impossible_text(verdicts.impossible)}"
     for unit, count in verdicts.saturations.items():
         yield f"  Saturations in {unit!r}: {count.overflows:,} overflows, {count.floored:,} scores at the floor"
     yield from (f"  {line}" for line in fact_lines(verdicts.facts))
@@ -63,19 +56,46 @@ def budget_text(budget: Budget) -> str:
     )
 
 
+def impossible_text(impossible: Mapping[int, int]) -> str:
+    sequence, frame = next(iter(impossible.items()))
+    return (
+        f"Impossible in float: {counted(len(impossible), 'sequence')}, first sequence {sequence} from frame {frame}. "
+        "No state explains that frame, so the rest of its sequence tests little."
+    )
+
+
+def error_text(output: Closeness) -> str:
+    return f"{output.error:.3g}" + (
+        ", not held" if output.allowed is None else f" of {output.allowed:.3g} allowed"
+    )
+
+
+def changes_text(verdict: Decisions) -> str:
+    if not verdict.count:
+        return "no output is a decision"
+    text = f"{len(verdict.changes):,} of {verdict.count:,} changed; up to {counted(verdict.excusable, 'near tie')} may"
+    if not (allowance := verdict.allowance):
+        return text
+    text += f", and for a drop of {allowance.max_drop:g} points {counted(allowance.changes, 'other')}"
+    return (
+        f"{text}; net loss {verdict.accuracy.lost:,} of {allowance.lost:,} allowed"
+        if verdict.accuracy
+        else text
+    )
+
+
 def _within(verdict: WithinBudget) -> Iterator[str]:
-    yield f"  2. Within the budget of float: {_mark(verdict.passed)} ({budget_text(verdict.budget)})"
+    terms = "it exports no number" if verdict.passed is None else budget_text(verdict.budget)
+    yield f"  2. Within the budget of float: {mark(verdict.passed)} ({terms})"
     width = max((len(output.output) for output in verdict.outputs), default=0)
     for output in verdict.outputs:
         over = f"; {counted(output.rows_over, 'frame')} over" if output.rows_over else ""
         where = f"sequence {output.sequence}, frame {output.frame}"
-        error = f"worst error {output.error:.3g} of {output.allowed:.3g} allowed"
-        yield f"     {output.output:{width}}  {error} ({where}){over}"
+        yield f"     {output.output:{width}}  worst error {error_text(output)} ({where}){over}"
 
 
 def _decisions(verdict: Decisions) -> Iterator[str]:
-    changed = f"{len(verdict.changes):,} of {verdict.count:,} changed"
-    yield f"  3. Decisions: {_mark(verdict.passed)} ({changed}; up to {counted(verdict.excusable, 'near tie')} may)"
+    yield f"  3. Decisions: {mark(verdict.passed)} ({changes_text(verdict)})"
     for change in verdict.changes[:LISTED_CHANGES]:
         gap = f"float's gap {change.gap:.3g}, {'a near tie' if change.near_tie else 'NOT a near tie'}"
         what = f"{change.output} {change.expected} became {change.found}"

@@ -5,14 +5,15 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, astuple, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from hwsim.budget import Budget
+from hwsim import progress
+from hwsim.budget import DEFAULT_MAX_DROP, FIXED_POINT, Budget
 from hwsim.design import Design, Origin
 from hwsim.errors import InputError
 from hwsim.files import write_whole
@@ -24,7 +25,7 @@ from hwsim.netlist import Decision, Kind, Netlist, Parameter, Traceback, Unit, W
 from hwsim.netlist.wire import frozen
 
 FORMAT = "hwsim-design"
-VERSION = 1
+VERSION = 2
 _UNITS = {
     kind.__name__: kind
     for kind in vars(units).values()
@@ -130,12 +131,13 @@ class _Origin(_Entry):
 
 class _File(_Entry):
     format: Literal["hwsim-design"]
-    version: Literal[1]
+    version: Literal[1, 2]
     outputs: list[str] | None
     fold: bool | int
     reloadable: bool
     longest: int
     budget: Budget
+    max_drop: float | None = None
     formats: dict[str, Format]
     netlist: _Netlist
     origin: _Origin | None
@@ -182,6 +184,7 @@ def design_text(design: Design) -> str:
         "reloadable": design.reloadable,
         "longest": design.longest,
         "budget": asdict(design.budget),
+        "max_drop": design.max_drop,
         "formats": {name: asdict(form) for name, form in design.datapath.formats.items()},
         "netlist": {
             "name": net.name,
@@ -228,7 +231,7 @@ def load_design(path: str | os.PathLike[str]) -> Design:
         version = document.get("version") if isinstance(document, dict) else None
         if isinstance(version, int) and version > VERSION:
             raise InputError(
-                f"it is a version {version} design, and this hwsim reads version {VERSION}; upgrade hwsim"
+                f"it is a version {version} design, and this hwsim reads up to {VERSION}; upgrade hwsim"
             )
         try:
             file = _File.model_validate(document)
@@ -242,6 +245,21 @@ def load_design(path: str | os.PathLike[str]) -> Design:
         traceback = back.traceback(outputs) if back else None
         net = Netlist(stored.name, tuple(map(_unit, stored.units)), outputs, stored.decision, traceback)
         origin = file.origin.origin() if file.origin else None
-        return Design(
-            net, file.formats, file.outputs, file.fold, file.reloadable, file.longest, file.budget, origin
-        )
+        choices = file.formats, file.outputs, file.fold, file.reloadable, file.longest, file.budget
+        design = Design(net, *choices, origin, file.max_drop)
+        return _from_version_1(design, path) if file.version == 1 else design
+
+
+def _from_version_1(design: Design, path: str | os.PathLike[str]) -> Design:
+    """Version 1 did not record the accuracy that tuning might lose, but a budget made from the design's errors.
+
+    A budget of the user's own stands only in an export's file, which lists its outputs.
+    """
+    own = FIXED_POINT.scaled(1 if design.outputs is None else 4)
+    if not design.net.decision or np.less_equal(astuple(design.budget), astuple(own)).all():
+        return design
+    progress.note(
+        f"{path} has a budget that was made from its own errors. It is held to a drop of "
+        f"{DEFAULT_MAX_DROP} points of accuracy instead; tune it again to record another."
+    )
+    return replace(design, budget=FIXED_POINT, max_drop=DEFAULT_MAX_DROP)

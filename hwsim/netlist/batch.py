@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hwsim.errors import InputError
 from hwsim.netlist.graph import Netlist
-from hwsim.netlist.units import Input
+from hwsim.netlist.units import Input, Normalize
 from hwsim.netlist.wire import Ints, Kind, Wire
 
 Array = NDArray[Any]
+Labels = Sequence[object] | None
 T = TypeVar("T")
 
 
@@ -57,17 +58,35 @@ def kept_rows(lengths: Ints, period: int, slower: int) -> Ints:
     return np.flatnonzero(kept)
 
 
+@runtime_checkable
+class Sequences(Protocol):
+    """Arrays that come with their lengths, inputs and labels, as in a `Dataset`."""
+
+    @property
+    def X(self) -> Array: ...
+    @property
+    def lengths(self) -> Ints: ...
+    @property
+    def U(self) -> Ints | None: ...
+    @property
+    def labels(self) -> Labels: ...
+
+
+Data = Sequences | ArrayLike | Mapping[str, ArrayLike]
+
+
 @dataclass(frozen=True)
 class Batch:
     """Validated data: for each Input unit, an array [steps, size], int64 for an index, else float64.
 
-    A piece of the data starts at sequence number `first`. One that is only part of a long sequence
-    starts at step `start` of it, is `unfinished` unless it is the last, and shares `carry` with the
-    other parts: each back end keeps its state there, under itself as the key.
+    `labels` has one for each sequence. A piece of the data starts at sequence number `first`. One that
+    is only part of a long sequence starts at step `start` of it, is `unfinished` unless it is the last,
+    and shares `carry` with the other parts: each back end keeps its state there, under itself as the key.
     """
 
     inputs: Mapping[str, Array]
     lengths: Ints
+    labels: Labels = None
     first: int = 0
     start: int = 0
     unfinished: bool = False
@@ -101,7 +120,8 @@ class Batch:
 
     def _steps(self, at: int, lengths: Ints, number: int) -> Batch:
         inputs = {name: x[at : at + lengths.sum()] for name, x in self.inputs.items()}
-        return replace(self, inputs=inputs, lengths=lengths, first=self.first + number)
+        labels = self.labels and self.labels[number : number + len(lengths)]
+        return replace(self, inputs=inputs, lengths=lengths, labels=labels, first=self.first + number)
 
 
 @dataclass(frozen=True)
@@ -135,13 +155,33 @@ def gather(net: Netlist, wire: Wire, values: Mapping[str, Array], lengths: Ints)
     return result
 
 
+def evidence(net: Netlist) -> list[str]:
+    """The signals that tell an impossible frame: the scale of each Normalize."""
+    return [unit.signals[1].name for unit in net.units if isinstance(unit, Normalize)]
+
+
+def impossible_rows(net: Netlist, values: Mapping[str, Array], lengths: Ints) -> NDArray[np.bool_]:
+    """The rows of the outputs from each sequence's first frame that a Normalize finds nothing left in."""
+    found = np.zeros(rows_per_sequence(lengths, net.period).sum(), bool)
+    for name in evidence(net):
+        period = net.signals[name].period
+        empty = sticky(values[name].max(axis=1) == -np.inf, rows_per_sequence(lengths, period))
+        found |= empty[kept_rows(lengths, period, net.period)]
+    return found
+
+
 def bind(
     net: Netlist,
-    X: ArrayLike | Mapping[str, ArrayLike],
+    X: Data,
     lengths: ArrayLike | None = None,
     U: ArrayLike | None = None,
+    labels: Labels = None,
 ) -> Batch:
-    """Check data against a netlist's inputs. X is as in hmmlearn, or maps each source to such an array."""
+    """Check data against a netlist's inputs.
+
+    X is a `Dataset`, an array as in hmmlearn, or a mapping from each source to such an array.
+    """
+    X, lengths, U, labels = unpacked(X, lengths, U, labels)
     given = dict(X) if isinstance(X, Mapping) else {"X": X}
     if U is not None:
         given["U"] = U
@@ -154,7 +194,24 @@ def bind(
         counts = ", ".join(f"{source} has {len(array)}" for source, array in arrays.items())
         raise InputError(f"the data differ in their numbers of frames: {counts}")
     checked = _lengths(lengths, steps.pop())
-    return Batch({unit.name: _read(unit, arrays[unit.source], checked) for unit in net.inputs}, checked)
+    if labels is not None and len(labels) != len(checked):
+        raise InputError(f"there are {len(labels)} labels for {len(checked)} sequences")
+    inputs = {unit.name: _read(unit, arrays[unit.source], checked) for unit in net.inputs}
+    return Batch(inputs, checked, None if labels is None else tuple(labels))
+
+
+def unpacked(
+    X: Data, lengths: ArrayLike | None, U: ArrayLike | None, labels: Labels
+) -> tuple[Any, ArrayLike | None, ArrayLike | None, Labels]:
+    """X, lengths, U and labels as separate arrays. Those given beside a `Dataset` replace its own."""
+    if not isinstance(X, Sequences):
+        return X, lengths, U, labels
+    return (
+        X.X,
+        X.lengths if lengths is None else lengths,
+        X.U if U is None else U,
+        X.labels if labels is None else labels,
+    )
 
 
 def _as_rows(source: str, data: ArrayLike) -> Array:

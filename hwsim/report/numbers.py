@@ -47,10 +47,11 @@ def numbers(review: Review, caption: str) -> dict[str, Any]:
             "synthesis": synthesis.to_json() if synthesis else None,
         },
         "check": {
-            "on": "the data held back from the search" if review.tuned else "all the data",
+            "on": tuning.confirmed_on if review.tuned else "all the data",
             **review.check.to_json(),
         },
         "search": {
+            "goal": tuning.goal,
             "max_drop_points": tuning.max_drop,
             "float_accuracy": tuning.float_accuracy,
             "designs_tried": tuning.tried,

@@ -17,7 +17,7 @@ from hwsim.io.designfile import design_text
 from hwsim.report.drawing import draw
 from hwsim.report.numbers import numbers
 from hwsim.report.review import AnalogSide, Review
-from hwsim.report.sections import Pictures, Table, headline, sections, verdict_lines
+from hwsim.report.sections import Pictures, Table, headline, sections, verdict_rows
 from hwsim.report.traces import plot_check
 from hwsim.report.tradeoff import AXES, plot_tradeoff
 
@@ -39,7 +39,7 @@ def write_report(review: Review, folder: str | os.PathLike[str], caption: str = 
         "numbers": found,
         "passed": verdicts.passed,
         "headline": headline(found, verdicts),
-        "verdicts": verdict_lines(verdicts),
+        "verdicts": verdict_rows(verdicts),
         "charts": Pictures({f"{against}.png": f"The search, against {against}" for against in AXES}),
         "sections": list(sections(review, found, list(pictures))),
     }

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hwsim.budget import ANALOG, FIXED_POINT
+from hwsim.budget import ANALOG, FIXED_POINT, Terms
 from hwsim.crosscheck import Result, check_batch
 from hwsim.crosscheck.blame import own_errors
 from hwsim.design import Design, as_design
@@ -23,7 +23,7 @@ from hwsim.netlist.ranges import Range
 from hwsim.rtl.limits import check_design_size
 from hwsim.simulate import analog_backend
 from hwsim.tuning import Tuning, tune
-from hwsim.tuning.judges import BudgetJudge
+from hwsim.tuning.judge import Judge
 from hwsim.tuning.search import Step
 
 if TYPE_CHECKING:
@@ -87,12 +87,14 @@ def review(
 
         part_named(target)  # a misspelt part is refused before the long work
     check_design_size(design, design.outputs)
-    batch = bind(prune(design.net, design.outputs), X, lengths, U)
+    batch = bind(prune(design.net, design.outputs), X, lengths, U, labels)
     tuned = not set(lower(design.net).net.signals) <= set(design.formats)
-    start = design if tuned else replace(design, formats={}, budget=FIXED_POINT)
-    tuning = tune(start, X, lengths, U=U, labels=labels, max_drop=max_drop)
+    start = design if tuned else replace(design, formats={})
+    tuning = tune(
+        start, X, lengths, U=U, labels=labels, max_drop=design.max_drop if max_drop is None else max_drop
+    )
     design = tuning.design if tuned else design
-    check = tuning.confirmation if tuned else check_batch(design, batch, ["rtl"], labels)
+    check = tuning.confirmation if tuned else check_batch(design, batch, ["rtl"])
 
     path, sample = design.datapath.pruned(design.outputs), _start(batch, BLAMED_STEPS)
     errors = own_errors(check.net, IntegerModel(path).trace(sample, path.signals).values, sample, FIXED_POINT)
@@ -136,10 +138,8 @@ def _analog(
         return f"Its {count:,} transistors are too many to simulate in {seconds:g} s; raise --analog-seconds."
     sample = _start(batch, steps)
     check = check_batch(design, sample, ["spice"], **options)
-    error = max(
-        (float(o.deviation.share.max()) for o in check.backends["spice"].within_budget.outputs), default=0.0
-    )
-    judge = BudgetJudge(net, sample, None, ANALOG, cautious=False)
+    error = check.backends["spice"].within_budget.worst_share
+    judge = Judge(net, sample, Terms(ANALOG), cautious=False)
     errors = [
         (step, judge(step.path.pruned(design.outputs)).harm) for step in (*tuning.steps, *tuning.too_far)
     ]

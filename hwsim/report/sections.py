@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from hwsim.crosscheck import Verdicts
-from hwsim.crosscheck.summary import accuracy_text, budget_text, counted
+from hwsim.crosscheck.summary import (
+    accuracy_text,
+    budget_text,
+    changes_text,
+    counted,
+    error_text,
+    impossible_text,
+    mark,
+)
 from hwsim.report.review import AnalogSide, Review
 
 LISTED_CHANGES = 200
@@ -65,37 +73,29 @@ def headline(found: Mapping[str, Any], verdicts: Verdicts) -> list[tuple[str, st
     return figures
 
 
-def verdict_lines(verdicts: Verdicts) -> list[tuple[bool, str, str]]:
-    """Each of the three verdicts: whether it passed, its name and its figures."""
+def verdict_rows(verdicts: Verdicts) -> list[tuple[str, str, str]]:
+    """Each of the three verdicts: its outcome, its name and its figures."""
     assert verdicts.exact
     exact, close, decided = verdicts.exact, verdicts.within_budget, verdicts.decisions
-    errors = "; ".join(f"{o.output} {o.error:.2g} of {o.allowed:.3g}" for o in close.outputs)
+    differ = f"{exact.different:,} of {exact.compared:,} values differ"
+    errors = "; ".join(f"{output.output} {error_text(output)}" for output in close.outputs)
     return [
+        (mark(exact.passed), "RTL equals the integer model", differ),
         (
-            exact.passed,
-            "RTL equals the integer model",
-            f"{exact.different:,} of {exact.compared:,} values differ",
+            mark(close.passed),
+            "Within its budget of float",
+            f"worst errors: {errors or 'no output is a number'}",
         ),
-        (close.passed, "Within its budget of float", f"worst errors: {errors or 'no output is a number'}"),
-        (
-            decided.passed,
-            "Decisions",
-            f"{len(decided.changes):,} of {decided.count:,} changed; {decided.excusable:,} may",
-        ),
+        (mark(decided.passed), "Decisions", changes_text(decided)),
     ]
 
 
 def sections(review: Review, found: Mapping[str, Any], files: Sequence[str]) -> Iterator[Section]:
     verdicts, search = review.check.backends["rtl"], found["search"]
-    goal = (
-        "keeps the error budget"
-        if search["max_drop_points"] is None
-        else f"loses at most {search['max_drop_points']:g} points of accuracy"
-    )
     frames, sequences = counted(review.check.frames, "frame"), counted(review.check.sequences, "sequence")
     method = [
         f"The search tried {counted(search['designs_tried'], 'design')} in the integer model, on three quarters of "
-        f"the data, for the cheapest that {goal}; the charts show its steps on that part."
+        f"the data, for the cheapest within {search['goal']}; the charts show its steps on that part."
         + (
             "" if review.tuned else " The design under review is the one given, which need not be its choice."
         ),
@@ -108,6 +108,8 @@ def sections(review: Review, found: Mapping[str, Any], files: Sequence[str]) -> 
         method.append(
             f"{counted(search['rejected_on_held_back_data'], 'cheaper design')} failed on the data held back first."
         )
+    if verdicts.impossible:
+        method.append(impossible_text(verdicts.impossible))
     if verdicts.first_divergence:
         method.append(f"First divergence: {verdicts.first_divergence}.")
     yield Section("Method", method)
@@ -171,7 +173,7 @@ def _changes(verdicts: Verdicts) -> Section:
         "Changed decisions",
         [
             Table(
-                ["Sequence", "Frame", "Output", "Float", "RTL", "Float's gap", "Within twice the budget"],
+                ["Sequence", "Frame", "Output", "Float", "RTL", "Float's gap", "A near tie"],
                 rows,
             ),
             *more,

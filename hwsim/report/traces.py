@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from hwsim.budget import WINDOW_NATS
-from hwsim.crosscheck.result import Closeness, Result, Verdicts
+from hwsim.crosscheck.result import Result
+from hwsim.crosscheck.verdicts import Closeness, Verdicts
 from hwsim.netlist import Kind
 from hwsim.report.figures import COLOURS, NAMES, figure
 
@@ -69,13 +70,15 @@ def _column(output: Closeness, top: Axes, bottom: Axes, colour: str) -> None:
     if relative:
         top.set_ylim(-2 * WINDOW_NATS, 2)
     some = f", largest {len(shown)} of {expected.shape[1]}" if len(shown) < expected.shape[1] else ""
+    some += " (not held)" * (output.allowed is None)
     top.set(title=f"{output.output}{some}", ylabel="nats from the frame's best" if relative else unit)
 
     error, allowed = output.deviation.error[rows], output.deviation.allowed[rows]
     reach = max(allowed.max(), error[np.isfinite(error)].max(initial=0)) or 1.0
     least = float(np.clip(np.quantile(error.clip(0, reach), 0.1), reach / 1e5, reach / 30))
     bottom.plot(frames, error.clip(least, 2 * reach), color=colour, linewidth=0.8, marker=marker)
-    bottom.plot(frames, allowed, "k--", linewidth=1, marker=marker and "_")
+    if output.allowed is not None:
+        bottom.plot(frames, allowed, "k--", linewidth=1, marker=marker and "_")
     bottom.set(yscale="log", ylim=(least, 3 * reach), xlabel=f"frame of sequence {output.sequence}")
     bottom.set_ylabel(f"error, {'nats lost' if output.kind == 'path' else unit}")
     bottom.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))

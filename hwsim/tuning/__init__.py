@@ -2,55 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hwsim.budget import CONFIDENCE, DEFAULT_MAX_DROP
 from hwsim.crosscheck import Result, check_batch
-from hwsim.crosscheck.decisions import truth
+from hwsim.crosscheck.decisions import truth, unknown_labels
 from hwsim.design import Design, as_design
 from hwsim.errors import InputError
 from hwsim.fixed.seen import seen_ranges
 from hwsim.netlist import Batch, Netlist, bind, prune
-from hwsim.netlist.batch import frame_numbers
+from hwsim.netlist.batch import Data, Labels, frame_numbers
 from hwsim.rtl.limits import check_design_size
-from hwsim.tuning.budgeting import tuned_budget
-from hwsim.tuning.judges import AccuracyJudge, BudgetJudge
-from hwsim.tuning.search import Judge, Search, Step
+from hwsim.tuning.judge import Judge
+from hwsim.tuning.search import Search, Step
 from hwsim.tuning.space import Space
 
-DEFAULT_MAX_DROP = 0.5  # points of accuracy, where the data has labels
 HELD_BACK = 0.25
-
-Labels = Sequence[object] | None
 
 
 @dataclass(frozen=True)
 class Tuning:
     """`steps` runs from the default design to the chosen one, on the search's part of the data.
 
-    `too_far` shows what still fewer bits would do.
+    `too_far` shows what still fewer bits would do. `goal` says what the design was held to, and why.
 
-    `confirmation` is the chosen design's cross-check in RTL on the part held back. `rejected` counts the
-    cheaper designs that failed there first.
+    `confirmation` is the chosen design's cross-check in RTL, on the data that `confirmed_on` names. If it
+    did not pass, no design did. `rejected` counts the cheaper designs that failed there first.
     """
 
     design: Design
     steps: tuple[Step, ...]
     too_far: tuple[Step, ...]
-    max_drop: float | None
+    goal: str
     float_accuracy: float | None
     tried: int
     rejected: int
     confirmation: Result
-    held_back: Batch
+    confirmed_on: str
+
+    @property
+    def max_drop(self) -> float | None:
+        return self.design.max_drop
 
 
 def tune(
     source: Netlist | Design,
-    X: ArrayLike | Mapping[str, ArrayLike],
+    X: Data,
     lengths: ArrayLike | None = None,
     *,
     U: ArrayLike | None = None,
@@ -63,67 +64,66 @@ def tune(
     With labels, the design may lose `max_drop` points of accuracy, by default 0.5. A predictor's labels
     are its data, if `max_drop` is given. Otherwise the design must keep its error budget.
     """
-    design = as_design(source, fold=fold)
+    design = replace(as_design(source, fold=fold), max_drop=max_drop)
     check_design_size(design, design.outputs)  # the winner must run in RTL
-    net = prune(design.net, design.outputs)
-    batch = bind(net, X, lengths, U)
-    max_drop = _allowance(net, batch, labels, max_drop)
-    searched, held_back = _split(batch, labels)
-    judged = list(net.output_names) if max_drop is None or not net.decision else [net.decision.output]
+    batch = bind(prune(design.net, design.outputs), X, lengths, U, labels)
+    searched, held_back = _split(batch)
+    max_drop, goal = _goal(prune(design.net, design.outputs), batch, max_drop)
+    design = replace(design, max_drop=max_drop)
+    net = prune(design.net, design.outputs if max_drop is None else design.exported)
+    judged = net.output_names
+    first, second = Judge(net, searched, design.terms, True), Judge(net, held_back, design.terms, False)
+    if max_drop is not None and not (first.right and second.right):
+        raise InputError("there are too few labelled sequences both to search and to confirm")
 
-    def judge(part: tuple[Batch, Labels], cautious: bool) -> AccuracyJudge | BudgetJudge:
-        right = truth(net, *part)
-        if max_drop is None:
-            return BudgetJudge(net, part[0], right, design.budget, cautious)
-        if right is None:
-            raise InputError("there are too few labelled sequences both to search and to confirm")
-        return AccuracyJudge(net, part[0], right, max_drop / 100, cautious)
-
-    space = Space(design, judged, seen_ranges(design.datapath.pruned(judged), searched[0]))
-    first = judge(searched, cautious=True)
-    search = Search(space, first, judged, judged if max_drop is None else design.exported)
+    space = Space(design, judged, seen_ranges(design.datapath.pruned(judged), searched))
+    search = Search(space, first, judged)
     steps = search.run()
-    confirm = judge(held_back, cautious=False)
-    for rejected, step in enumerate(reversed(steps)):
-        tuned = replace(design, formats=space.final(step.point))
-        if max_drop is not None:
-            tuned = replace(tuned, budget=tuned_budget(tuned, searched[0]))
-        if step is steps[0] or _holds(tuned, confirm, judged, held_back):
-            confirmation = check_batch(tuned, held_back[0], ["rtl"], held_back[1])
-            taken, too_far = tuple(steps[: len(steps) - rejected]), tuple(search.beyond(steps[-1]))
-            return Tuning(
-                tuned,
-                taken,
-                too_far,
-                max_drop,
-                first.accuracy,
-                search.tried,
-                rejected,
-                confirmation,
-                held_back[0],
-            )
-    raise AssertionError("the search always has the default design")
+    for kept in range(len(steps), 0, -1):
+        tuned = replace(design, formats=space.final(steps[kept - 1].point))
+        if kept == 1 or second(tuned.datapath.pruned(judged)).acceptable:
+            confirmation, on = _confirmed(tuned, held_back, batch, last=kept == 1)
+            if confirmation.passed:
+                break
+    too_far, rejected = tuple(search.beyond(steps[-1])), len(steps) - kept
+    return Tuning(
+        tuned, tuple(steps[:kept]), too_far, goal, first.accuracy, search.tried, rejected, confirmation, on
+    )
 
 
-def _holds(design: Design, judge: Judge, judged: Sequence[str], part: tuple[Batch, Labels]) -> bool:
-    return judge(design.datapath.pruned(judged)).acceptable and check_batch(design, part[0], ["fixed"]).passed
+def _confirmed(design: Design, held_back: Batch, whole: Batch, last: bool) -> tuple[Result, str]:
+    """A design must pass on all the data, as its user will check, and in RTL on what the search never saw."""
+    overall = check_batch(design, whole, ["fixed"])
+    if overall.passed:
+        return check_batch(design, held_back, ["rtl"]), "the data held back"
+    return check_batch(design, whole, ["rtl"]) if last else overall, "all the data"
 
 
-def _allowance(net: Netlist, batch: Batch, labels: Labels, max_drop: float | None) -> float | None:
-    if max_drop is not None and not 0 <= max_drop <= 100:
-        raise InputError(f"the drop in accuracy must be from 0 to 100 points, not {max_drop}")
-    if truth(net, batch, labels) is None:
-        if max_drop is not None:
-            raise InputError(
-                "a drop in accuracy needs a decision, and labels that name its models; "
-                "leave it out to tune to the error budget"
-            )
-        return None
-    assert net.decision
-    return DEFAULT_MAX_DROP if max_drop is None and not net.decision.ahead else max_drop
+def _goal(net: Netlist, batch: Batch, asked: float | None) -> tuple[float | None, str]:
+    """The points of accuracy that may be lost, or None to keep the error budget; and that in words."""
+    right, budget = truth(net, batch), "the error budget"
+    if right is None and asked is not None:
+        raise InputError(
+            "a drop in accuracy needs a decision, and labels that name its models; "
+            "leave it out to tune to the error budget"
+        )
+    if right is None or (asked is None and right.baseline is not None):
+        return None, f"{budget}, since no label names a model" if unknown_labels(
+            net, batch.labels
+        ) else budget
+    drop = DEFAULT_MAX_DROP if asked is None else asked
+    # With fewer answers, a design that loses more than is allowed could well lose none of them.
+    least = math.ceil(-100 * math.log(1 - CONFIDENCE) / drop) if drop else math.inf
+    if len(right.rows) >= least:
+        return drop, f"a drop of at most {drop:g} points"
+    needs = f"needs at least {least:,} answers" if drop else "cannot be shown on any data"
+    return (
+        None,
+        f"{budget}, since a drop of at most {drop:g} points {needs}, and the data has {len(right.rows):,}",
+    )
 
 
-def _split(batch: Batch, labels: Labels) -> tuple[tuple[Batch, Labels], tuple[Batch, Labels]]:
+def _split(batch: Batch) -> tuple[Batch, Batch]:
     """A seeded share of the sequences is held back; of only a few, the end of each."""
     lengths = batch.lengths
     if len(lengths) >= 1 / HELD_BACK:
@@ -133,9 +133,10 @@ def _split(batch: Batch, labels: Labels) -> tuple[tuple[Batch, Labels], tuple[Ba
         back = frame_numbers(lengths) >= np.repeat(np.ceil(lengths * (1 - HELD_BACK)), lengths)
     if not back.any():
         raise InputError("there is too little data to hold any back; give at least 4 frames")
-    parts = []
-    for rows in (~back, back):
+
+    def part(rows: np.ndarray) -> Batch:
         kept = np.add.reduceat(rows, np.cumsum(lengths) - lengths, dtype=np.int64)
-        part = Batch({name: x[rows] for name, x in batch.inputs.items()}, kept[kept > 0])
-        parts.append((part, None if labels is None else [labels[i] for i in np.flatnonzero(kept).tolist()]))
-    return parts[0], parts[1]
+        labels = batch.labels and [batch.labels[i] for i in np.flatnonzero(kept).tolist()]
+        return Batch({name: x[rows] for name, x in batch.inputs.items()}, kept[kept > 0], labels)
+
+    return part(~back), part(back)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,10 +15,9 @@ from hwsim.executor import spread
 from hwsim.fixed import Datapath
 from hwsim.netlist.ranges import Range
 from hwsim.rtl.estimate import Estimate, estimate
-from hwsim.tuning.judges import Score
+from hwsim.tuning.judge import Judge, Score
 from hwsim.tuning.space import Move, Point, Space, fitted
 
-Judge = Callable[[Datapath], Score]
 Candidate = tuple[str, Point, Datapath, Estimate]
 LEAST_HARM = 0.02  # a move that seems to do less is charged this, so that large savings go first
 
@@ -35,10 +34,10 @@ class Step:
 
 
 class Search:
-    """`judged` and `built` are the outputs that the judge looks at, and that the hardware will carry."""
+    """`judged` are the outputs that the judge looks at, and whose hardware is costed."""
 
-    def __init__(self, space: Space, judge: Judge, judged: Sequence[str], built: Sequence[str]) -> None:
-        self.space, self.judge, self.judged, self.built = space, judge, judged, built
+    def __init__(self, space: Space, judge: Judge, judged: Sequence[str]) -> None:
+        self.space, self.judge, self.judged = space, judge, judged
         self.tried = 0
 
     def run(self) -> list[Step]:
@@ -69,7 +68,7 @@ class Search:
 
     def _built(self, point: Point) -> tuple[Point, Datapath, Estimate]:
         path = self.space.datapath(point)
-        return point, path, estimate(path.pruned(self.built), self.space.design.fold)
+        return point, path, estimate(path.pruned(self.judged), self.space.design.fold)
 
     def _judged(self, candidates: Sequence[Candidate]) -> list[Step]:
         scores = spread(self.judge, [path.pruned(self.judged) for _, _, path, _ in candidates])

@@ -221,3 +221,25 @@ def test_separate_totals_may_drift_apart_by_their_budget_before_a_change_is_unex
     for per_frame, excused in [(0.02, False), (0.03, True)]:
         design = Design(net, {"x": Format(4, 0, True)}, budget=Budget(nats_per_frame=per_frame))
         assert hwsim.check(design, X, backends=["fixed"]).backends["fixed"].decisions.passed == excused
+
+
+def test_impossible_frames_are_reported_and_data_with_nothing_else_is_refused():
+    model = HMM("m", [1, 0], [[0.5, 0.5], [0, 1]], Discrete([[1, 0, 0], [0.5, 0.5, 0]]))
+    net = hwsim.networks.predictor(model)
+    result = hwsim.check(net, [0, 1, 0, 1, 2, 0, 1], [2, 4, 1], ["fixed"])
+    assert result.backends["fixed"].impossible == {1: 2, 2: 0}
+    assert "2 sequences, first sequence 1 from frame 2" in str(result)
+    with pytest.raises(InputError, match="can check nothing"):
+        hwsim.check(net, [2, 0, 1], [2, 1], ["fixed"])
+
+
+def test_labels_that_name_no_model_are_reported():
+    result = hwsim.check(picker(0.25), [[-2, -1]] * 3, [1] * 3, ["fixed"], labels=["yes", "YES", "YES"])
+    assert result.unknown_labels == {"YES": 2} and "leaves out 2 sequences" in str(result)
+
+
+def test_candidates_that_tie_in_float_may_go_either_way_however_often():
+    X = np.tile([-1 - 1e-13, -1], (50, 1))
+    design = replace(picker(0.25), formats={"x": Format(12, 2, True, True)})
+    decided = hwsim.check(design, X, backends=["fixed"]).backends["fixed"].decisions
+    assert len(decided.changes) == 50 and decided.passed

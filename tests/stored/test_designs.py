@@ -30,8 +30,8 @@ def test_there_are_stored_designs():
 
 def test_a_newer_version_is_refused(tmp_path):
     document = json.loads((HERE / f"{STORED[0]}.design.json").read_text())
-    (tmp_path / "new.json").write_text(json.dumps({**document, "version": 2}))
-    with pytest.raises(InputError, match=r"new\.json.*version 2 design.*upgrade"):
+    (tmp_path / "new.json").write_text(json.dumps({**document, "version": 3}))
+    with pytest.raises(InputError, match=r"new\.json.*version 3 design.*upgrade"):
         hwsim.load(tmp_path / "new.json")
 
 
