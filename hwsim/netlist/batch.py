@@ -240,7 +240,21 @@ def _lengths(lengths: ArrayLike | None, steps: int) -> Ints:
     return given.astype(np.int64)
 
 
+def _from_one_hot(array: Array, lengths: Ints) -> Array:
+    """Symbols, from rows as hmmlearn's MultinomialHMM takes them."""
+    good = ((array == 1).sum(axis=1) == 1) & (np.count_nonzero(array, axis=1) == 1)
+    if not good.all():
+        sequence, frame = locate(lengths, int(np.argmin(good)))
+        raise InputError(
+            f"X, sequence {sequence}, frame {frame}: the row is not one-hot; "
+            "a frame is one symbol, or a 1 in that symbol's column and 0 in the others"
+        )
+    return array.argmax(axis=1)[:, None]
+
+
 def _read(unit: Input, array: Array, lengths: Ints) -> Array:
+    if (unit.kind, unit.source, len(unit.low)) == (Kind.INDEX, "X", 1) and array.shape[1] == unit.levels > 1:
+        array = _from_one_hot(array, lengths)
     if array.shape[1] != len(unit.low):
         raise InputError(
             f"{unit} takes {len(unit.low)} values a frame, but {unit.source} has {array.shape[1]}"

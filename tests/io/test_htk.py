@@ -10,6 +10,7 @@ from scipy.stats import norm
 import hwsim
 from hwsim.errors import InputError
 from hwsim.io import load_data, load_models, save_models
+from hwsim.io.designfile import save_design
 from tests import command_line
 
 TEXT = (Path(__file__).parent / "fixtures" / "words.mmf").read_text()
@@ -163,3 +164,13 @@ def test_feature_files(tmp_path, content, expected):
     (tmp_path / "a.MFC").write_bytes(content[:-3])
     with pytest.raises(InputError, match="cut short"):
         load_data(tmp_path / "a.MFC")
+
+
+def test_features_of_another_parameter_kind_are_refused(data, tmp_path):
+    folder = data / "htk" / "digits" / "gaussian"
+    models = hwsim.load(folder / "models")
+    saved = save_models(models, tmp_path / "digits.json")
+    save_design(hwsim.design_for(models), tmp_path / "design.json")
+    for source in folder / "models", saved, tmp_path / "design.json":
+        message = command_line.refused("run", source, folder / "other-kind.mfc")
+        assert re.search(r"other-kind\.mfc: .*MFCC_E_D, but MFCC_0_D", " ".join(message.split()))

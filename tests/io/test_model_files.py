@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hmmlearn.hmm import GaussianHMM
+from hmmlearn.hmm import GaussianHMM, MultinomialHMM
 
 import hwsim
 from hwsim.errors import InputError
 from hwsim.io import load_models, save_models
 from hwsim.models import HMM, Discrete, Gaussian, ModelSet, neural
+from hwsim.sources import data_for
 from hwsim.speech import Cepstra, Codebook
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "models-v1.json"
@@ -168,3 +169,17 @@ def test_an_unknown_option_is_named(tmp_path, call, named):
 def test_a_model_that_exits_must_account_for_each_row(endprob, complaint):
     with pytest.raises(InputError, match=complaint):
         HMM("a", [1], [[0.5]], Discrete([[1]]), endprob, exits=True)
+
+
+def test_a_multinomial_model_takes_its_one_hot_rows(tmp_path):
+    X = np.eye(3, dtype=int)[np.random.default_rng(0).integers(3, size=40)]
+    theirs = MultinomialHMM(2, n_iter=3, random_state=0).fit(X)
+    design = hwsim.design_for(hwsim.from_hmmlearn(theirs))
+    np.savez(tmp_path / "x.npz", X=X)
+    np.savetxt(tmp_path / "x.csv", X, delimiter=",")
+    for rows in X, *(data_for(design, tmp_path / name).X for name in ("x.npz", "x.csv")):
+        assert hwsim.simulator(design).run(rows)["loglik"][-1] == pytest.approx(theirs.score(X))
+    with pytest.raises(InputError, match="frame 1: the row is not one-hot"):
+        hwsim.simulator(design).run([[0, 1, 0], [1, 1, 0]])
+    with pytest.raises(InputError, match="up to 2 trials"):
+        hwsim.from_hmmlearn(MultinomialHMM(2, n_iter=1, random_state=0).fit(2 * X))
