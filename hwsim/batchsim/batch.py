@@ -18,12 +18,15 @@ from hwsim.batchsim.narrow import narrowed
 from hwsim.batchsim.plan import make_plan
 from hwsim.errors import InputError
 from hwsim.jit.native import pick_isa
+from hwsim.options import refusing_unknown
 
 
+@refusing_unknown
 class BatchSimulator:
     """Simulates many independent streams of a single-clock `wiring.Component`, one in each SIMD lane.
 
-    `inputs` and `outputs` map each port's path, joined with `__`, to its signal.
+    `isa` is one of `available_isas()`, by default the best. `inputs` and `outputs` map each port's path, joined
+    with `__`, to its signal. Raises `InputError` for what cannot be simulated, such as a second clock.
     """
 
     @building()
@@ -57,6 +60,7 @@ class BatchSimulator:
         """Streams just out of reset. Each `run` that is given this state carries on from the last."""
         return State(self, kernel.whole_number(streams, "streams", 0))
 
+    @refusing_unknown
     def run(
         self,
         inputs: Mapping[str, Any],
@@ -67,7 +71,9 @@ class BatchSimulator:
     ) -> dict[str, np.ndarray]:
         """Apply inputs of shape [cycles, streams], and sample every output before each clock edge.
 
-        Inputs left out keep their initial value; if all are, `shape` gives the cycles and streams.
+        Inputs left out keep their initial value; if all are, `shape` gives the cycles and streams. `threads`
+        limits the cores, and `state` comes from `start`. Returns an array of that shape for each output.
+        Raises `InputError` for an unknown port, shapes that differ, or a value that does not fit its port.
         """
         if not isinstance(inputs, Mapping):
             raise InputError(f"inputs must map port names to arrays, not be {type(inputs).__name__}")
@@ -91,11 +97,9 @@ class BatchSimulator:
         sinks = [np.empty((cycles, streams + spare), np.int64) for _ in self._sinks]
         own = [item for limb, mask in sources for item in (limb.ctypes.data, mask)]
         own += [limb.ctypes.data for limb in sinks]
-        old = (
-            None
-            if state is None
-            else np.pad(compiled.saved(state), ((0, spare), (0, 0)), "edge" if streams else "constant")
-        )
+        old = None
+        if state is not None:
+            old = np.pad(compiled.saved(state), ((0, spare), (0, 0)), "edge" if streams else "constant")
         new, _ = compiled.launch(streams + spare, cycles, old, own, threads)
         if state is not None and new is not None:
             state.saved = new[:streams]
@@ -114,9 +118,8 @@ class BatchSimulator:
                 f"input {name!r} is ragged: every cycle needs a value for every stream"
             ) from None
         if array.dtype.kind == "f" and not isinstance(values, np.ndarray):
-            array = np.array(
-                values, object
-            )  # NumPy makes floats of a list with integers on both sides of 2**63
+            # NumPy makes floats of a list with integers on both sides of 2**63.
+            array = np.array(values, object)
         if array.ndim != 2:
             raise InputError(f"input {name!r} must have the shape [cycles, streams], not {list(array.shape)}")
         if array.dtype == object and all(isinstance(item, int | np.integer) for item in array.flat):
@@ -145,9 +148,8 @@ class BatchSimulator:
 
 
 def _within(array: np.ndarray, least: int, most: int) -> bool:
-    if (
-        least == 0 and array.dtype != object
-    ):  # one pass: a number too large or negative shows in the union of bits
+    if least == 0 and array.dtype != object:
+        # One pass: a number too large or negative shows in the union of bits.
         return 0 <= int(np.bitwise_or.reduce(array, axis=None)) <= most
     return least <= int(array.min(initial=0)) and int(array.max(initial=0)) <= most
 

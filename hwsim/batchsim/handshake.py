@@ -11,8 +11,10 @@ from amaranth.hdl import Value
 
 from hwsim.batchsim.graph import span
 from hwsim.errors import InputError, ToolError
+from hwsim.options import refusing_unknown
 
 
+@refusing_unknown
 @dataclass(frozen=True, eq=False)
 class Feed:
     """An input handshake. `values` are input ports or slices; `hold` ties other inputs to constants."""
@@ -23,6 +25,7 @@ class Feed:
     hold: Sequence[tuple[Any, int]] = ()
 
 
+@refusing_unknown
 @dataclass(frozen=True, eq=False)
 class Tap:
     """Values anywhere in the design, recorded as `dtype` in each cycle in which the strobe is high."""

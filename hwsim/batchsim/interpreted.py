@@ -15,8 +15,10 @@ from hwsim.batchsim.elaboration import Elaboration
 from hwsim.batchsim.graph import cut
 from hwsim.batchsim.handshake import Feed, Tap
 from hwsim.batchsim.kernel import State, check_state, thread_count, whole_number
+from hwsim.options import refusing_unknown
 
 
+@refusing_unknown
 class AmaranthSimulator:
     """Runs as `StreamSimulator` does, one stream after another on one thread."""
 
@@ -38,6 +40,7 @@ class AmaranthSimulator:
         """Streams just out of reset. Each `run` that is given this state carries on from the last."""
         return State(self, whole_number(streams, "streams", 0))
 
+    @refusing_unknown
     def run(
         self,
         rows: Any,

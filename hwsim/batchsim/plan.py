@@ -5,7 +5,6 @@ Offsets are in bytes per lane. With n lanes, a value at offset k is a vector at 
 
 from __future__ import annotations
 
-# LLVM's time grows faster than a function's length, and values between functions go through memory.
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import numpy as np
 
 from hwsim.batchsim.graph import Graph, Node, Ram, bits_for, operands_first
 
+# LLVM's time grows faster than a function's length, and values between functions go through memory.
 STEPS_PER_FUNCTION = 500
 
 _LEAVES = ("const", "input", "register")

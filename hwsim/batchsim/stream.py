@@ -17,12 +17,15 @@ from hwsim.batchsim.narrow import narrowed
 from hwsim.batchsim.plan import make_plan
 from hwsim.batchsim.stream_driver import Channel, Ledger
 from hwsim.jit.native import pick_isa
+from hwsim.options import refusing_unknown
 
 
+@refusing_unknown
 class StreamSimulator:
     """Feeds rows to a design through a valid/ready handshake, and records its taps on their strobes.
 
-    Machine code is made at the first run that needs it, and holds only the logic of the wanted taps.
+    `isa` is one of `available_isas()`, by default the best. Machine code is made at the first run that needs it,
+    and holds only the logic of the wanted taps. Raises `InputError` for what cannot be simulated.
     """
 
     @building()
@@ -57,6 +60,7 @@ class StreamSimulator:
         """Streams just out of reset. Each `run` that is given this state carries on from the last."""
         return State(self, whole_number(streams, "streams", 0))
 
+    @refusing_unknown
     def run(
         self,
         rows: Any,
@@ -69,7 +73,10 @@ class StreamSimulator:
     ) -> dict[str, np.ndarray]:
         """Offer each stream its `counts` rows, until it has taken them and given the records in `expect`.
 
-        Rows and records have the streams end to end. A run that fails leaves `state` as it was.
+        `rows` has a column for each fed value, and `expect` each wanted tap's count for each stream. `threads`
+        limits the cores, and `state` comes from `start`. Returns each wanted tap's records. Rows and records
+        have the streams end to end. Raises `InputError` for rows that do not fit, and `ToolError` if a stream
+        takes over `max_cycles` or a tap fires too often; `state` then stays as it was.
         """
         rows, starts, records = handshake.checked_run(self.feed, self.taps, rows, counts, expect)
         max_cycles, threads = whole_number(max_cycles, "max_cycles", 0), thread_count(threads)

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from hwsim.cli.options import Source
-from hwsim.errors import InputError
 
 if TYPE_CHECKING:
-    from hwsim.design import Design
+    from hwsim.rtl.estimate import Estimate
     from hwsim.synth import Gates, Routing, Synthesis
 
 
@@ -28,39 +27,27 @@ def synth(
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Synthesise the exported Verilog: area for each unit, and on request routed timing."""
-    from hwsim.synth import synthesise
-    from hwsim.synth.parts import part_named
+    from hwsim.synth import Synthesis, synthesise
 
-    if estimate:
-        part = part_named(target)
-        if route or liberty or part is None or part.family != "ice40":
-            raise InputError("--estimate is for iCE40 area only; the rest needs synthesis")
-        _print_estimate(source.design(), as_json)
-        return
-    found = synthesise(source.design(), target, route=route, liberty=liberty, units=units)
+    found = synthesise(source.design(), target, route=route, liberty=liberty, units=units, estimate=estimate)
     if as_json:
         print(json.dumps(found.to_json(), indent=1))
-        return
-    _print_fpga(found)
-    if found.routing:
-        _print_routing(found.routing, found.clocks_per_frame)
-    if found.gates:
-        _print_gates(found.gates)
+    elif not isinstance(found, Synthesis):
+        _print_estimate(found)
+    else:
+        _print_fpga(found)
+        if found.routing:
+            _print_routing(found.routing, found.clocks_per_frame)
+        if found.gates:
+            _print_gates(found.gates)
 
 
-def _print_estimate(design: "Design", as_json: bool) -> None:
+def _print_estimate(found: "Estimate") -> None:
     from hwsim.cli.printing import print_table, printable
-    from hwsim.rtl.estimate import estimate
 
-    found = estimate(design.datapath.pruned(design.exported), design.fold)
-    units = {name: round(luts) for name, luts in found.per_unit.items()}
-    if as_json:
-        figures = {"luts": round(found.luts), "ram_bits": found.ram_bits, "units": units}
-        print(json.dumps({"target": "ice40", "basis": "estimated", **figures}, indent=1))
-        return
     print("iCE40 without DSPs, estimated")
-    rows = [*units.items(), ("total", round(found.luts))]
-    print_table([("unit", "LUT4s"), *((printable(name), f"{luts:,}") for name, luts in rows)])
+    rows = [*found.per_unit.items(), ("total", found.luts)]
+    print_table([("unit", "LUT4s"), *((printable(name), f"{luts:,.0f}") for name, luts in rows)])
     print(f"Block RAM: {found.ram_bits:,} bits")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import assert_never
+from typing import Any, assert_never
 
 import numpy as np
 
@@ -71,6 +71,11 @@ class Estimate:
     def cost(self) -> float:
         """Logic and RAM as one number, in LUTs."""
         return self.luts + LUTS_PER_BLOCK * self.ram_bits / BLOCK_BITS
+
+    def to_json(self) -> dict[str, Any]:
+        units = {name: round(luts) for name, luts in self.per_unit.items()}
+        figures = {"luts": round(self.luts), "ram_bits": self.ram_bits, "units": units}
+        return {"target": "ice40", "basis": "estimated", **figures}
 
 
 def estimate(datapath: Datapath, fold: bool | int = False) -> Estimate:

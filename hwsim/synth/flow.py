@@ -5,11 +5,18 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal, overload
 
 from hwsim import progress
 from hwsim.design import Design, as_design
 from hwsim.errors import InputError
 from hwsim.netlist import Netlist
+from hwsim.options import refusing_unknown
+from hwsim.rtl import estimate as quick
+from hwsim.rtl.export import verilog
+from hwsim.rtl.limits import check_design_size
+from hwsim.rtl.stream import identifiers
+from hwsim.rtl.top import Top
 from hwsim.synth import fpga
 from hwsim.synth.gates import standard_cells
 from hwsim.synth.parts import part_named
@@ -17,26 +24,54 @@ from hwsim.synth.programs import locate
 from hwsim.synth.result import Resources, Synthesis
 from hwsim.synth.routing import cell_owners, place_and_route
 
+File = str | os.PathLike[str] | None
 
+
+@overload
+def synthesise(
+    design: Netlist | Design,
+    target: str = ...,
+    *,
+    estimate: Literal[False] = ...,
+    route: bool = ...,
+    liberty: File = ...,
+    units: bool = ...,
+) -> Synthesis: ...
+@overload
+def synthesise(
+    design: Netlist | Design,
+    target: str = ...,
+    *,
+    estimate: bool,
+    route: bool = ...,
+    liberty: File = ...,
+    units: bool = ...,
+) -> Synthesis | quick.Estimate: ...
+@refusing_unknown
 def synthesise(
     design: Netlist | Design,
     target: str = "ice40-up5k",
     *,
     route: bool = False,
-    liberty: str | os.PathLike[str] | None = None,
+    liberty: File = None,
     units: bool = True,
-) -> Synthesis:
-    """The cost of the `top.v` that `export` writes, on an FPGA or, for the target `asic`, as standard cells.
+    estimate: bool = False,
+) -> Synthesis | quick.Estimate:
+    """The area, and on request the clock rate, of the `top.v` that `export` writes for a netlist or design.
 
-    `route` adds the clock rate, if the design fits. `liberty` adds its area in that library's cells.
-    Without `units`, an FPGA's totals come alone, in about half the time.
+    `target` is an FPGA in `PARTS`, or `asic` for standard cells. `route` adds the clock rate, if the design
+    fits. `liberty` is a file of standard cells, and adds the area in µm². Without `units`, an FPGA's totals
+    come alone, in about half the time. `estimate` counts iCE40 LUT4s from the structure, without Yosys.
+
+    Returns a `Synthesis`, or with `estimate` an `Estimate`; a design that does not fit is a result too.
+    Raises `InputError` for an unknown target, options that do not go together, an unreadable library or
+    a design too large for its architecture, and `ToolError` if Yosys or nextpnr is missing or fails.
     """
-    from hwsim.rtl.export import verilog
-    from hwsim.rtl.limits import check_design_size
-    from hwsim.rtl.stream import identifiers
-    from hwsim.rtl.top import Top
-
     design, part = as_design(design), part_named(target)
+    if estimate:
+        if route or liberty or part is None or part.family != "ice40":
+            raise InputError("--estimate is for iCE40 area only; the rest needs synthesis")
+        return quick.estimate(design.datapath.pruned(design.exported), design.fold)
     library = None if liberty is None else _read_library(Path(liberty))
     locate("yosys")
     if route:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from collections import defaultdict
+import re
 from collections.abc import Mapping
 
 from hwsim.errors import ToolError
@@ -56,17 +55,19 @@ def standard_cells(verilog: str, instances: Mapping[str, str], liberty: bytes | 
         "opt_clean",
         "delete top/t:top_*",  # so that each module's area is its own
         "setattr -mod -unset top",
-        "tee -q -o stat.json stat -json -liberty cells.lib",
+        "tee -q -o stat.txt stat -liberty cells.lib",  # older versions have no area in their JSON
     ]
     given = {"top.v": verilog, "nand2.v": _NAND, "cells.lib": liberty or generic_library()}
-    modules = json.loads(yosys(script, given, ["stat.json"])["stat.json"])["modules"]
-    modules = {name.lstrip("\\"): module for name, module in modules.items()}
-    nand = modules.pop("nand2").get("area")
+    report = yosys(script, given, ["stat.txt"])["stat.txt"]
+    if unknown := re.search(r"Area for cell type \\?(\S+) is unknown", report):
+        raise ToolError(f"the Liberty file gives no area for the cell {unknown[1]}")
+    modules = {name: float(size) for name, size in re.findall(r"area for module '\\(\w+)': (\S+)", report)}
+    nand = modules.pop("nand2", 0)
     if not nand:
         raise ToolError("the Liberty file gives its cells no area")
-    areas: dict[str, float] = defaultdict(float)
-    for name, module in modules.items():
-        areas[instances.get(name.removeprefix("top_"), INTERFACE)] += module.get("area", 0.0)
+    areas = dict.fromkeys([*instances.values(), INTERFACE], 0.0)
+    for name, size in modules.items():
+        areas[instances.get(name.removeprefix("top_"), INTERFACE)] += size
 
     def area(size: float) -> Area:
         return Area(round(size / nand, 1), round(size, 2) if liberty else None)

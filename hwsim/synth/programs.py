@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import gzip
 import json
 import os
@@ -11,9 +10,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_dir
 
 from hwsim import progress
 from hwsim.cache import cached
@@ -77,8 +80,10 @@ def yosys(script: Sequence[str], given: Mapping[str, str | bytes], wanted: Seque
 @cache
 def _compile_once(program: str, command: tuple[str, ...]) -> None:
     """A WebAssembly build's first call writes its machine code in place, which would crash another run."""
-    with open(__file__, "rb") as shared, tempfile.TemporaryDirectory() as folder:
-        fcntl.flock(shared, fcntl.LOCK_EX)
+    machine_code = Path(os.environ.get("YOWASP_CACHE_DIR") or user_cache_dir("YoWASP", appauthor=False))
+    with ExitStack() as stack, tempfile.TemporaryDirectory() as folder:
+        with suppress(OSError):  # in a read-only folder, no run writes it
+            stack.enter_context(FileLock(machine_code / f"hwsim-{program}.lock"))
         _execute(program, [*command, "--version"], Path(folder))
 
 
@@ -91,7 +96,7 @@ def _execute(program: str, command: Sequence[str], folder: Path) -> None:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            text=True,
+            encoding="utf-8",
             errors="replace",
         )
     except OSError as error:

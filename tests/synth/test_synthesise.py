@@ -120,10 +120,27 @@ def test_area_follows_the_library_and_gate_equivalents_do_not(tmp_path):
     assert "gate equivalents" in command(tmp_path, multiplier(), "--target", "asic")
 
 
+def test_a_cell_without_an_area_is_not_counted_as_free(tmp_path):
+    library = tmp_path / "cells.lib"
+    library.write_text(generic_library().replace("cell(DFF) { area: 24;", "cell(DFF) {"))
+    with pytest.raises(ToolError, match="no area for the cell DFF"):
+        synthesise(accumulator(), "asic", liberty=library)
+
+
+def test_the_estimate_needs_no_yosys(monkeypatch, tmp_path):
+    monkeypatch.setenv("YOSYS", str(tmp_path / "absent"))
+    found = json.loads(command(tmp_path, accumulator(), "--estimate", "--json"))
+    assert found == synthesise(accumulator(), estimate=True).to_json()
+    assert (found["basis"], found["ram_bits"]) == ("estimated", 256 * 8)
+    assert "estimated" in command(tmp_path, accumulator(), "--estimate")
+
+
 def test_bad_requests_name_their_cause(tmp_path):
     (tmp_path / "notes.lib").write_text("nothing here")
     for options, cause in [
         ({"target": "xc7a35t"}, "no target is named 'xc7a35t'.*ice40-up5k"),
+        ({"rout": True}, "no option 'rout'"),
+        ({"target": "ecp5", "estimate": True}, "iCE40 area only"),
         ({"target": "asic", "route": True}, "needs an FPGA"),
         ({"liberty": tmp_path / "absent.lib"}, "cannot read"),
         ({"liberty": tmp_path / "notes.lib"}, "not a Liberty file"),
