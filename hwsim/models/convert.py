@@ -17,8 +17,17 @@ from hwsim.options import refusing_unknown
 HMM_FIELDS = ("startprob", "transmat", "emissionprob", "means", "covars", "weights", "endprob")
 
 
+def _is_covariance(matrices: Floats) -> bool:
+    symmetric = np.allclose(matrices, matrices.swapaxes(-1, -2), atol=0)
+    values = np.linalg.eigvalsh(matrices)
+    return symmetric and bool((values > 1e-12 * values.max()).all())
+
+
 def _variances(covars: Any, means: Floats, covariance_type: str | None) -> Floats:
-    """Variances shaped as `means`, from any of hmmlearn's layouts that holds no covariance."""
+    """Variances shaped as `means`, from any of hmmlearn's layouts that holds no covariance.
+
+    A `covariance_type` of None is hwsim's own diagonal one, and "" is one that a file of hmmlearn's left out.
+    """
     *leading, features = shape = means.shape
     layouts = {
         "diag": shape,
@@ -37,7 +46,13 @@ def _variances(covars: Any, means: Floats, covariance_type: str | None) -> Float
     kind = candidates[0] if candidates else "diag"
     if kind == "diag":
         names = ("states", "mixtures", "features") if len(shape) == 3 else ("states", "features")
-        return rules.finite_array(covars, "covars", dict(zip(names, shape, strict=True)))
+        array = rules.finite_array(covars, "covars", dict(zip(names, shape, strict=True)))
+        if covariance_type == "" and "tied" in candidates and features > 1 and _is_covariance(array):
+            raise InputError(
+                "covars may be each state's variances or a tied covariance matrix; "
+                "store covariance_type='diag' beside it if they are variances"
+            )
+        return array
     array = rules.finite_array(covars, "covars", {f"axis {i}": size for i, size in enumerate(given)})
     if kind == "spherical":
         return np.broadcast_to(array[..., None], shape)

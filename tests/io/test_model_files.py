@@ -183,3 +183,13 @@ def test_a_multinomial_model_takes_its_one_hot_rows(tmp_path):
         hwsim.simulator(design).run([[0, 1, 0], [1, 1, 0]])
     with pytest.raises(InputError, match="up to 2 trials"):
         hwsim.from_hmmlearn(MultinomialHMM(2, n_iter=1, random_state=0).fit(2 * X))
+
+
+def test_a_tied_covariance_is_not_taken_for_variances(tmp_path):
+    fields = {"startprob": [1, 0], "transmat": np.eye(2), "means": np.eye(2), "covars": [[2, 1], [1, 3]]}
+    np.savez(tmp_path / "a.npz", **fields)
+    with pytest.raises(InputError, match="tied covariance matrix; store covariance_type"):
+        load_models(tmp_path / "a.npz")
+    np.savez(tmp_path / "a.npz", **fields, covariance_type="diag")
+    (model,) = load_models(save_models(load_models(tmp_path / "a.npz"), tmp_path / "a.json"))
+    assert model.emission.variances[:, 0].tolist() == fields["covars"]

@@ -92,11 +92,12 @@ def _input_type(model: Any) -> np.dtype[Any]:
 
 def _probes(model: Any, net: Netlist, layout: Layout) -> Array:
     """[sequences, frames, features], about the middle of the range that hardware holds."""
-    (unit,), kind = net.inputs, _input_type(model)
+    low, high = np.hstack([[unit.low, unit.high] for unit in net.inputs])
+    kind = _input_type(model)
     count, frames = (_EXAMPLES, 1) if layout.time is None else (_SEQUENCES, layout.shape[layout.time])
-    shares = np.random.default_rng(0).uniform(-1, 1, (count, frames, len(unit.low)))
+    shares = np.random.default_rng(0).uniform(-1, 1, (count, frames, len(low)))
     shares *= np.geomspace(_NARROWEST, 1, count)[:, None, None]
-    probes = (unit.high + unit.low + shares * (unit.high - unit.low)) / 2
+    probes = (high + low + shares * (high - low)) / 2
     if kind.kind in "iu":
         return np.clip(np.rint(probes), np.iinfo(kind).min, np.iinfo(kind).max)
     return (shares > 0).astype(float) if kind.kind == "b" else probes
