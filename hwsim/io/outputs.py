@@ -29,7 +29,7 @@ def check_output(
             continue
         if output.exists() and output.samefile(path):
             raise InputError(f"{output} is the {role}; name another file")
-        if any(parent.exists() and parent.samefile(path) for parent in output.resolve().parents) and (
+        if any(parent.is_dir() and parent.samefile(path) for parent in output.resolve().parents) and (
             would_be_read(output, path) if role == "data" else output.suffix.lower() in (".json", ".npz")
         ):
             raise InputError(f"{output} would be read as part of the {role}, {path}; name a file outside it")
