@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -139,11 +140,8 @@ class BatchSimulator:
     @building()
     def _kernel(self, isa: str) -> Kernel:
         if isa not in self._kernels:
-            self._kernels[isa] = Kernel(
-                self._plan,
-                isa,
-                lambda module: batch_driver.emit(module, self._plan, self._sources, self._sinks),
-            )
+            driver = partial(batch_driver.emit, plan=self._plan, sources=self._sources, sinks=self._sinks)
+            self._kernels[isa] = Kernel(self._plan, isa, driver)
         return self._kernels[isa]
 
 

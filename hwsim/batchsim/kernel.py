@@ -112,12 +112,8 @@ class Kernel:
         new = None if old is None else old.copy()
         job = np.zeros(OWN + len(own), np.int64)
         job[STREAMS], job[CYCLES], job[OWN:] = streams, min(cycles, 2**63 - 1), own
-        for index, array in (
-            (TABLES, self._tables),
-            (RESET, self._reset),
-            (OLD_STATE, old),
-            (NEW_STATE, new),
-        ):
+        arrays = {TABLES: self._tables, RESET: self._reset, OLD_STATE: old, NEW_STATE: new}
+        for index, array in arrays.items():
             job[index] = 0 if array is None else array.ctypes.data
 
         needed = -(-streams // self.lanes)

@@ -116,11 +116,6 @@ class StreamSimulator:
             plan = make_plan(self._graph, self._inputs, outputs, stateful)
             feed = Channel(self._ready, self._inputs[1:], dtype)
             ranges = [handshake.accepted(value) for value in self.feed.values]
-            self._kernels[key] = Kernel(
-                plan,
-                isa,
-                lambda module: stream_driver.emit(
-                    module, plan, self._inputs[0], feed, ranges, taps, stateful
-                ),
-            )
+            wiring = plan, self._inputs[0], feed, ranges, taps, stateful
+            self._kernels[key] = Kernel(plan, isa, lambda module: stream_driver.emit(module, *wiring))
         return self._kernels[key]

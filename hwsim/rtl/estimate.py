@@ -223,9 +223,8 @@ class _Counting:
     def _block_rom(self, table: Array, bits: int) -> None:
         """What would leave the last block nearly empty is logic, and deep tables need a multiplexer."""
         spill = table.size * bits % BLOCK_BITS
-        if not (
-            self.lanes and table.size * bits > BLOCK_BITS and spill <= min(BLOCK_BITS // 4, len(table) - 1)
-        ):
+        little = spill <= min(BLOCK_BITS // 4, len(table) - 1)
+        if not (self.lanes and table.size * bits > BLOCK_BITS and little):
             spill = 0
         self.counts["RAM bit"] += table.size * bits - spill
         if spill:
@@ -235,9 +234,6 @@ class _Counting:
     def _sum(self, unit: Sum) -> None:
         datapath, x, name = self.datapath, self.operands[0], f"{unit.name}.weights"
         codes, stored = np.abs(datapath.constants[name]), datapath.stored(unit.weights)
-        biased = datapath.stored(unit.bias) | ~np.isin(
-            datapath.constants[f"{unit.name}.bias"], (0, IMPOSSIBLE)
-        )
         terms = np.bincount(unit.group_of, x > 0, len(unit.groups))
         if stored:
             self._parameter(name)
@@ -248,7 +244,11 @@ class _Counting:
             self.counts["tree bit"] += adder_bits(datapath, unit)
             terms = np.minimum(terms, 1)
         self._parameter(f"{unit.name}.bias")
-        self.each("adder bit", np.maximum(terms + biased - 1, 0) * self._adder_widths(unit))
+        self.each("adder bit", np.maximum(terms + self._biased(unit) - 1, 0) * self._adder_widths(unit))
+
+    def _biased(self, unit: Sum) -> Array:
+        """Which elements need an adder for their bias."""
+        return self.datapath.stored(unit.bias) | ~np.isin(self.datapath.bias(unit)[0], (0, IMPOSSIBLE))
 
     def _inverters(self, unit: Sum) -> None:
         """A carry chain subtracts by adding the inverse, which all who subtract one value share."""
@@ -271,21 +271,16 @@ class _Counting:
 
     def _folded_sum(self, unit: Sum, folding: Overhead) -> None:
         datapath, name = self.datapath, f"{unit.name}.weights"
-        codes, bias = datapath.constants[name], datapath.constants[f"{unit.name}.bias"]
         self._parameter(f"{unit.name}.bias")
         if not accumulates(unit):
-            biased = datapath.stored(unit.bias) | ~np.isin(bias, (0, IMPOSSIBLE))
-            self.each("adder bit", (unit.groups - 1 + biased) * self._adder_widths(unit))
+            self.each("adder bit", (unit.groups - 1 + self._biased(unit)) * self._adder_widths(unit))
             return
-        stored = datapath.stored(unit.weights)
+        codes, stored = datapath.constants[name], datapath.stored(unit.weights)
         self._parameter(name, folding.weights)
         if len(codes) and (stored or np.ptp(codes) or int(codes[0]).bit_count() > 1):
             mask = (2 << int(np.abs(codes).max()).bit_length()) - 1
-            bits = (
-                datapath.formats[name].bits
-                if stored
-                else (int(np.bitwise_or.reduce(codes)) & mask).bit_count()
-            )
+            ones = int(np.bitwise_or.reduce(codes)) & mask
+            bits = datapath.formats[name].bits if stored else ones.bit_count()
             self.multipliers(self.operands[0], bits, codes.min() < 0 or self.held[0].low.min() < 0)
         exact = self.unsaturated + datapath.recipes[unit.name].fraction - self.form.fraction
         self.each("adder bit", exact)

@@ -81,9 +81,8 @@ class RtlModel:
         rows[np.cumsum(lengths) - 1, -1] = not batch.unfinished
         expect = dict.fromkeys(self._port_taps, rows_per_sequence(lengths, datapath.net.period))
         for name, probe in self._probes.items():
-            expect[name] = rows_per_sequence(lengths, datapath.net.signals[probe.signal].period) * len(
-                probe.elements
-            )
+            period = datapath.net.signals[probe.signal].period
+            expect[name] = rows_per_sequence(lengths, period) * len(probe.elements)
         timing = self.top.timing
         limit = int(lengths.max()) * max(timing.interval.values()) + timing.latency + 8
         state = None if batch.carry is None else batch.kept(self, lambda: self._simulator.start(1))

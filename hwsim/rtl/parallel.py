@@ -55,9 +55,8 @@ class Parallel:
         self.data = Signal.like(top.s_axis_tdata, name="frame", reset_less=True)
         logic.m.d.sync += self.data.eq(Mux(self.advance, top.s_axis_tdata, self.data))
         accepted = logic.net(top.s_axis_tvalid & self.advance, "accepted")
-        self.slots = [
-            self._next(Slot(top.s_axis_tvalid, incoming(logic, datapath, top.s_axis_tlast, accepted)), 0)
-        ]
+        beat = incoming(logic, datapath, top.s_axis_tlast, accepted)
+        self.slots = [self._next(Slot(top.s_axis_tvalid, beat), 0)]
         self.events: list[tuple[list[Value | None], list[Value | None]]] = [([], [])]
 
         for stage in datapath.net.stages:
@@ -84,11 +83,8 @@ class Parallel:
                     label = f"{self.names[name]}_{element}_q{at + 1}"
                     held = self.modules[name].register(self.elements[name, element, at], label, self.advance)
                     self.elements[name, element, at + 1] = held
-            found.append(
-                self.aligned(
-                    self.elements[name, element, level], fraction - self.datapath.formats[name].fraction
-                )
-            )
+            shift = fraction - self.datapath.formats[name].fraction
+            found.append(self.aligned(self.elements[name, element, level], shift))
         return found
 
     def _stage(self, stage: Stage) -> None:

@@ -54,12 +54,9 @@ class StreamLayout:
 
     @classmethod
     def of(cls, datapath: Datapath) -> StreamLayout:
-        inputs = _pack(
-            (unit.name, len(unit.low), datapath.formats[unit.name]) for unit in datapath.net.inputs
-        )
-        outputs = _pack(
-            (name, len(wire), datapath.operand(wire)) for name, wire in datapath.net.outputs.items()
-        )
+        net = datapath.net
+        inputs = _pack((unit.name, len(unit.low), datapath.formats[unit.name]) for unit in net.inputs)
+        outputs = _pack((name, len(wire), datapath.operand(wire)) for name, wire in net.outputs.items())
         return cls(inputs, outputs, Field("flags", outputs[-1].end, 1, Format(2)))
 
     @property

@@ -53,14 +53,13 @@ def run(
 ) -> dict[str, str]:
     """The `wanted` files that a program writes in a folder that holds the `given` ones."""
     command, identity = locate(program)
-    files = {name: text.encode() if isinstance(text, str) else text for name, text in given.items()}
 
     def results() -> bytes:
         # WebAssembly builds have a temporary folder of their own, so every path is relative.
         with tempfile.TemporaryDirectory(prefix="hwsim-") as scratch, progress.task(f"Running {program}"):
             folder = Path(scratch)
-            for name, content in files.items():
-                (folder / name).write_bytes(content)
+            for name, content in given.items():
+                (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
             if identity.startswith("yowasp-"):
                 _compile_once(program, tuple(command))
             _execute(program, [*command, *arguments], folder)
@@ -69,7 +68,7 @@ def run(
             found = {name: (folder / name).read_text("utf-8", "replace") for name in wanted}
         return gzip.compress(json.dumps(found).encode(), 1)
 
-    inputs: list[str | bytes] = [json.dumps([identity, arguments, list(files), wanted]), *files.values()]
+    inputs = [json.dumps([identity, arguments, list(given), wanted]), *given.values()]
     return dict(json.loads(gzip.decompress(cached("synth", inputs, results))))
 
 

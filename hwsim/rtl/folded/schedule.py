@@ -106,12 +106,10 @@ def schedule(net: Netlist, fold: bool | int) -> dict[str, Engine]:
         engines[unit.name] = Engine(unit, lanes, start)
         for name, cycle in earliest.items():
             needed_by[name] = min(needed_by.get(name, start - cycle), start - cycle)
-    return {
-        name: replace(engine, start=engine.start + needed_by.get(name, 0))
-        if isinstance(engine.unit, Delay)
-        else engine
-        for name, engine in engines.items()
-    }
+    for name, slack in needed_by.items():
+        if isinstance(engines[name].unit, Delay):
+            engines[name] = replace(engines[name], start=engines[name].start + slack)
+    return engines
 
 
 def _earliest(
