@@ -76,7 +76,7 @@ def features():
         ),
         "report": (
             "report words.json many.npz --analog-seconds 0 -o out",
-            "write_report(review(d, x.X, x.lengths, labels=x.labels, analog_seconds=0), 'out')",
+            "hwsim.review(d, 'out', x, analog_seconds=0)",
         ),
     }
 
@@ -85,8 +85,6 @@ IN_PYTHON = """
 import json, time, hwsim
 from hwsim.models import train
 from hwsim.netlist import bind
-from hwsim.report.page import write_report
-from hwsim.report.review import review
 from hwsim.spice.montecarlo import MonteCarlo
 from hwsim.spice.sweeps import sweep
 times = []

@@ -15,9 +15,6 @@ from pathlib import Path
 
 import hwsim
 from hwsim import progress
-from hwsim.report.page import write_report
-from hwsim.report.review import review
-from hwsim.sources import data_for
 from hwsim.synth import synthesise
 
 ROOT = Path(__file__).parent.parent
@@ -37,9 +34,11 @@ def tuned(model, data, *options):
 
 def page(name, design, data, caption, **options):
     """The design file and the HTML page hold the outside models, or repeat the pictures, so they are not kept."""
-    given = data_for(design, DATA / data)
-    found = review(design, given.X, given.lengths, labels=given.labels, **options)
-    for path in write_report(found, ROOT / "reports" / name, f"{caption} Data: {CREDIT}."):
+    given = hwsim.data_for(design, DATA / data)
+    found = hwsim.review(
+        design, ROOT / "reports" / name, given, caption=f"{caption} Data: {CREDIT}.", **options
+    )
+    for path in found.files:
         if path.name in ("report.design.json", "report.html"):
             path.unlink()
     print(found.check)

@@ -12,12 +12,14 @@ from hwsim.errors import InputError
 from hwsim.netlist import Kind, Netlist, Normalize, Total, Wire, gather
 from hwsim.netlist.batch import Array, frame_numbers, rows_per_sequence
 from hwsim.netlist.wire import Floats, Ints
+from hwsim.options import refusing_unknown
 
 WINDOW_NATS = 20.0  # scores further than this below the frame's best are not compared
 DEFAULT_MAX_DROP = 0.5  # points of accuracy
 CONFIDENCE = 0.9  # with which a count of decisions tells a loss of accuracy from chance
 
 
+@refusing_unknown
 @dataclass(frozen=True)
 class Budget:
     """The largest errors that pass.

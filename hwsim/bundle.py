@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -10,58 +11,77 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from hwsim import progress
-from hwsim.crosscheck import check_batch
-from hwsim.crosscheck.result import CheckFailed
-from hwsim.design import Design, as_design
+from hwsim import crosscheck, progress, spice
+from hwsim.design import Design, Source, as_design
 from hwsim.errors import InputError
 from hwsim.files import write_bundle
 from hwsim.fixed.stimulus import stimulus
 from hwsim.io.designfile import design_text
-from hwsim.netlist import Batch, Netlist, bind, prune
+from hwsim.netlist import Batch, bind
 from hwsim.netlist.batch import Data
-from hwsim.rtl.limits import check_design_size
+from hwsim.options import from_keywords, refusing_unknown
+from hwsim.rtl.architecture import Fold
+from hwsim.spice.options import AnalogOptions
 
 if TYPE_CHECKING:
     from hwsim.rtl.top import Top
 
 
 def export(
-    source: Netlist | Design,
+    source: Source,
     folder: str | os.PathLike[str],
     X: Data | None = None,
     lengths: ArrayLike | None = None,
     *,
     U: ArrayLike | None = None,
     to: str = "verilog",
-    outputs: list[str] | None = None,
-    fold: bool | int | None = None,
+    outputs: Sequence[str] | None = None,
+    fold: Fold | None = None,
     reloadable: bool | None = None,
     check: bool = True,
     **analog: Any,
 ) -> list[Path]:
-    """Write the Verilog bundle, or `top.cir`, and list the files. X becomes the stimulus; by default it is made up."""
+    """Write a design as Verilog with a self-checking bench, or as a SPICE deck.
+
+    Args:
+        source, outputs, fold, reloadable: The design. By default it carries only its decision.
+        folder: Where to write. Only the files of an earlier export are replaced.
+        X, lengths, U: The stimulus; by default it is made up.
+        to: `verilog` or `spice`.
+        check: Write Verilog only if the design passes against float on the data.
+        analog: For SPICE, fields of `AnalogOptions`.
+
+    Returns:
+        The files.
+
+    Raises:
+        CheckFailed: The design fails on the data. Nothing was written.
+        InputError: An option is wrong, or a file of the user's is in the way.
+    """
+    options = from_keywords(AnalogOptions, analog)
     design = as_design(source, outputs=outputs, fold=fold, reloadable=reloadable)
     design = as_design(design, outputs=design.exported)
-    net = prune(design.net, design.exported)
+    net = design.pruned_net()
     batch = None if X is None else bind(net, X, lengths, U)
     if to == "verilog":
         if analog:
             raise InputError(f"the option {next(iter(analog))!r} applies only to a SPICE export")
-        check_design_size(design, design.exported)
-        if check:
-            _require_pass(design, batch)
-        return _write_verilog(design, batch, folder)
+        from hwsim.rtl.export import verilog
+
+        top = design.top()
+        files = verilog.sources(top, design.longest) | _vectors(design, top, batch, check)
+        return write_bundle(
+            folder, files | {"design.json": design_text(design)}, "manifest.json", _facts(top)
+        )
     if to != "spice":
         raise InputError(f"cannot export to {to!r}; choose verilog or spice")
     if fold or reloadable:
         raise InputError("folding and reloading apply only to a Verilog export")
-    from hwsim.spice import Transistors
-
-    files = {"top.cir": Transistors(net, **analog).deck(batch or stimulus(net, [8]))}
+    files = {"top.cir": spice.Transistors(net, options).deck(batch or stimulus(net, [8]))}
     return write_bundle(folder, files, ".spice.manifest.json", mark=("top.cir", rb"\.title hwsim: "))
 
 
+@refusing_unknown
 def export_weights(
     design: Design,
     folder: str | os.PathLike[str],
@@ -71,37 +91,27 @@ def export_weights(
     U: ArrayLike | None = None,
     check: bool = True,
 ) -> list[Path]:
-    """Write a reloadable design's memory image, with vectors for the bench that was exported with the hardware."""
-    from hwsim.rtl.export import verilog
-    from hwsim.rtl.top import Top
+    """Write a reloadable design's memory image, with vectors for the bench that was exported with the hardware.
 
+    `with_models` puts other models into the design. Parameters, result and errors are as for `export`.
+    """
     design = as_design(design, outputs=design.exported)
-    path = design.datapath.pruned(design.exported)
-    batch = verilog.default_stimulus(Top(path, design.fold)) if X is None else bind(path.net, X, lengths, U)
-    if check and X is not None:
-        _require_pass(design, batch)
-    mark = "expected.hex", rb"[01] [0-9a-f]+\s"
-    return write_bundle(folder, verilog.vectors(path, batch), ".weights.manifest.json", mark=mark)
+    batch = None if X is None else bind(design.pruned_net(), X, lengths, U)
+    files = _vectors(design, design.top(), batch, check)
+    return write_bundle(folder, files, ".weights.manifest.json", mark=("expected.hex", rb"[01] [0-9a-f]+\s"))
 
 
-def _require_pass(design: Design, batch: Batch | None) -> None:
+def _vectors(design: Design, top: Top, batch: Batch | None, check: bool) -> dict[str, str]:
     """The bench compares the RTL with the integer model, so its PASS is worth only that model's own verdict."""
-    if batch is not None and not (result := check_batch(design, batch, ["fixed"])).passed:
-        raise CheckFailed("The design fails against float on this data, so nothing was written.", result)
-    if batch is None and design.max_drop is not None and len(design.exported) > 1:
-        progress.note("This design was tuned for accuracy. Give DATA to see that its other outputs hold too.")
-
-
-def _write_verilog(design: Design, batch: Batch | None, folder: str | os.PathLike[str]) -> list[Path]:
     from hwsim.rtl.export import verilog
-    from hwsim.rtl.top import Top
 
-    top = Top(design.datapath.pruned(design.exported), design.fold)
-    files = verilog.sources(top, design.longest) | verilog.vectors(
-        top.datapath, batch or verilog.default_stimulus(top)
-    )
-    files["design.json"] = design_text(design)
-    return write_bundle(folder, files, "manifest.json", _facts(top))
+    if check and batch and not (result := crosscheck.check(design, batch, backends="fixed")).passed:
+        raise crosscheck.CheckFailed(
+            "The design fails against float on this data, so nothing was written.", result
+        )
+    if check and not batch and design.max_drop is not None and len(design.exported) > 1:
+        progress.note("This design was tuned for accuracy. Give DATA to see that its other outputs hold too.")
+    return verilog.vectors(top.datapath, batch or verilog.default_stimulus(top))
 
 
 def _facts(top: Top) -> dict[str, Any]:

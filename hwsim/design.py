@@ -1,23 +1,31 @@
-"""A design: a netlist, and the choices that make it digital hardware."""
+"""A design: a netlist, the choices that make it hardware, and the passes that do so."""
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hwsim import networks
 from hwsim.budget import FIXED_POINT, Budget, Terms
 from hwsim.errors import InputError
 from hwsim.fixed.datapath import Datapath, quantise
 from hwsim.fixed.defaults import default_formats
 from hwsim.fixed.formats import Format
 from hwsim.fixed.lower import lower
-from hwsim.models import ModelSet
+from hwsim.models import HMM, SRN, ModelSet, as_model_set
 from hwsim.models.neural import NeuralNet
-from hwsim.netlist import Kind, Netlist
+from hwsim.netlist import Kind, Netlist, Signal, prune
+from hwsim.options import refuse_unknown, refusing_unknown
+from hwsim.rtl.architecture import Architecture, Fold
+from hwsim.rtl.limits import check_size
+
+if TYPE_CHECKING:
+    from hwsim.rtl.top import Top
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,7 @@ class Origin:
     options: Mapping[str, Any]
 
 
+@refusing_unknown
 @dataclass(frozen=True, eq=False)
 class Design:
     """Whatever is not chosen has a default that is derived from the netlist.
@@ -42,7 +51,7 @@ class Design:
     net: Netlist
     formats: Mapping[str, Format] = field(default_factory=dict)
     outputs: Sequence[str] | None = None
-    fold: bool | int = False
+    fold: Fold = False
     reloadable: bool = False
     longest: int = 2**20
     budget: Budget = FIXED_POINT
@@ -52,45 +61,20 @@ class Design:
     def __post_init__(self) -> None:
         if isinstance(self.outputs, str):
             object.__setattr__(self, "outputs", (self.outputs,))
-        if isinstance(self.fold, np.generic):
-            object.__setattr__(self, "fold", self.fold.item())
-        if not isinstance(self.fold, int) or self.fold < 0:
-            raise InputError(f"fold must be True, False or a number of clock cycles, not {self.fold!r}")
+        Architecture.of(self.fold)
         if not 1 <= self.longest <= 2**40:
             raise InputError(f"the longest sequence must have 1 to 2⁴⁰ steps, not {self.longest}")
         if self.max_drop is not None and not 0 <= self.max_drop <= 100:
             raise InputError(f"the drop in accuracy must be from 0 to 100 points, not {self.max_drop}")
 
-    @cached_property
-    def datapath(self) -> Datapath:
-        """The whole netlist in fixed point. Asking for fewer outputs prunes it, and changes no number."""
-        lowered = lower(self.net, self.formats)
-        names = {*lowered.net.signals, *lowered.net.parameters}
-        for name in self.formats:
-            if name not in names:
-                raise InputError(
-                    f"no signal or parameter is named {name!r}; there are {', '.join(sorted(names))}"
-                )
-        complete = names <= set(self.formats)
-        formats = {} if complete else default_formats(self.net, self.budget, self.longest, self.reloadable)
-        for name, pinned in self.formats.items():
-            signal = lowered.net.signals.get(name)
-            if signal and signal.kind is Kind.INDEX and pinned != Format.index(signal.levels):
-                raise InputError(
-                    f"{name!r} is an index, so its format follows from its {signal.levels} levels"
-                )
-            if signal and signal.kind is not Kind.INDEX and pinned.levels:
-                raise InputError(f"{name!r} is not an index, so its format has no levels")
-            if signal and signal.kind is Kind.PROB and pinned.signed:
-                raise InputError(f"{name!r} is a probability, so its format must be unsigned")
-            if signal and pinned.infinite and not signal.kind.is_log:
-                raise InputError(f"{name!r} is a {signal.kind.value}, so its format has no code for −∞")
-            formats[name] = pinned
-        return quantise(lowered, formats, self.reloadable)
+    @property
+    def architecture(self) -> Architecture:
+        return Architecture.of(self.fold)
 
     @property
-    def architecture(self) -> str:
-        return architecture(self.fold)
+    def frozen(self) -> bool:
+        """Whether every signal's format is pinned, as in a tuned or a stored design."""
+        return lower(self.net).net.signals.keys() <= self.formats.keys()
 
     @property
     def exported(self) -> tuple[str, ...]:
@@ -106,16 +90,92 @@ class Design:
         """What a cross-check holds its digital hardware to."""
         return Terms(self.budget, self.max_drop, self.exported)
 
+    def pruned_net(self, outputs: Sequence[str] | None = None) -> Netlist:
+        """The netlist with only these outputs; by default the design's own."""
+        return prune(self.net, self.outputs if outputs is None else outputs)
 
-def architecture(fold: bool | int) -> str:
-    """A choice of `fold`, in words."""
-    return "a frame per clock" if not fold else "folded" if fold is True else f"folded by {fold}"
+    # The passes from a netlist to digital hardware, in order.
+
+    @cached_property
+    def datapath(self) -> Datapath:
+        """Lower the whole netlist to simple units, choose the formats that are not pinned, and quantise."""
+        lowered = lower(self.net, self.formats)
+        names = {*lowered.net.signals, *lowered.net.parameters}
+        for name, pinned in self.formats.items():
+            if name not in names:
+                raise InputError(
+                    f"no signal or parameter is named {name!r}; there are {', '.join(sorted(names))}"
+                )
+            if name in lowered.net.signals:
+                _check_pin(lowered.net.signals[name], pinned)
+        complete = names <= set(self.formats)
+        chosen = {} if complete else default_formats(self.net, self.budget, self.longest, self.reloadable)
+        return quantise(lowered, {**chosen, **self.formats}, self.reloadable)
+
+    def pruned_datapath(self, outputs: Sequence[str] | None = None) -> Datapath:
+        """Drop what these outputs do not need, which changes no number."""
+        return self.datapath.pruned(self.outputs if outputs is None else outputs)
+
+    def rtl_datapath(self, outputs: Sequence[str] | None = None) -> Datapath:
+        """Refuse what is too large for the architecture, before the slow choice of formats."""
+        check_size(lower(self.pruned_net(outputs)).net, self.architecture)
+        return self.pruned_datapath(outputs)
+
+    def top(self) -> Top:
+        """Describe the exported outputs' datapath as an Amaranth component."""
+        from hwsim.rtl.top import Top
+
+        return Top(self.rtl_datapath(self.exported), self.architecture)
 
 
-def as_design(source: Netlist | Design, **choices: object) -> Design:
-    """A design from a netlist or another design, with any choices that are not None."""
+Source = Design | Netlist | ModelSet | NeuralNet | HMM | SRN
+
+
+def _check_pin(signal: Signal, pinned: Format) -> None:
+    name, kind = signal.name, signal.kind
+    if kind is Kind.INDEX and pinned != Format.index(signal.levels):
+        raise InputError(f"{name!r} is an index, so its format follows from its {signal.levels} levels")
+    if kind is not Kind.INDEX and pinned.levels:
+        raise InputError(f"{name!r} is not an index, so its format has no levels")
+    if kind is Kind.PROB and pinned.signed:
+        raise InputError(f"{name!r} is a probability, so its format must be unsigned")
+    if pinned.infinite and not kind.is_log:
+        raise InputError(f"{name!r} is a {kind.value}, so its format has no code for −∞")
+
+
+def as_design(source: Source, **choices: Any) -> Design:
+    """A design with any choices that are not None. Models get their default network."""
+    if not isinstance(source, Source):
+        raise InputError(
+            f"expected models, a netlist or a design, not {type(source).__name__}; see hwsim.load"
+        )
+    design = Design(source) if isinstance(source, Netlist) else design_for(source)
     given = {name: value for name, value in choices.items() if value is not None}
-    if not isinstance(source, Netlist | Design):
-        raise InputError(f"expected a netlist or a design, not {type(source).__name__}; see hwsim.networks")
-    design = source if isinstance(source, Design) else Design(source)
-    return replace(design, **given) if given else design  # type: ignore[arg-type]
+    changed = replace(design, **given) if given else design
+    if "datapath" in vars(design) and given.keys() <= {"outputs", "fold"}:  # neither changes a format
+        vars(changed)["datapath"] = design.datapath
+    return changed
+
+
+def design_for(
+    source: ModelSet | NeuralNet | HMM | SRN | Design, network: str | None = None, **options: Any
+) -> Design:
+    """A default design for one of the built-in networks. It remembers its models, so it can read recordings.
+
+    `network` and `options` are those of `hwsim.networks.build`. A design is returned as it is, and it is
+    an `InputError` if it was built otherwise.
+    """
+    if not isinstance(source, Design):
+        models = source if isinstance(source, NeuralNet) else as_model_set(source)
+        origin = Origin(models, network or networks.default_network(models), options)
+        return Design(networks.build(models, origin.network, **options), origin=origin)
+    built: dict[str, Any] = {"network": source.net.name}
+    if source.origin:
+        _, *taken = inspect.signature(networks.NETWORKS[source.origin.network]).parameters.values()
+        built = {option.name: option.default for option in taken}
+        built |= {"network": source.origin.network, **source.origin.options}
+    refuse_unknown(options, built, f"this design's network, {built['network']},")
+    for name, value in {"network": network or built["network"], **options}.items():
+        if not np.array_equal(built[name], value):
+            raise InputError(f"a design carries its network, and this one was not built with {name} {value}")
+    return source

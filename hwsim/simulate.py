@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import inspect
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hwsim.design import Design, as_design
+from hwsim.backends import BACKENDS, Options
+from hwsim.design import Design, Source, as_design
 from hwsim.errors import InputError
-from hwsim.fixed import IntegerModel
-from hwsim.netlist import Batch, Kind, Netlist, Trace, bind, gather, prune
-from hwsim.netlist.batch import Array, evidence, impossible_rows, rows_per_sequence
+from hwsim.io.outputs import check_output
+from hwsim.netlist import Kind, Trace, bind
+from hwsim.netlist.batch import Array, Data, evidence, impossible_rows, rows_per_sequence
 from hwsim.netlist.paths import trace_states
 from hwsim.netlist.wire import Ints
+from hwsim.options import refusing_unknown
 from hwsim.reference import Reference
-from hwsim.rtl.limits import check_design_size
-
-if TYPE_CHECKING:
-    from hwsim.rtl.model import RtlModel
-
-DIGITAL = ("fixed", "rtl")
-ANALOG = {"spice": "Transistors", "behavioral": "Behavioral"}  # each one's class in hwsim.spice
-BACKENDS = ("float", *DIGITAL, *ANALOG)
+from hwsim.rtl.architecture import Fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,40 +61,29 @@ class Outputs(Mapping[str, Array]):
 class Simulator:
     """A design on one back end. It is compiled once for each set of outputs, when first asked for them."""
 
-    def __init__(
-        self, design: Design, backend: str = "float", engine: str = "batchsim", **analog: Any
-    ) -> None:
-        check_backends([backend], analog)
-        self.design, self.backend, self._engine, self._analog = design, backend, engine, analog
-        self._compiled = cache(self._compile)
+    def __init__(self, design: Design, backend: str, options: Options) -> None:
+        self.design, self.backend, self.options = design, backend, options
+        self._compiled = cache(
+            lambda names: (design.pruned_net(names), BACKENDS[backend].make(design, names, options))
+        )
 
+    @refusing_unknown
     def run(
         self,
-        X: ArrayLike | Mapping[str, ArrayLike],
+        X: Data,
         lengths: ArrayLike | None = None,
         outputs: Sequence[str] | None = None,
         *,
         U: ArrayLike | None = None,
         threads: int | None = None,
     ) -> Outputs:
-        """Run sequences that lie end to end in X, as in hmmlearn. `threads` limits the RTL engine's cores."""
-        wanted = (
-            [outputs]
-            if isinstance(outputs, str)
-            else outputs or self.design.outputs or self.design.net.output_names
-        )
-        net, model = self._compiled(tuple(wanted))
+        """Run the data, as `hwsim.run` does. `threads` limits the RTL engine's cores."""
+        wanted = [outputs] if isinstance(outputs, str) else outputs or self.design.outputs
+        wanted = tuple(wanted or self.design.net.output_names)
+        net, model = self._compiled(wanted)
         batch = bind(net, X, lengths, U)
-        if self.backend == "rtl":
-            arrays, trace = _through_ports(model, batch, threads)
-        else:
-            trace = model.trace(
-                batch, sorted({name for wire in net.outputs.values() for name in wire.sources})
-            )
-            arrays = {
-                name: gather(net, wire, trace.values, batch.lengths) for name, wire in net.outputs.items()
-            }
-        rows = rows_per_sequence(batch.lengths, net.period)
+        trace = model.outputs(batch, threads)
+        arrays, rows = dict(trace.values), rows_per_sequence(batch.lengths, net.period)
         for name, wire in net.outputs.items():
             if wire.scalar or (wire.kind is Kind.INDEX and len(wire) == 1):
                 arrays[name] = arrays[name][:, 0]
@@ -108,74 +92,75 @@ class Simulator:
             arrays[back.output] = back.labels[trace_states(back, pointers, arrays[back.last], rows)]
 
         def flags() -> Trace:
+            if BACKENDS[self.backend].family == "digital":
+                return trace
             # A circuit has no −∞, so for analog the host says what the model forbids.
-            return trace if self.backend in DIGITAL else Trace({}, _impossible(net, batch))
+            return Trace(
+                {}, impossible_rows(net, Reference(net).trace(batch, evidence(net)).values, batch.lengths)
+            )
 
         return Outputs({name: arrays[name] for name in wanted}, rows, flags, trace.facts)
 
-    def _compile(self, outputs: tuple[str, ...]) -> tuple[Netlist, Any]:
-        net = prune(self.design.net, outputs)
-        if self.backend == "float":
-            return net, Reference(net)
-        if self.backend in ANALOG:
-            return net, analog_backend(self.backend, net, **self._analog)
-        if self.backend == "rtl":
-            check_design_size(self.design, outputs)
-        path = self.design.datapath.pruned(outputs)
-        if self.backend == "fixed":
-            return net, IntegerModel(path)
-        from hwsim.rtl.model import RtlModel
-
-        return net, RtlModel(path, self.design.fold, engine=self._engine)
-
 
 def simulator(
-    source: Netlist | Design,
+    source: Source,
     backend: str = "float",
     *,
-    fold: bool | int | None = None,
+    fold: Fold | None = None,
     reloadable: bool | None = None,
     engine: str = "batchsim",
     **analog: Any,
 ) -> Simulator:
-    """A netlist or a design on a back end: float, fixed, rtl or spice.
+    """A design on one back end, to compile once and `run` many times.
 
-    `engine` runs the RTL: batchsim, or amaranth for Amaranth's own simulator. Other options, such as
-    `pdk` and `corner`, go to an analog back end.
+    Args:
+        source, fold, reloadable: The design.
+        backend: `float`, `fixed`, `rtl`, `spice` or `behavioral`.
+        engine: What runs the RTL: `batchsim`, or `amaranth` for Amaranth's own simulator.
+        analog: Fields of `AnalogOptions`, such as `pdk` and `corner`.
+
+    Raises:
+        InputError: An unknown back end or option, or one that does not apply.
     """
-    return Simulator(as_design(source, fold=fold, reloadable=reloadable), backend, engine, **analog)
+    design = as_design(source, fold=fold, reloadable=reloadable)
+    return Simulator(design, backend, Options.of([backend], engine, (), analog))
 
 
-def check_backends(backends: Sequence[str], analog: Mapping[str, Any]) -> None:
-    """Refuse an unknown back end, and options that none of these would use."""
-    for backend in backends:
-        if backend not in BACKENDS:
-            raise InputError(f"there is no back end {backend!r}; there are {', '.join(BACKENDS)}")
-    if analog and not set(backends) & set(ANALOG):
-        raise InputError(
-            f"the option {next(iter(analog))!r} does not apply to the back end {' or '.join(backends)}"
+def run(
+    source: Source,
+    X: Data,
+    lengths: ArrayLike | None = None,
+    backend: str = "float",
+    *,
+    U: ArrayLike | None = None,
+    outputs: Sequence[str] | None = None,
+    vcd: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Outputs:
+    """Run data through one back end.
+
+    Args:
+        source, backend, options: As for `simulator`.
+        X, lengths, U: The data.
+        outputs: The ones to compute; by default the design's, or all.
+        vcd: With `rtl`, a file for the waveform of every signal.
+
+    Returns:
+        Each output by name, with a row per frame.
+
+    Raises:
+        InputError: The data does not suit the design, or an option is wrong.
+        ToolError: ngspice is missing, or its run cannot be trusted.
+    """
+    sim = simulator(source, backend, **options)
+    if vcd and backend != "rtl":
+        raise InputError("a waveform (vcd) needs the back end rtl")
+    if vcd:
+        from hwsim.rtl.export.waveform import write_vcd
+
+        check_output(vcd, "a waveform")
+        datapath = sim.design.rtl_datapath()
+        write_vcd(
+            datapath, sim.design.architecture, bind(datapath.net, X, lengths, U), vcd, sim.options.engine
         )
-
-
-def analog_backend(backend: str, net: Netlist, **options: Any) -> Any:
-    from hwsim import spice
-
-    kind = getattr(spice, ANALOG[backend])
-    try:
-        inspect.signature(kind).bind(net, **options)
-    except TypeError as error:
-        raise InputError(f"the back end {backend} {error}") from None
-    return kind(net, **options)
-
-
-def _through_ports(model: RtlModel, batch: Batch, threads: int | None) -> tuple[dict[str, Array], Trace]:
-    path, run = model.datapath, model.run(batch, threads)
-    arrays = {
-        name: run.outputs[name] if wire.kind is Kind.INDEX else path.operand(wire).decode(run.outputs[name])
-        for name, wire in path.net.outputs.items()
-    }
-    return arrays, run.inside.trace(path, batch)
-
-
-def _impossible(net: Netlist, batch: Batch) -> NDArray[np.bool_]:
-    return impossible_rows(net, Reference(net).trace(batch, evidence(net)).values, batch.lengths)
+    return sim.run(X, lengths, outputs, U=U)

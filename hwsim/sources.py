@@ -1,8 +1,7 @@
-"""From a user's files to a design, and to data that suits it."""
+"""From a user's files to a design and to data that suits it, and back."""
 
 from __future__ import annotations
 
-import inspect
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,20 +9,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from hwsim import networks
-from hwsim.design import Design, Origin
+from hwsim.design import Design, Source, as_design, design_for
 from hwsim.errors import InputError
-from hwsim.io import Dataset, load_data, load_models
-from hwsim.io.designfile import is_design_file, load_design
+from hwsim.io import Dataset, load_data, load_models, save_models
+from hwsim.io.designfile import is_design_file, load_design, save_design
 from hwsim.io.models import check_htk_exits
 from hwsim.io.onnx.models import is_onnx_file, load_onnx
-from hwsim.models import SRN, ModelSet, as_model_set
+from hwsim.io.outputs import check_output
+from hwsim.io.results import save_outputs
+from hwsim.models import SRN, Model, ModelSet
 from hwsim.models.neural import NeuralNet
 from hwsim.netlist import Kind
-from hwsim.options import refuse_unknown, refusing_unknown
+from hwsim.options import refusing_unknown
 from hwsim.reload import reloaded
+from hwsim.simulate import Outputs
 
 PathLike = str | os.PathLike[str]
 
@@ -54,22 +53,21 @@ def load(
     return load_models(path, htk_exits=htk_exits)
 
 
-def design_for(source: ModelSet | NeuralNet | Design, network: str | None = None, **options: Any) -> Design:
-    """A default design for one of the built-in networks. It remembers its models, so it can read recordings."""
-    if not isinstance(source, Design):
-        models = source if isinstance(source, NeuralNet) else as_model_set(source)
-        origin = Origin(models, network or networks.default_network(models), options)
-        return Design(networks.build(models, origin.network, **options), origin=origin)
-    built: dict[str, Any] = {"network": source.net.name}
-    if source.origin:
-        _, *taken = inspect.signature(networks.NETWORKS[source.origin.network]).parameters.values()
-        built = {option.name: option.default for option in taken}
-        built |= {"network": source.origin.network, **source.origin.options}
-    refuse_unknown(options, built, f"this design's network, {built['network']},")
-    for name, value in {"network": network or built["network"], **options}.items():
-        if not np.array_equal(built[name], value):
-            raise InputError(f"a design carries its network, and this one was not built with {name} {value}")
-    return source
+@refusing_unknown
+def save(item: Design | ModelSet | NeuralNet | Model | Iterable[Model] | Outputs, path: PathLike) -> Path:
+    """Write models as a model file, a design as a design file, or a run's outputs as an `.npz`, and give its path.
+
+    It is an `InputError` if that would replace a file of any other sort.
+    """
+    if isinstance(item, Design):
+        check_output(path, "a design file")
+        return save_design(item, path)
+    if isinstance(item, Outputs):
+        check_output(path, "a file of results")
+        save_outputs(item, item.lengths, path)
+        return Path(path)
+    check_output(path, "a model file")
+    return save_models(item, path)
 
 
 @refusing_unknown
@@ -89,8 +87,10 @@ def with_models(design: Design, models: ModelSet | NeuralNet) -> Design:
     return replace(reloaded(design, other.net), origin=other.origin)
 
 
-def data_for(design: Design, path: PathLike) -> Dataset:
-    """A data file or folder, read the way that the design's models need."""
+@refusing_unknown
+def data_for(source: Source, path: PathLike) -> Dataset:
+    """A data file or folder, read the way that a design's models need; an `InputError` if it cannot be."""
+    design = as_design(source)
     models, decision = design.origin.models if design.origin else None, design.net.decision
     names = decision.labels if decision and not decision.ahead else ()
     if models is None:

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+import hwsim
 from hwsim import progress
 from hwsim.cli.options import Chip, Data, Engine, OptionalData, Source
-from hwsim.errors import InputError
 
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
 Verify = Annotated[bool, Option(help="Write Verilog only if the design passes against float on DATA.")]
@@ -28,32 +28,18 @@ def run(
     """Run one back end, and print the decisions."""
     from hwsim.cli.printing import print_run
     from hwsim.io.outputs import check_output
-    from hwsim.io.results import save_outputs
-    from hwsim.netlist import bind
-    from hwsim.simulate import simulator
-    from hwsim.sources import data_for
 
-    if vcd and backend != "rtl":
-        raise InputError("--vcd needs --backend rtl")
     if output:
         check_output(output, "a file of results", source=source.source, data=data)
     if vcd:
         check_output(vcd, "a waveform", source=source.source, data=data)
-        if output and output.resolve() == vcd.resolve():
-            raise InputError(f"-o and --vcd both name {vcd}")
-    design = source.design(data)
-    given = data_for(design, data)
-    wanted = design.outputs or (None if output else design.exported)
-    found = simulator(design, backend, engine=engine, **analog.given()).run(
-        given.X, given.lengths, wanted, U=given.U
+    design, given = source.with_data(data)
+    wanted = None if output else design.exported
+    found = hwsim.run(
+        design, given, backend=backend, outputs=wanted, vcd=vcd, engine=engine, **analog.given()
     )
     if output:
-        save_outputs(found, found.lengths, output)
-    if vcd:
-        from hwsim.rtl.export.waveform import write_vcd
-
-        path = design.datapath.pruned(design.outputs)
-        write_vcd(path, design.fold, bind(path.net, given.X, given.lengths, given.U), vcd, engine)
+        hwsim.save(found, output)
     print_run(design.net, given, found, backend)
 
 
@@ -75,27 +61,11 @@ def check(
     engine: Engine = "batchsim",
 ) -> None:
     """Cross-check hardware against float. Exit with 1 if any verdict fails."""
-    from hwsim import crosscheck
-    from hwsim.sources import data_for
-
-    design = source.design(data)
-    given = data_for(design, data)
-    result = crosscheck.check(
-        design,
-        given.X,
-        given.lengths,
-        backend or ["rtl"],
-        U=given.U,
-        labels=given.labels,
-        engine=engine,
-        faults=plant or (),
-        **analog.given(),
-    )
+    options = {"engine": engine, "faults": plant or (), **analog.given()}
+    result = hwsim.check(*source.with_data(data), backends=backend or ["rtl"], **options)
     print(json.dumps(result.to_json(), indent=1) if as_json else result, flush=True)
     if plot:
-        from hwsim.report.traces import plot_check
-
-        for path in plot_check(result, output):
+        for path in hwsim.plot_check(result, output):
             progress.note(f"Plotted {path}")
     raise Exit(0 if result.passed else 1)
 
@@ -109,13 +79,9 @@ def export(
     check: Verify = True,
 ) -> None:
     """Write Verilog with a self-checking bench, or a SPICE deck."""
-    from hwsim import bundle
-    from hwsim.sources import data_for
-
-    design = source.design(data)
-    given = data_for(design, data) if data else None
-    choices = {"fold": source.fold_factor or source.fold or None, "reloadable": source.reloadable or None}
-    print(*bundle.export(design, output, given, to=to, check=check, **choices, **analog.given()), sep="\n")  # type: ignore[arg-type]
+    design, given = source.with_data(data) if data else (source.design(), None)
+    options = {"fold": source.architecture(), "reloadable": source.reloadable or None, **analog.given()}
+    print(*hwsim.export(design, output, given, to=to, check=check, **options), sep="\n")
 
 
 def reload(
@@ -128,16 +94,13 @@ def reload(
     check: Verify = True,
 ) -> None:
     """Write another model's memory image for a reloadable design, or refuse one that does not fit."""
-    from hwsim.bundle import export_weights
     from hwsim.io import load_models
     from hwsim.io.designfile import load_design
-    from hwsim.sources import data_for, with_models
 
-    loaded = with_models(
-        load_design(design / "design.json" if design.is_dir() else design), load_models(model)
-    )
-    given = data_for(loaded, data) if data else None
-    print(*export_weights(loaded, output, given, check=check), sep="\n")
+    hardware = load_design(design / "design.json" if design.is_dir() else design)
+    loaded = hwsim.with_models(hardware, load_models(model))
+    given = hwsim.data_for(loaded, data) if data else None
+    print(*hwsim.export_weights(loaded, output, given, check=check), sep="\n")
 
 
 def draw(
@@ -150,13 +113,11 @@ def draw(
     """Draw the netlist as SVG."""
     from hwsim.files import write_whole
     from hwsim.io.outputs import check_output
-    from hwsim.netlist import prune
-    from hwsim.report import drawing
 
     if output:
         check_output(output, "a drawing", source=source.source)
     design = source.design()
-    svg = drawing.draw(prune(design.net, design.outputs), design.datapath.formats if show_formats else None)
+    svg = hwsim.draw(design.pruned_net(), design.datapath.formats if show_formats else None)
     print(write_whole(output, svg) if output else svg)
 
 
@@ -169,9 +130,7 @@ def formats(
     """Show the fixed-point format and the proven range of every signal and parameter."""
     from hwsim.cli.printing import print_formats
     from hwsim.netlist import bind
-    from hwsim.sources import data_for
 
-    design = source.design()
-    path = design.datapath.pruned(design.outputs)
-    given = data_for(design, data) if data else None
-    print_formats(path, bind(path.net, given.X, given.lengths, given.U) if given else None)
+    design = source.design(data)
+    datapath = design.pruned_datapath()
+    print_formats(datapath, bind(datapath.net, hwsim.data_for(design, data)) if data else None)

@@ -16,7 +16,8 @@ from hwsim.executor import cluster
 if TYPE_CHECKING:
     from hwsim.design import Design
     from hwsim.fixed import Format
-    from hwsim.io.outputs import Sort
+    from hwsim.io import Dataset
+    from hwsim.rtl.architecture import Fold
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A data file, or a folder of recordings.")]
 OptionalData = Annotated[
@@ -67,8 +68,8 @@ class Source:
     ] = None
 
     def design(self, data: Path | None = None) -> "Design":
-        from hwsim.design import as_design
-        from hwsim.sources import design_for, load
+        from hwsim.design import as_design, design_for
+        from hwsim.sources import load
 
         options = _given(self, "forgetting", "horizon", "lag", "picker", "depth", "domain")
         outputs = None if self.outputs is None else [name.strip() for name in self.outputs.split(",")]
@@ -79,11 +80,22 @@ class Source:
         return as_design(
             design,
             outputs=outputs and list(dict.fromkeys([*outputs, *["path"] * self.path])),
-            fold=self.fold_factor or self.fold or None,
+            fold=self.architecture(),
             reloadable=self.reloadable or None,
             longest=self.longest,
             formats={**design.formats, **self.pins()},
         )
+
+    def with_data(self, data: Path) -> tuple["Design", "Dataset"]:
+        from hwsim.sources import data_for
+
+        design = self.design(data)
+        return design, data_for(design, data)
+
+    def architecture(self) -> "Fold | None":
+        from hwsim.rtl.architecture import Architecture
+
+        return Architecture(self.fold_factor) if self.fold_factor else self.fold or None
 
     def pins(self) -> dict[str, "Format"]:
         from hwsim.fixed import Format
@@ -117,12 +129,6 @@ class Chip(Analog):
     temperature: Annotated[float | None, Option(help="Analog: in °C; by default 27.")] = None
     seed: Annotated[int | None, Option(help="Analog: draw device mismatch; by default there is none.")] = None
     size: Annotated[int | None, Option(help="Analog: a multiple of the unit devices.")] = None
-
-
-def check_output(output: Path, sort: "Sort", **inputs: Path) -> None:
-    from hwsim.io import outputs
-
-    outputs.check_output(output, sort, **inputs)
 
 
 def _given(group: object, *names: str) -> dict[str, Any]:

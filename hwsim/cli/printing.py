@@ -58,23 +58,23 @@ def print_run(net: Netlist, data: Dataset, found: Outputs, backend: str) -> None
         )
 
 
-def print_formats(path: Datapath, batch: Batch | None = None) -> None:
+def print_formats(datapath: Datapath, batch: Batch | None = None) -> None:
     """Each signal and each parameter from a model; with data, also the range that it reached there."""
-    seen = seen_ranges(path, batch) if batch else {}
+    seen = seen_ranges(datapath, batch) if batch else {}
     rows = [
         ["name", "values", "bits", "format", "proven range", "saturates", *["seen in the data"] * bool(seen)]
     ]
-    for unit in path.net.units:
-        signals = [signal.name for signal in unit.signals if signal.name in path.signals]
+    for unit in datapath.net.units:
+        signals = [signal.name for signal in unit.signals if signal.name in datapath.signals]
         for name in [*signals, *(name for name, p in unit.parameters.items() if p.learned and p.values.size)]:
-            form, held = path.formats[name], path.bounds[0][name]
-            saturates = path.saturation(name) if name == unit.name else ""
+            form, held = datapath.formats[name], datapath.bounds[0][name]
+            saturates = datapath.saturation(name) if name == unit.name else ""
             rows.append(
                 [printable(name), str(held.low.size), str(form.bits), str(form), str(held), saturates]
             )
             rows[-1] += [str(seen.get(name, ""))] * bool(seen)
     print_table(rows)
-    if (steps := longest_safe(path)) is not None:
+    if (steps := longest_safe(datapath)) is not None:
         print(f"Running totals provably do not overflow in a sequence of up to {steps:,} steps.")
 
 

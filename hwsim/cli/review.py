@@ -1,13 +1,13 @@
 """The commands that search for the fewest bits, and that write up the result."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
+import hwsim
 from hwsim.cli.designs import Folder
-from hwsim.cli.options import Analog, Data, Scheduler, Source, check_output
+from hwsim.cli.options import Analog, Data, Scheduler, Source
 
 MaxDrop = Annotated[
     float | None,
@@ -25,22 +25,13 @@ def tune(
     scheduler: Scheduler = None,
 ) -> None:
     """Find the cheapest design that is good enough, confirm it in RTL, and write a design file."""
-    from hwsim import tuning
     from hwsim.cli.printing import print_formats
     from hwsim.crosscheck.summary import counted
-    from hwsim.io.designfile import save_design
-    from hwsim.sources import data_for
+    from hwsim.io.outputs import check_output
 
     check_output(output, "a design file", data=data, source=source.source)
-    # A design that is already tuned starts afresh.
-    design = replace(source.design(data), formats=source.pins())
-    given = data_for(design, data)
-    found = tuning.tune(design, given.X, given.lengths, U=given.U, labels=given.labels, max_drop=max_drop)
-    print_formats(
-        found.design.datapath.pruned(
-            found.design.outputs if found.max_drop is None else found.design.exported
-        )
-    )
+    found = hwsim.tune(*source.with_data(data), max_drop=max_drop, formats=source.pins())
+    print_formats(found.design.pruned_datapath(None if found.max_drop is None else found.design.exported))
     first, last = found.steps[0], found.steps[-1]
     print(f"\nTried {counted(found.tried, 'design')} for {found.goal}.")
     print(f"Estimated LUT4s: {first.area.luts:,.0f} with the default formats, {last.area.luts:,.0f} tuned.")
@@ -54,7 +45,7 @@ def tune(
     if not found.confirmation.passed:
         print(f"No design passed, not even the default one, so {output} was not written.")
         raise Exit(1)
-    save_design(found.design, output)
+    hwsim.save(found.design, output)
 
 
 def report(
@@ -72,23 +63,9 @@ def report(
     scheduler: Scheduler = None,
 ) -> None:
     """Write the page for a design review. A model is tuned first; a design file is reviewed as it is."""
-    from hwsim.report.page import write_report
-    from hwsim.report.review import review
-    from hwsim.sources import data_for
-
-    design = source.design(data)
-    given = data_for(design, data)
-    found = review(
-        design,
-        given.X,
-        given.lengths,
-        U=given.U,
-        labels=given.labels,
-        max_drop=max_drop,
-        target=target or ("ice40-up5k" if route else None),
-        route=route,
-        analog_seconds=analog_seconds,
-        **analog.given(),
-    )
-    print(*write_report(found, output, caption or f"{source.source.name} on {data.name}"), sep="\n")
+    design, given = source.with_data(data)
+    options = {"max_drop": max_drop, "target": target, "route": route, "analog_seconds": analog_seconds}
+    caption = caption or f"{source.source.name} on {data.name}"
+    found = hwsim.review(design, output, given, caption=caption, **{**options, **analog.given()})
+    print(*found.files, sep="\n")
     raise Exit(0 if found.check.passed else 1)

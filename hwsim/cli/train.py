@@ -1,15 +1,13 @@
 """The command that makes a model file from data."""
 
-import inspect
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+import hwsim
 from hwsim.cli.options import Data
-from hwsim.errors import InputError
 
 if TYPE_CHECKING:
     from hwsim.io import Dataset
@@ -18,8 +16,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """Options of `hwsim.models.train`, under its names. It gets only those given, and refuses any that do not apply."""
+class Settings:
+    """Options of `hwsim.train`, under its names. It gets only those given, and refuses any that do not apply."""
 
     states: Annotated[
         int | None, Option(metavar="N", help="Per model: 8 if left-to-right, and otherwise 16.")
@@ -61,7 +59,7 @@ def train(
         ),
     ],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
-    recipe: Recipe,
+    settings: Settings,
     symbols: Annotated[
         int | None,
         Option(
@@ -80,34 +78,32 @@ def train(
     features: Annotated[
         str | None, Option(metavar="A,B", help="CSV: take only the columns with these headings.")
     ] = None,
-    label: Annotated[str, Option(metavar="HEADING", help="CSV: the column of labels.")] = "label",
+    label: Annotated[
+        str,
+        Option(
+            metavar="HEADING", help="CSV: the column of labels. Nested folders: folder1, folder2, and so on."
+        ),
+    ] = "label",
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same file.")] = 0,
 ) -> None:
     """Train one model per label, named by it, or one neural net for all labels."""
-    from hwsim import models
-    from hwsim.io import load_training_data, save_models
     from hwsim.io.outputs import check_output
-    from hwsim.models import neural
+    from hwsim.models import Columns, ModelSet
+    from hwsim.training import trainer_for
 
     check_output(output, "a model file", data=data)
     options = {
-        name: value for name, value in {**asdict(recipe), "symbols": symbols}.items() if value is not None
+        name: value for name, value in {**asdict(settings), "symbols": symbols}.items() if value is not None
     }
-    trainer: Callable[..., Any] = neural.train if kind in neural.KINDS else models.train
-    taken = inspect.signature(trainer).parameters
-    for name in options.keys() - taken:
-        raise InputError(f"--{name.replace('_', '-')} does not apply to kind {kind!r}")
-    columns = models.Columns(tuple(map(str.strip, features.split(","))) if features else (), label)
-    given = load_training_data(data, kind, symbols=symbols, seed=seed, cochlea=cochlea, columns=columns)
-    if "U" in taken:
-        options |= {"U": given.U, "symbol_names": given.symbol_names}
-    elif given.U is not None:
-        raise InputError(f"the data has inputs U, which apply to kind 'srn', not to {kind!r}")
-    trained = trainer(
-        given.X, given.lengths, given.labels, kind, seed=seed, frontend=given.frontend, **options
-    )
-    save_models(replace(trained, columns=given.columns), output)
-    (_print_net if kind in neural.KINDS else _print_summary)(trained, given)
+    trainer_for(kind, list(options))
+    columns = Columns(tuple(map(str.strip, features.split(","))) if features else (), label)
+    given = hwsim.load_training_data(data, kind, symbols=symbols, seed=seed, cochlea=cochlea, columns=columns)
+    trained = hwsim.train(given, kind=kind, seed=seed, **options)
+    hwsim.save(trained, output)
+    if isinstance(trained, ModelSet):
+        _print_summary(trained, given)
+    else:
+        _print_net(trained, given)
     if trained.frontend and (rate := getattr(trained.frontend, "rate", None)):
         size, what = trained.frontend.gives
         print(f"The file holds its front end, from recordings at {rate:,} Hz to {size} {what}.")

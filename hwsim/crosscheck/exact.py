@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from hwsim.fixed import Codes, Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
 from hwsim.netlist import Batch
 from hwsim.netlist.batch import Array, locate, rows_per_sequence
-from hwsim.rtl.model import RtlModel, RtlRun
+
+if TYPE_CHECKING:
+    from hwsim.rtl.model import RtlModel, RtlRun
 
 PORT = "output port"
 
@@ -27,12 +30,12 @@ class _Pair:
 
 
 def exactness(
-    path: Datapath, rtl: RtlModel, model: Codes, run: RtlRun, piece: Batch
+    rtl: RtlModel, run: RtlRun, model: Codes, piece: Batch, before: Exactness | None
 ) -> tuple[Exactness, Divergence | None]:
-    """Compare one piece of the data. The earliest difference, in the earliest unit, is where the fault is."""
-    compared = different = 0
+    """Add one piece of the data to the count. The earliest difference, in the earliest unit, is where the fault is."""
+    compared, different = (before.compared, before.different) if before else (0, 0)
     earliest, lengths = [], piece.lengths
-    for order, pair in enumerate(_pairs(path, model, run, piece)):
+    for order, pair in enumerate(_pairs(rtl.datapath, model, run, piece)):
         wrong = pair.expected != pair.found
         compared, different = compared + wrong.size, different + int(np.count_nonzero(wrong))
         if wrong.any():
@@ -62,12 +65,12 @@ def exactness(
     return Exactness(compared, different), where
 
 
-def _pairs(path: Datapath, model: Codes, run: RtlRun, piece: Batch) -> Iterator[_Pair]:
-    net, lengths = path.net, piece.lengths
-    for name in path.signals:
-        owner = path.owners[net.drivers[name].name]
+def _pairs(datapath: Datapath, model: Codes, run: RtlRun, piece: Batch) -> Iterator[_Pair]:
+    net, lengths = datapath.net, piece.lengths
+    for name in datapath.signals:
+        owner = datapath.owners[net.drivers[name].name]
         yield _Pair(owner, name, net.signals[name].period, model.values[name], run.inside.values[name])
-    for name, codes in model.outputs(path, lengths).items():
+    for name, codes in model.outputs(datapath, lengths).items():
         yield _Pair(PORT, name, net.period, codes, run.outputs[name])
     rows = rows_per_sequence(lengths, net.period)
     last = np.isin(np.arange(rows.sum()) + 1, np.cumsum(rows)) & (not piece.unfinished)

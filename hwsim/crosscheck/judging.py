@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hwsim.backends import Observed
 from hwsim.budget import Budget, Terms
 from hwsim.crosscheck.blame import culprit
 from hwsim.crosscheck.closeness import Values, compared, needed, within_budget
 from hwsim.crosscheck.decisions import accuracy, changed, count_decisions, decisions, excusable, tally, truth
-from hwsim.crosscheck.hardware import Observed
-from hwsim.crosscheck.verdicts import TIE, Change, Closeness, Divergence, Exactness, Verdicts, WithinBudget
+from hwsim.crosscheck.exact import exactness
+from hwsim.crosscheck.verdicts import TIE, Change, Closeness, Divergence, Verdicts, WithinBudget
 from hwsim.errors import InputError, ToolError
 from hwsim.fixed import Saturations
 from hwsim.netlist import Batch, Kind, Netlist
@@ -51,7 +52,9 @@ def judge(backend: str, net: Netlist, batch: Batch, terms: Terms, pieces: Iterab
         found = _complete(backend, seen.values, expected, signals)
         close = within_budget(net, expected, found, piece, terms, extremes).outputs
         new = changed(net, expected, found, piece, terms.budget, extremes)
-        inexact_at = inexact_at or seen.inexact_at
+        if seen.rtl:
+            exact, where = exactness(*seen.rtl, piece, exact)
+            inexact_at = inexact_at or where
         used = sum(change.gap > TIE for change in changes)
         for failure in sorted(_failures(close, new, excuses - used, terms)):
             if not inexact_at and failure.verdict not in suspects:
@@ -62,9 +65,6 @@ def judge(backend: str, net: Netlist, batch: Batch, terms: Terms, pieces: Iterab
             impossible.setdefault(sequence, frame)
         if right := truth(net, piece):
             answers += tally(net, right, expected, found, piece)
-        if seen.exact:
-            before = exact or Exactness(0, 0)
-            exact = Exactness(before.compared + seen.exact.compared, before.different + seen.exact.different)
         for unit, counted in seen.saturations.items():
             if counted != Saturations():
                 saturations[unit] = saturations.get(unit, Saturations()) + counted
@@ -147,7 +147,7 @@ def _blame(backend: str, net: Netlist, budget: Budget, seen: Observed, failure: 
         rows = rows_per_sequence(piece.lengths, net.signals[name].period)
         inside[name] = seen.values[name][rows[:number].sum() :][: rows[number]]
     unit = culprit(net, inside, piece.sequence(number), budget, wire.sources, steps)
-    cycle = seen.cycle(unit, piece.start + steps - 1) if seen.cycle and unit in inside else None
+    cycle = seen.rtl[0].cycle(unit, piece.start + steps - 1) if seen.rtl and unit in inside else None
     return Divergence(
         backend, failure.verdict, unit, failure.output, failure.sequence, failure.frame, cycle, failure.detail
     )

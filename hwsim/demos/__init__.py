@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hwsim.demos import digits, kehagias, vowel
 from hwsim.errors import InputError
+from hwsim.files import write_whole
 
 __all__ = ["DEMOS", "run_demo"]
 
@@ -19,4 +20,19 @@ def run_demo(name: str, data: str | os.PathLike[str] | None, folder: str | os.Pa
         raise InputError(f"there is no demo {name!r}; there are {', '.join(DEMOS)}")
     if data is not None and not Path(data).is_dir():
         raise InputError(f"{data}: a demo's data must be a folder, and this is not one")
+    _claim(Path(folder), data)
     return DEMOS[name](None if data is None else Path(data), Path(folder))
+
+
+def _claim(folder: Path, data: str | os.PathLike[str] | None) -> None:
+    """A demo replaces files freely, so its folder must be its own."""
+    if data is not None and folder.resolve().is_relative_to(Path(data).resolve()):
+        raise InputError(f"{folder} would be read as part of the data, {data}; name a folder outside it")
+    mark = folder / ".hwsim-demo"
+    if (
+        not (mark.exists() or folder.parent.name == "hwsim-demo")
+        and folder.is_dir()
+        and any(folder.iterdir())
+    ):
+        raise InputError(f"{folder} holds files that no demo wrote; name a new or an empty folder")
+    write_whole(mark, "")

@@ -13,13 +13,12 @@ from hwsim.bundle import export
 from hwsim.crosscheck import check
 from hwsim.demos.messages import folder_name, say, say_files, say_outcome
 from hwsim.demos.word_figures import plot_confusion, plot_trellis
-from hwsim.design import as_design
+from hwsim.design import as_design, design_for
 from hwsim.errors import InputError
 from hwsim.io import Dataset, load_data, load_training_data, save_models
 from hwsim.models import ModelSet, train
 from hwsim.report.traces import plot_check
 from hwsim.simulate import simulator
-from hwsim.sources import design_for
 from hwsim.speech import synthetic
 
 STATES = 8
@@ -46,11 +45,11 @@ def run(data: Path | None, folder: Path) -> bool:
     )
 
     design = as_design(design_for(models, "viterbi"), fold=True)
-    result = check(design, test.X, test.lengths, labels=test.labels)
+    result = check(design, test)
     say(result)
     plot_check(result, folder, f"Unseen utterances of {source}")
     spoken = np.array([models.names.index(label) for label in test.labels or ()])
-    heard = simulator(design, "rtl").run(test.X, test.lengths, design.exported)["winner"]
+    heard = simulator(design, "rtl").run(test, outputs=design.exported)["winner"]
     heard = heard[np.cumsum(test.lengths) - 1]
     plot_confusion(folder / "confusion.png", source, models.names, spoken, heard)
     typical = np.argsort(test.lengths, kind="stable")[len(spoken) // 2]
@@ -58,7 +57,7 @@ def run(data: Path | None, folder: Path) -> bool:
     bench = _chosen(
         test, np.isin(np.arange(len(spoken)), np.linspace(0, len(spoken) - 1, BENCH_UTTERANCES, dtype=int))
     )
-    export(design, folder / "verilog", bench.X, bench.lengths)
+    export(design, folder / "verilog", bench, check=False)
     say_files(
         folder,
         {

@@ -10,15 +10,14 @@ from hwsim.crosscheck import check
 from hwsim.demos.messages import available_backends, say, say_files, say_outcome
 from hwsim.demos.waveform_figures import plot_prediction
 from hwsim.demos.waveforms import find_vowels, levels_of, traces_of, train_srns
+from hwsim.design import design_for
 from hwsim.files import write_whole
 from hwsim.io import save_models
 from hwsim.report.drawing import draw
 from hwsim.report.figures import NAMES
-from hwsim.report.page import write_report
-from hwsim.report.review import review
+from hwsim.report.page import review
 from hwsim.report.traces import plot_check
 from hwsim.simulate import simulator
-from hwsim.sources import design_for
 
 STATES = 12
 
@@ -35,7 +34,7 @@ def run(data: Path | None, folder: Path) -> bool:
     save_models(models, folder / "model.json")
     write_whole(folder / "unseen.txt", " ".join(map(str, X)) + "\n")
     write_whole(folder / "netlist.svg", draw(design.net, design.datapath.formats))
-    export(design, folder / "verilog", X)
+    export(design, folder / "verilog", X, check=False)
     export(design, folder / "spice", X, to="spice")
 
     backends = available_backends()
@@ -45,8 +44,8 @@ def run(data: Path | None, folder: Path) -> bool:
     guesses = traces_of(result, "prediction", simulator(design).run(X)["prediction"])
     plot_prediction(folder / "prediction.png", "Predicted and actual waveform", vowel, guesses)
     # The transistors' run is in the cache by now, so the page can have all of it.
-    reviewed = review(design, X, analog_seconds=math.inf)
-    write_report(reviewed, folder / "report", f"Tuned and checked on unseen samples of {vowel.source}")
+    caption = f"Tuned and checked on unseen samples of {vowel.source}"
+    reviewed = review(design, folder / "report", X, analog_seconds=math.inf, caption=caption)
     say_files(
         folder,
         {

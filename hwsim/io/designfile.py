@@ -23,6 +23,7 @@ from hwsim.io.reading import read_bytes
 from hwsim.models.rules import about
 from hwsim.netlist import Decision, Kind, Netlist, Parameter, Traceback, Unit, Wire, units
 from hwsim.netlist.wire import frozen
+from hwsim.rtl.architecture import Architecture
 
 FORMAT = "hwsim-design"
 VERSION = 2
@@ -175,12 +176,12 @@ def _unit(entry: dict[str, Any]) -> Unit:
 
 def design_text(design: Design) -> str:
     """A design file's content, with every format pinned: one line for each format and each unit."""
-    net, origin = design.net, design.origin
+    net, origin, clocks = design.net, design.origin, design.architecture.clocks
     document = {
         "format": FORMAT,
         "version": VERSION,
         "outputs": design.outputs and list(design.outputs),
-        "fold": design.fold,
+        "fold": {0: False, np.inf: True}.get(clocks, clocks),
         "reloadable": design.reloadable,
         "longest": design.longest,
         "budget": asdict(design.budget),
@@ -245,7 +246,8 @@ def load_design(path: str | os.PathLike[str]) -> Design:
         traceback = back.traceback(outputs) if back else None
         net = Netlist(stored.name, tuple(map(_unit, stored.units)), outputs, stored.decision, traceback)
         origin = file.origin.origin() if file.origin else None
-        choices = file.formats, file.outputs, file.fold, file.reloadable, file.longest, file.budget
+        fold = Architecture(1) if file.fold is not True and file.fold == 1 else file.fold
+        choices = file.formats, file.outputs, fold, file.reloadable, file.longest, file.budget
         design = Design(net, *choices, origin, file.max_drop)
         return _from_version_1(design, path) if file.version == 1 else design
 

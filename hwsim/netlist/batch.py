@@ -72,9 +72,6 @@ class Sequences(Protocol):
     def labels(self) -> Labels: ...
 
 
-Data = Sequences | ArrayLike | Mapping[str, ArrayLike]
-
-
 @dataclass(frozen=True)
 class Batch:
     """Validated data: for each Input unit, an array [steps, size], int64 for an index, else float64.
@@ -122,6 +119,9 @@ class Batch:
         inputs = {name: x[at : at + lengths.sum()] for name, x in self.inputs.items()}
         labels = self.labels and self.labels[number : number + len(lengths)]
         return replace(self, inputs=inputs, lengths=lengths, labels=labels, first=self.first + number)
+
+
+Data = Sequences | Batch | ArrayLike | Mapping[str, ArrayLike]
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,10 @@ def bind(
     """Check data against a netlist's inputs.
 
     X is a `Dataset`, an array as in hmmlearn, or a mapping from each source to such an array.
+    A `Batch` is bound already.
     """
+    if isinstance(X, Batch):
+        return X
     X, lengths, U, labels = unpacked(X, lengths, U, labels)
     given = dict(X) if isinstance(X, Mapping) else {"X": X}
     if U is not None:

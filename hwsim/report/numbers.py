@@ -20,7 +20,7 @@ FORMAT, VERSION = "hwsim-report", 1
 
 def numbers(review: Review, caption: str) -> dict[str, Any]:
     design, tuning = review.design, review.tuning
-    built = design.datapath.pruned(design.exported)
+    built = design.pruned_datapath(design.exported)
     area, synthesis = estimate(built, design.fold), review.synthesis
     verdicts = review.check.backends["rtl"]
     fpga = synthesis if synthesis and synthesis.part else None
@@ -32,11 +32,11 @@ def numbers(review: Review, caption: str) -> dict[str, Any]:
         "design": {
             "network": design.net.name,
             "tuned_here": review.tuned,
-            "architecture": design.architecture,
+            "architecture": str(design.architecture),
             "outputs": list(design.exported),
             "state_bits": state_bits(built),
             "weight_bits": weight_bits(built),
-            "longest_safe_steps": longest_safe(design.datapath.pruned(design.outputs)),
+            "longest_safe_steps": longest_safe(design.pruned_datapath()),
             "formats": {name: str(form) for name, form in design.datapath.formats.items()},
         },
         "area": {
@@ -80,24 +80,26 @@ def numbers(review: Review, caption: str) -> dict[str, Any]:
     }
 
 
-def state_bits(path: Datapath) -> int:
+def state_bits(datapath: Datapath) -> int:
     """The widest value that is carried between frames; without delays, the widest signal."""
-    units = [unit for unit in path.net.units if unit.signals[0].kind is not Kind.TOTAL]
-    return max(path.formats[unit.name].bits for unit in [u for u in units if isinstance(u, Delay)] or units)
+    units = [unit for unit in datapath.net.units if unit.signals[0].kind is not Kind.TOTAL]
+    return max(
+        datapath.formats[unit.name].bits for unit in [u for u in units if isinstance(u, Delay)] or units
+    )
 
 
-def weight_bits(path: Datapath) -> int | None:
+def weight_bits(datapath: Datapath) -> int | None:
     """The bits of the largest table or weight matrix."""
-    sizes = {name: p.values.size for name, p in path.net.parameters.items() if p.learned}
-    return path.formats[max(sizes, key=sizes.__getitem__)].bits if sizes else None
+    sizes = {name: p.values.size for name, p in datapath.net.parameters.items() if p.learned}
+    return datapath.formats[max(sizes, key=sizes.__getitem__)].bits if sizes else None
 
 
 def _step(step: Step, outputs: Sequence[str]) -> dict[str, Any]:
-    path = replace(step.path, formats=tightened(step.path)).pruned(outputs)
+    datapath = replace(step.datapath, formats=tightened(step.datapath)).pruned(outputs)
     return {
         "move": step.move,
-        "state_bits": state_bits(path),
-        "weight_bits": weight_bits(path),
+        "state_bits": state_bits(datapath),
+        "weight_bits": weight_bits(datapath),
         "estimated_luts": round(step.area.luts),
         "estimated_ram_bits": step.area.ram_bits,
         "accuracy": step.score.accuracy,

@@ -4,30 +4,27 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hwsim.budget import ANALOG, FIXED_POINT, Terms
-from hwsim.crosscheck import Result, check_batch
+from hwsim.crosscheck import Result, check
 from hwsim.crosscheck.blame import own_errors
-from hwsim.design import Design, as_design
+from hwsim.design import Design
 from hwsim.errors import InputError
 from hwsim.fixed import IntegerModel
-from hwsim.fixed.lower import lower
 from hwsim.fixed.seen import seen_ranges
-from hwsim.netlist import Batch, Netlist, bind, prune
+from hwsim.netlist import Batch
 from hwsim.netlist.ranges import Range
-from hwsim.rtl.limits import check_design_size
-from hwsim.simulate import analog_backend
+from hwsim.spice import Transistors
+from hwsim.spice.options import DEFAULTS, AnalogOptions
+from hwsim.synth import Synthesis, synthesise
+from hwsim.synth.parts import part_named
 from hwsim.tuning import Tuning, tune
 from hwsim.tuning.judge import Judge
 from hwsim.tuning.search import Step
-
-if TYPE_CHECKING:
-    from hwsim.synth import Synthesis
 
 LEAST_ANALOG_FRAMES = 4
 BLAMED_STEPS = 2000
@@ -61,51 +58,35 @@ class Review:
     own_errors: Mapping[str, float]
     synthesis: Synthesis | None
     analog: AnalogSide | str
+    files: Sequence[Path] = ()
 
 
-def review(
-    source: Netlist | Design,
-    X: ArrayLike | Mapping[str, ArrayLike],
-    lengths: ArrayLike | None = None,
-    *,
-    U: ArrayLike | None = None,
-    labels: Sequence[object] | None = None,
-    max_drop: float | None = None,
-    target: str | None = None,
-    route: bool = False,
-    analog_seconds: float = 30,
-    **analog: Any,
+def gather_review(
+    design: Design,
+    batch: Batch,
+    max_drop: float | None,
+    target: str | None,
+    route: bool,
+    analog_seconds: float,
+    analog: AnalogOptions,
 ) -> Review:
-    """Review a design whose formats are all pinned as it is; tune any other first.
-
-    With a `target` the area is synthesised, and otherwise estimated. Transistors run on as much of the
-    first sequence as `analog_seconds` of CPU time allow.
-    """
-    design = as_design(source)
+    """Review a design whose formats are all pinned as it is; tune any other first."""
     if target:
-        from hwsim.synth.parts import part_named
-
         part_named(target)  # a misspelt part is refused before the long work
-    check_design_size(design, design.outputs)
-    batch = bind(prune(design.net, design.outputs), X, lengths, U, labels)
-    tuned = not set(lower(design.net).net.signals) <= set(design.formats)
-    start = design if tuned else replace(design, formats={})
-    tuning = tune(
-        start, X, lengths, U=U, labels=labels, max_drop=design.max_drop if max_drop is None else max_drop
-    )
+    tuned = not design.frozen
+    tuning = tune(design, batch, max_drop=design.max_drop if max_drop is None else max_drop)
     design = tuning.design if tuned else design
-    check = tuning.confirmation if tuned else check_batch(design, batch, ["rtl"])
+    result = tuning.confirmation if tuned else check(design, batch)
 
-    path, sample = design.datapath.pruned(design.outputs), _start(batch, BLAMED_STEPS)
-    errors = own_errors(check.net, IntegerModel(path).trace(sample, path.signals).values, sample, FIXED_POINT)
-    synthesis = None
-    if target:
-        from hwsim.synth import synthesise
-
-        synthesis = synthesise(design, target, route=route)
-    worst = {unit: float(shares.max()) for unit, shares in errors.items()}
+    datapath, sample = design.pruned_datapath(), _start(batch, BLAMED_STEPS)
+    found = IntegerModel(datapath).trace(sample, datapath.signals).values
+    worst = {
+        unit: float(shares.max())
+        for unit, shares in own_errors(result.net, found, sample, FIXED_POINT).items()
+    }
+    synthesis = synthesise(design, target, route=route) if target else None
     side = _analog(design, tuning, batch, analog_seconds, analog)
-    return Review(design, tuned, tuning, check, seen_ranges(path, batch), worst, synthesis, side)
+    return Review(design, tuned, tuning, result, seen_ranges(datapath, batch), worst, synthesis, side)
 
 
 def _start(batch: Batch, steps: int) -> Batch:
@@ -115,7 +96,7 @@ def _start(batch: Batch, steps: int) -> Batch:
 
 
 def _analog(
-    design: Design, tuning: Tuning, batch: Batch, seconds: float, options: Mapping[str, Any]
+    design: Design, tuning: Tuning, batch: Batch, seconds: float, options: AnalogOptions
 ) -> AnalogSide | str:
     if not seconds:
         return "Transistors were left out of this report."
@@ -123,11 +104,11 @@ def _analog(
         return (
             "ngspice was not found, so no transistors were simulated; `hwsim doctor` says how to install it."
         )
-    net = prune(design.net, design.outputs)
+    net = design.pruned_net()
     try:
-        chip = analog_backend("spice", net, **options)
+        chip = Transistors(net, options)
     except InputError as refusal:
-        if options:
+        if options != DEFAULTS:
             raise
         return f"This network has no analog form: {refusal}."
     steps = next(
@@ -137,11 +118,11 @@ def _analog(
         count = chip.facts["transistors"]
         return f"Its {count:,} transistors are too many to simulate in {seconds:g} s; raise --analog-seconds."
     sample = _start(batch, steps)
-    check = check_batch(design, sample, ["spice"], **options)
-    error = check.backends["spice"].within_budget.worst_share
+    result = check(design, sample, backends="spice", **vars(options))
+    error = result.backends["spice"].within_budget.worst_share
     judge = Judge(net, sample, Terms(ANALOG), cautious=False)
     errors = [
-        (step, judge(step.path.pruned(design.outputs)).harm) for step in (*tuning.steps, *tuning.too_far)
+        (step, judge(step.datapath.pruned(design.outputs)).harm) for step in (*tuning.steps, *tuning.too_far)
     ]
     equal = [pair for pair in errors if pair[1] <= error] or errors[:1]
-    return AnalogSide(check, error, *min(equal, key=lambda pair: pair[0].area.cost))
+    return AnalogSide(result, error, *min(equal, key=lambda pair: pair[0].area.cost))

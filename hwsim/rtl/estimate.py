@@ -16,6 +16,7 @@ from hwsim.netlist import Activation, Delay, Input, LogSum, Lookup, Max, Product
 from hwsim.netlist.batch import Array
 from hwsim.netlist.ranges import Range, read
 from hwsim.netlist.units import Grouped
+from hwsim.rtl.architecture import Architecture, Fold
 from hwsim.rtl.arithmetic.elements import lowered
 from hwsim.rtl.arithmetic.logic import BLOCK_BITS, GATE_ADDER_BITS, SMALL_MEMORY_WORDS, shape_of
 from hwsim.rtl.arithmetic.sums import adder_bits, uses_adders
@@ -78,16 +79,17 @@ class Estimate:
         return {"target": "ice40", "basis": "estimated", **figures}
 
 
-def estimate(datapath: Datapath, fold: bool | int = False) -> Estimate:
+def estimate(datapath: Datapath, fold: Fold = False) -> Estimate:
     """Count what the RTL of this datapath would be made of, on a part without DSPs."""
     counts: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    folding = overheads(datapath.net, fold) if fold else {}
+    architecture = Architecture.of(fold)
+    folding = overheads(datapath.net, architecture) if architecture.folded else {}
     for unit in datapath.net.units:
         _Counting(datapath, unit, folding.get(unit.name), counts[datapath.owners[unit.name]]).count()
     wires = datapath.net.outputs.values()
     out = sum(len(wire) * datapath.operand(wire).bits for wire in wires)
-    counts[INTERFACE] |= {"interface": 1, "multiplexer bit": 0 if fold else out}
-    if fold:  # each output element is caught in its own cycle
+    counts[INTERFACE] |= {"interface": 1, "multiplexer bit": 0 if folding else out}
+    if folding:  # each output element is caught in its own cycle
         counts[INTERFACE] |= {
             "gate": 2 * sum(map(len, wires)),
             "counter bit": 8,

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from itertools import islice
 
-from hwsim.design import Design, architecture
 from hwsim.errors import InputError
-from hwsim.fixed.lower import lower
-from hwsim.netlist import Netlist, prune
+from hwsim.netlist import Netlist
+from hwsim.rtl.architecture import Architecture
 from hwsim.rtl.folded.schedule import Engine, by_signal, lanes_of, operands, reads
 
 MOST_OPERATIONS = 100_000  # at a frame per clock
 MOST_BUFFERS = 20_000  # of a folded design, which has one from each lane to each lane that reads it
 
 
-def check_size(lowered: Netlist, fold: bool | int) -> None:
+def check_size(lowered: Netlist, architecture: Architecture) -> None:
     """Refuse a lowered netlist that is too large for this architecture."""
-    if not fold:
+    if not architecture.folded:
         counts = {u.name: max([u.signals[0].size, *map(len, u.wires.values())]) for u in lowered.units}
         if (total := sum(counts.values())) > MOST_OPERATIONS:
             largest = max(counts, key=counts.__getitem__)
@@ -26,21 +26,16 @@ def check_size(lowered: Netlist, fold: bool | int) -> None:
                 f"{counts[largest]:,} of them in unit {largest!r}, and the limit is {MOST_OPERATIONS:,}; "
                 "use --fold, or in Python fold=True"
             )
-    elif fold is not True and any(islice(_buffers(lowered, fold), MOST_BUFFERS, None)):
+    elif architecture.clocks < math.inf and any(islice(_buffers(lowered, architecture), MOST_BUFFERS, None)):
         raise InputError(
-            f"{lowered.name}, {architecture(fold)}, needs more buffers between its lanes than the limit of "
+            f"{lowered.name}, {architecture}, needs more buffers between its lanes than the limit of "
             f"{MOST_BUFFERS:,}; use --fold, or a larger --fold-factor"
         )
 
 
-def check_design_size(design: Design, outputs: Sequence[str] | None) -> None:
-    """The same before formats are chosen, which for a large netlist is itself slow."""
-    check_size(lower(prune(design.net, outputs)).net, design.fold)
-
-
-def _buffers(net: Netlist, cycles: int) -> Iterator[object]:
+def _buffers(net: Netlist, architecture: Architecture) -> Iterator[object]:
     """One item for each buffer."""
-    engines = [Engine(unit, lanes_of(unit, cycles), 0) for unit in net.units]
+    engines = [Engine(unit, lanes_of(unit, architecture), 0) for unit in net.units]
     producers = by_signal(engines)
     for engine in engines:
         wires = operands(engine.unit)

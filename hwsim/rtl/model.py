@@ -10,12 +10,12 @@ import numpy as np
 from amaranth.hdl import Value
 
 from hwsim import batchsim, progress
-from hwsim.errors import InputError
 from hwsim.fixed import Codes, Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
 from hwsim.netlist import Batch
 from hwsim.netlist.batch import kept_rows, rows_per_sequence
 from hwsim.netlist.wire import Ints
+from hwsim.rtl.architecture import PARALLEL, Architecture
 from hwsim.rtl.stream import Probe
 from hwsim.rtl.top import Top
 
@@ -37,15 +37,13 @@ class RtlModel:
     def __init__(
         self,
         datapath: Datapath,
-        fold: bool | int = False,
+        architecture: Architecture = PARALLEL,
         signals: Sequence[str] = (),
         engine: str = "batchsim",
     ) -> None:
-        if engine not in ENGINES:
-            raise InputError(f"there is no RTL engine {engine!r}; there are {', '.join(ENGINES)}")
         self.datapath, self.signals = datapath, tuple(signals)
         with progress.task("Compiling the RTL"):
-            self.top = top = Top(datapath, fold)
+            self.top = top = Top(datapath, architecture)
             self._probes = {
                 f"{probe.signal} ({i})": probe
                 for i, probe in enumerate(top.probes)

@@ -6,6 +6,7 @@ from amaranth.hdl import Fragment, Signal
 from amaranth.lib.wiring import Component, In, Out
 
 from hwsim.fixed.datapath import Datapath
+from hwsim.rtl.architecture import PARALLEL, Architecture
 from hwsim.rtl.arithmetic.logic import Logic
 from hwsim.rtl.folded.core import Folded
 from hwsim.rtl.limits import check_size
@@ -17,15 +18,15 @@ from hwsim.rtl.weights import Weights, WritePort, register_map
 class Top(Component):
     """One beat is one frame, `tlast` ends a sequence, and the next may follow at once.
 
-    `fold` is as in `Design`. A reloadable design also has `cfg_write`, `cfg_address` and `cfg_data`.
+    A reloadable design also has `cfg_write`, `cfg_address` and `cfg_data`.
     `layout` says where the fields of `tdata` lie, `timing` how many clocks they take, and `probes`
     where each signal can be watched.
     """
 
-    def __init__(self, datapath: Datapath, fold: bool | int = False) -> None:
+    def __init__(self, datapath: Datapath, architecture: Architecture = PARALLEL) -> None:
         self._MustUse__silence = True  # asking only for the layout or the timing is a use, as is a refusal
-        check_size(datapath.net, fold)
-        self.datapath, self.fold, self.layout = datapath, fold, StreamLayout.of(datapath)
+        check_size(datapath.net, architecture)
+        self.datapath, self.architecture, self.layout = datapath, architecture, StreamLayout.of(datapath)
         self.regions = register_map(datapath)
         members = {
             "s_axis_tdata": In(self.layout.input_bits),
@@ -50,7 +51,7 @@ class Top(Component):
             logic.m.d.sync += [register.eq(signal) for register, signal in zip(held, ports, strict=True)]
             port = WritePort(*held)
         parts = self, self.layout, logic, Weights(datapath, port)
-        core = Folded(*parts, fold) if fold else Parallel(*parts)
+        core = Folded(*parts, architecture) if architecture.folded else Parallel(*parts)
         self.probes, self.timing = core.probes, core.timing
         self._fragment = Fragment.get(logic.m, None)
 

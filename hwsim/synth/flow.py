@@ -14,9 +14,7 @@ from hwsim.netlist import Netlist
 from hwsim.options import refusing_unknown
 from hwsim.rtl import estimate as quick
 from hwsim.rtl.export import verilog
-from hwsim.rtl.limits import check_design_size
 from hwsim.rtl.stream import identifiers
-from hwsim.rtl.top import Top
 from hwsim.synth import fpga
 from hwsim.synth.gates import standard_cells
 from hwsim.synth.parts import part_named
@@ -78,9 +76,8 @@ def synthesise(
         if part is None:
             raise InputError("routing needs an FPGA as the target")
         locate(f"nextpnr-{part.family}")
-    check_design_size(design, design.exported)
-    datapath = design.datapath.pruned(design.exported)
-    top = Top(datapath, design.fold)
+    top = design.top()
+    datapath = top.datapath
     text = verilog.sources(top, design.longest)["top.v"]
     names = identifiers(datapath.net.signals)
     instances = {f"u_{names[unit.name]}": datapath.owners[unit.name] for unit in datapath.net.units}

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hwsim.budget import CONFIDENCE, DEFAULT_MAX_DROP
-from hwsim.crosscheck import Result, check_batch
+from hwsim.crosscheck import Result, check
 from hwsim.crosscheck.decisions import truth, unknown_labels
-from hwsim.design import Design, as_design
+from hwsim.design import Design, Source, as_design
 from hwsim.errors import InputError
+from hwsim.fixed import Format
 from hwsim.fixed.seen import seen_ranges
-from hwsim.netlist import Batch, Netlist, bind, prune
+from hwsim.netlist import Batch, Netlist, bind
 from hwsim.netlist.batch import Data, Labels, frame_numbers
-from hwsim.rtl.limits import check_design_size
+from hwsim.options import refusing_unknown
+from hwsim.rtl.architecture import Fold
 from hwsim.tuning.judge import Judge
 from hwsim.tuning.search import Search, Step
 from hwsim.tuning.space import Space
@@ -49,28 +52,43 @@ class Tuning:
         return self.design.max_drop
 
 
+@refusing_unknown
 def tune(
-    source: Netlist | Design,
+    source: Source,
     X: Data,
     lengths: ArrayLike | None = None,
     *,
     U: ArrayLike | None = None,
     labels: Labels = None,
     max_drop: float | None = None,
-    fold: bool | int | None = None,
+    outputs: Sequence[str] | None = None,
+    fold: Fold | None = None,
+    formats: Mapping[str, Format] | None = None,
 ) -> Tuning:
-    """Search the widths, the rounding and the way of normalising. Pinned formats stay as they are.
+    """Search the widths, the rounding and the way of normalising, for the cheapest design that is good enough.
 
-    With labels, the design may lose `max_drop` points of accuracy, by default 0.5. A predictor's labels
-    are its data, if `max_drop` is given. Otherwise the design must keep its error budget.
+    Args:
+        source, outputs, fold: The design.
+        X, lengths, U, labels: The data. A quarter of it is held back to confirm the result.
+        max_drop: The points of accuracy that may be lost; with labels, 0.5. A predictor's labels are its
+            data, if this is given. Without labels, or with too few, the design keeps its error budget.
+        formats: Those to pin; by default the design's own, unless it pins all, as a tuned one does.
+
+    Returns:
+        The design, the search's steps and the `confirmation`, which fails if no design passed.
+
+    Raises:
+        InputError: The data does not suit the design, or cannot measure `max_drop`.
     """
-    design = replace(as_design(source, fold=fold), max_drop=max_drop)
-    check_design_size(design, design.outputs)  # the winner must run in RTL
-    batch = bind(prune(design.net, design.outputs), X, lengths, U, labels)
+    design = as_design(source, outputs=outputs, fold=fold)
+    pinned = formats if formats is not None else {} if design.frozen else design.formats
+    design = replace(design, formats=pinned, max_drop=max_drop)
+    batch = bind(design.pruned_net(), X, lengths, U, labels)
     searched, held_back = _split(batch)
-    max_drop, goal = _goal(prune(design.net, design.outputs), batch, max_drop)
+    max_drop, goal = _goal(design.pruned_net(), batch, max_drop)
     design = replace(design, max_drop=max_drop)
-    net = prune(design.net, design.outputs if max_drop is None else design.exported)
+    design.rtl_datapath()  # the winner must run in RTL
+    net = design.pruned_net(None if max_drop is None else design.exported)
     judged = net.output_names
     first, second = Judge(net, searched, design.terms, True), Judge(net, held_back, design.terms, False)
     if max_drop is not None and not (first.right and second.right):
@@ -93,10 +111,10 @@ def tune(
 
 def _confirmed(design: Design, held_back: Batch, whole: Batch, last: bool) -> tuple[Result, str]:
     """A design must pass on all the data, as its user will check, and in RTL on what the search never saw."""
-    overall = check_batch(design, whole, ["fixed"])
+    overall = check(design, whole, backends="fixed")
     if overall.passed:
-        return check_batch(design, held_back, ["rtl"]), "the data held back"
-    return check_batch(design, whole, ["rtl"]) if last else overall, "all the data"
+        return check(design, held_back, backends="rtl"), "the data held back"
+    return check(design, whole, backends="rtl") if last else overall, "all the data"
 
 
 def _goal(net: Netlist, batch: Batch, asked: float | None) -> tuple[float | None, str]:

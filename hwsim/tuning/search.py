@@ -28,7 +28,7 @@ class Step:
 
     move: str
     point: Point
-    path: Datapath
+    datapath: Datapath
     area: Estimate
     score: Score
 
@@ -54,27 +54,31 @@ class Search:
 
     def beyond(self, step: Step, count: int = 3) -> list[Step]:
         """What happens past a step if everything loses more bits, acceptable or not."""
-        point, path, found = step.point, step.path, []
+        point, datapath, found = step.point, step.datapath, []
         for _ in range(count):
-            everything = tuple(name for name in self.space.kinds if path.formats[name].bits > 2)
+            everything = tuple(name for name in self.space.kinds if datapath.formats[name].bits > 2)
             if not everything:
                 break
             try:
-                point, path, area = self._built(self.space.moved(point, path, Move("coarsen", everything)))
+                point, datapath, area = self._built(
+                    self.space.moved(point, datapath, Move("coarsen", everything))
+                )
             except InputError:
                 break
-            found.append(Step("coarsen everything", point, path, area, self.judge(path.pruned(self.judged))))
+            found.append(
+                Step("coarsen everything", point, datapath, area, self.judge(datapath.pruned(self.judged)))
+            )
         return found
 
     def _built(self, point: Point) -> tuple[Point, Datapath, Estimate]:
-        path = self.space.datapath(point)
-        return point, path, estimate(path.pruned(self.judged), self.space.design.fold)
+        datapath = self.space.datapath(point)
+        return point, datapath, estimate(datapath.pruned(self.judged), self.space.design.architecture)
 
     def _judged(self, candidates: Sequence[Candidate]) -> list[Step]:
-        scores = spread(self.judge, [path.pruned(self.judged) for _, _, path, _ in candidates])
+        scores = spread(self.judge, [datapath.pruned(self.judged) for _, _, datapath, _ in candidates])
         steps = []
-        for (move, point, path, area), score in zip(candidates, scores, strict=True):
-            steps.append(Step(move, point, path, area, score))
+        for (move, point, datapath, area), score in zip(candidates, scores, strict=True):
+            steps.append(Step(move, point, datapath, area, score))
             self.tried += 1
             self._advance(1)
         return steps
@@ -82,17 +86,17 @@ class Search:
     def _trim(self) -> None:
         """Cut each range to what the data needs and a bit more, wherever that saves hardware."""
         seen = self.space.seen
-        point, path, area = self.steps[0].point, self.steps[0].path, self.steps[0].area
+        point, datapath, area = self.steps[0].point, self.steps[0].datapath, self.steps[0].area
         for name in (name for name in seen if name in self.space.kinds and name not in self.space.unbounded):
-            form, size = path.formats[name], np.full(1, 2 * seen[name].size.max())
+            form, size = datapath.formats[name], np.full(1, 2 * seen[name].size.max())
             narrow = fitted(form, Range(-size * form.signed, size, np.full(1, form.infinite)))
             try:
                 found = self._built(Point({**point.formats, name: narrow}, point.coarse))
             except InputError:
                 continue
             if found[2].cost < area.cost:
-                point, path, area = found
-        [step] = self._judged([("trim to the ranges seen", point, path, area)])
+                point, datapath, area = found
+        [step] = self._judged([("trim to the ranges seen", point, datapath, area)])
         if step.score.acceptable and step.area.cost < self.steps[-1].area.cost:
             self.steps.append(step)
 
@@ -106,11 +110,13 @@ class Search:
         here, candidates = self.steps[-1], {}
         for move in moves:
             try:
-                point, path, area = self._built(self.space.moved(here.point, here.path, move))
+                point, datapath, area = self._built(self.space.moved(here.point, here.datapath, move))
             except InputError:
                 continue
-            if path.formats != here.path.formats and not (needs_saving and area.cost > here.area.cost - 1):
-                candidates[move] = str(move), point, path, area
+            if datapath.formats != here.datapath.formats and not (
+                needs_saving and area.cost > here.area.cost - 1
+            ):
+                candidates[move] = str(move), point, datapath, area
         steps = self._judged(list(candidates.values()))
         return {move: step for move, step in zip(candidates, steps, strict=True) if step.score.acceptable}
 

@@ -54,11 +54,11 @@ class Space:
         self.seen = seen
         self.design, self.defaults = design, design.datapath.formats
         self._lowered: dict[tuple[tuple[str, Format], ...], Lowered] = {}
-        path = design.datapath.pruned(judged)
+        datapath = design.datapath.pruned(judged)
         self.kinds: dict[str, Kind] = {}
-        for unit in path.net.units:
+        for unit in datapath.net.units:
             kind = unit.signals[0].kind
-            if kind is not Kind.INDEX and unit.name not in path.evidence:
+            if kind is not Kind.INDEX and unit.name not in datapath.evidence:
                 learned = [name for name, p in unit.parameters.items() if p.learned and p.values.size]
                 self.kinds |= {unit.name: kind} | dict.fromkeys(
                     [] if isinstance(unit, Delay) else learned, kind
@@ -69,7 +69,7 @@ class Space:
         # In a loop of scores, one floor is enough, and it belongs where they are normalised.
         self.unbounded = {
             unit.name
-            for stage in path.net.stages
+            for stage in datapath.net.stages
             if stage.loop and any(isinstance(unit, Relative) for unit in stage.units)
             for unit in stage.units
             if unit.signals[0].kind is Kind.LOG and not isinstance(unit, Relative)
@@ -96,16 +96,16 @@ class Space:
                 yield Move("drop", (name,))
         yield from (Move(action, (name,)) for name in self.bands for action in ("two bands", "four bands"))
 
-    def moved(self, point: Point, path: Datapath, move: Move) -> Point:
-        """Where a move leads from `point`, whose datapath is `path`."""
-        name, form = move.names[0], path.formats[move.names[0]]
+    def moved(self, point: Point, datapath: Datapath, move: Move) -> Point:
+        """Where a move leads from `point`, whose datapath is `datapath`."""
+        name, form = move.names[0], datapath.formats[move.names[0]]
         match move.action:
             case "two bands" | "four bands":
                 # Scores now rise above 0, so the ranges that were cut to suit the old ones are restored.
                 signals = [
                     name
                     for name in point.formats
-                    if name in path.net.signals and self.kinds[name] is Kind.LOG
+                    if name in datapath.net.signals and self.kinds[name] is Kind.LOG
                 ]
                 restored = {
                     s: with_fraction(self.defaults[s], point.formats[s].fraction)
@@ -116,12 +116,12 @@ class Space:
                     {**point.formats, **restored}, {**point.coarse, name: int(move.action == "four bands")}
                 )
             case "coarsen the finest":
-                precision = {name: self._precision(path, name) for name in move.names}
+                precision = {name: self._precision(datapath, name) for name in move.names}
                 finest = tuple(name for name in move.names if precision[name] == max(precision.values()))
-                return self.moved(point, path, Move("coarsen", finest))
+                return self.moved(point, datapath, Move("coarsen", finest))
             case "coarsen":
                 changed = {
-                    name: with_fraction(path.formats[name], path.formats[name].fraction - 1)
+                    name: with_fraction(datapath.formats[name], datapath.formats[name].fraction - 1)
                     for name in move.names
                 }
             case "drop":
@@ -130,7 +130,7 @@ class Space:
                 changed = {name: replace(form, rounding="floor")}
             case _:
                 changed = {
-                    name: replace(form, bits=min(form.bits, fitted(form, path.bounds[0][name]).bits) - 1)
+                    name: replace(form, bits=min(form.bits, fitted(form, datapath.bounds[0][name]).bits) - 1)
                 }
                 if name in self.seen and not self._roomy(name, changed[name], point):
                     raise InputError("too little headroom")
@@ -144,9 +144,9 @@ class Space:
             return bool(point.coarse) or seen.high.max() <= form.high * step
         return bool(form.low * step <= seen.low.min() and seen.high.max() <= form.high * step)
 
-    def _precision(self, path: Datapath, name: str) -> int:
-        form = path.formats[name]
-        return fitted(form, path.bounds[0][name]).bits if self.kinds[name] is Kind.REAL else form.fraction
+    def _precision(self, datapath: Datapath, name: str) -> int:
+        form = datapath.formats[name]
+        return fitted(form, datapath.bounds[0][name]).bits if self.kinds[name] is Kind.REAL else form.fraction
 
     def datapath(self, point: Point) -> Datapath:
         """The whole design at this point. No signal keeps fractional bits that its inputs cannot fill."""
@@ -181,16 +181,16 @@ class Space:
 
     def final(self, point: Point) -> dict[str, Format]:
         """Every format at this point, as narrow as it can be without changing any result."""
-        path = self.datapath(point)
+        datapath = self.datapath(point)
         keep = {*self.design.formats, *point.coarse, *(self.bands[name] for name in point.coarse)}
-        return tightened(path) | {name: path.formats[name] for name in keep}
+        return tightened(datapath) | {name: datapath.formats[name] for name in keep}
 
 
-def tightened(path: Datapath) -> dict[str, Format]:
+def tightened(datapath: Datapath) -> dict[str, Format]:
     """Each format without the top bits that it provably never uses."""
     return {
-        name: form if form.levels else fitted(form, path.bounds[0][name])
-        for name, form in path.formats.items()
+        name: form if form.levels else fitted(form, datapath.bounds[0][name])
+        for name, form in datapath.formats.items()
     }
 
 

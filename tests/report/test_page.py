@@ -8,8 +8,6 @@ import pytest
 
 import hwsim
 from hwsim.models import ModelSet
-from hwsim.report.page import write_report
-from hwsim.report.review import review
 from tests.hand_wired import dense_hmm, spoken, symbols, word_models
 
 TROUBLE = '</script><script>alert("|x|")</script> $a$'
@@ -21,9 +19,12 @@ def folder(tmp_path_factory):
         tuple(replace(model, name=f"{TROUBLE}{i}") for i, model in enumerate(word_models(3, 3, 4)))
     )
     X, lengths, labels = spoken(models, 120)
-    found = review(hwsim.design_for(models), X, lengths, labels=labels, max_drop=10, analog_seconds=0)
+    folder = tmp_path_factory.mktemp("My Report")
+    found = hwsim.review(
+        models, folder, X, lengths, labels=labels, max_drop=10, analog_seconds=0, caption=TROUBLE
+    )
     assert found.check.backends["rtl"].decisions.changes  # so that the names are on the page
-    return write_report(found, tmp_path_factory.mktemp("My Report"), TROUBLE)[0].parent
+    return folder
 
 
 def test_the_page_needs_no_other_file_and_holds_its_numbers(folder):
@@ -71,8 +72,7 @@ def test_a_real_browser_shows_it_without_errors_or_sideways_scrolling(folder, tm
 def test_a_pinned_design_is_reviewed_as_it_is_beside_its_transistors(tmp_path):
     design = hwsim.design_for(dense_hmm(2, 2))
     design = replace(design, formats=design.datapath.formats)
-    found = review(design, symbols(2, [24])[0])
+    found = hwsim.review(design, tmp_path, symbols(2, [24])[0])
     assert not found.tuned and found.check.frames == 24 and found.design is design
     assert 0 < found.analog.digital_error <= found.analog.error < 1
-    write_report(found, tmp_path)
     assert "transistors, with" in (tmp_path / "report.md").read_text() and (tmp_path / "spice.png").is_file()

@@ -17,6 +17,7 @@ from hwsim.errors import InputError
 from hwsim.fixed import Format
 from hwsim.models import HMM, Discrete, ModelSet
 from hwsim.netlist import bind
+from hwsim.rtl.architecture import PARALLEL
 from hwsim.rtl.export.waveform import write_vcd
 from hwsim.sources import with_models
 from tests.hand_wired import HOSTILE_NAMES, dense_hmm, hostile_net, symbols, word_models
@@ -169,7 +170,7 @@ def test_any_name_is_valid_and_distinct_in_verilog_and_vcd(tmp_path):
     hwsim.export(net, folder)
     assert_passes(icarus(folder))
     assert shell("verilator --lint-only top.v", folder).returncode == 0
-    write_vcd(Design(net).datapath, False, bind(net, np.ones((3, 2))), folder / "run.vcd")
+    write_vcd(Design(net).datapath, PARALLEL, bind(net, np.ones((3, 2))), folder / "run.vcd")
     with (folder / "run.vcd").open("rb") as file:
         names = [
             t.var.reference.lower()
@@ -186,7 +187,12 @@ def test_the_waveform_agrees_with_icarus_on_values_and_clock_cycles(tmp_path, fo
     design = Design(net, fold=fold)
     hwsim.export(design, tmp_path, X, lengths)
     assert_passes(icarus(tmp_path, "+vcd"))
-    write_vcd(design.datapath.pruned(design.exported), fold, bind(net, X, lengths), tmp_path / "own.vcd")
+    write_vcd(
+        design.datapath.pruned(design.exported),
+        design.architecture,
+        bind(net, X, lengths),
+        tmp_path / "own.vcd",
+    )
 
     def changes(path, name):
         code, now, found = None, 0, {}

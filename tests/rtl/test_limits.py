@@ -5,8 +5,9 @@ import pytest
 import hwsim
 from hwsim.design import Design
 from hwsim.errors import InputError
-from hwsim.report.review import review
+from hwsim.fixed.lower import lower
 from hwsim.rtl import limits
+from hwsim.rtl.architecture import Architecture
 from hwsim.rtl.top import Top
 from tests.hand_wired import dense_hmm
 
@@ -14,7 +15,7 @@ USES = {
     "check": lambda design, folder: hwsim.check(design, [0, 1]),
     "run": lambda design, folder: hwsim.simulator(design, "rtl").run([0, 1]),
     "export": hwsim.export,
-    "review": lambda design, folder: review(design, [0, 1] * 4),
+    "review": lambda design, folder: hwsim.review(design, folder, [0, 1] * 4),
 }
 
 
@@ -37,7 +38,7 @@ def test_a_large_design_is_refused_at_once(monkeypatch, tmp_path, large, use, fo
 
 @pytest.mark.parametrize("fold", [True, 4000])
 def test_the_same_design_is_taken_with_fewer_lanes(large, fold):
-    assert limits.check_design_size(Design(large, fold=fold), None) is None
+    assert limits.check_size(lower(large).net, Architecture.of(fold)) is None
 
 
 def test_no_way_to_the_rtl_passes_the_limit(monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 import hwsim
 from hwsim.design import Design
 from hwsim.errors import InputError
+from hwsim.rtl.architecture import Architecture
 from hwsim.rtl.arithmetic.logic import Logic
 from hwsim.rtl.estimate import estimate
 from hwsim.rtl.folded.overhead import overheads
@@ -44,8 +45,8 @@ def test_the_buffers_that_are_counted_are_those_that_are_built(fold, monkeypatch
         write(self, memory, *arguments)
 
     monkeypatch.setattr(Logic, "write", watched)
-    Top(path, fold)
-    units = overheads(path.net, fold).values()
+    Top(path, Architecture.of(fold))
+    units = overheads(path.net, Architecture.of(fold)).values()
     assert sum(built) == sum(unit.enables + sum(b.words for b in unit.buffers) for unit in units) > 0
 
 

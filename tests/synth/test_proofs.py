@@ -10,7 +10,6 @@ from hwsim.fixed import Format, datapath
 from hwsim.netlist import Builder, Kind
 from hwsim.rtl.arithmetic.elements import Arithmetic
 from hwsim.rtl.arithmetic.logic import Logic
-from hwsim.rtl.top import Top
 from hwsim.synth.programs import yosys
 
 HARNESS = """
@@ -26,7 +25,7 @@ ANY_ONE_FRAME = "reg [255:0] frame; always @(posedge clk) frame <= frame; assign
 
 
 def top_of(design):
-    return Top(design.datapath.pruned(design.exported), design.fold)
+    return design.top()
 
 
 def proven(top, specification, how):

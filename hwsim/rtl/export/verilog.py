@@ -12,7 +12,6 @@ from amaranth.back import rtlil
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hwsim import progress
-from hwsim.design import architecture
 from hwsim.errors import ToolError
 from hwsim.fixed import Datapath, IntegerModel
 from hwsim.fixed.stimulus import stimulus
@@ -49,7 +48,7 @@ def sources(top: Top, longest: int) -> dict[str, str]:
     # ASCII on one line, and with no slash or backtick, so that a name can neither leave its comment nor be a directive.
     templates.filters["quoted"] = lambda text: json.dumps(text).replace("`", "\\u0060").replace("*/", "*\\/")
     header = templates.get_template("header.v.j2").render(
-        top=top, architecture=architecture(top.fold), longest=longest
+        top=top, architecture=top.architecture, longest=longest
     )
     with progress.task("Writing Verilog (Yosys takes about 20 s more, the first time)"):
         body = _convert(top)

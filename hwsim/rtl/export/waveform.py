@@ -16,6 +16,7 @@ from hwsim.fixed import Datapath, Format
 from hwsim.netlist import Batch
 from hwsim.netlist.batch import frame_numbers, kept_rows, rows_per_sequence
 from hwsim.netlist.wire import Ints
+from hwsim.rtl.architecture import Architecture
 from hwsim.rtl.model import RtlModel
 from hwsim.rtl.stream import identifiers
 
@@ -24,7 +25,7 @@ MOST_VALUES = 20_000_000
 
 def write_vcd(
     datapath: Datapath,
-    fold: bool | int,
+    architecture: Architecture,
     batch: Batch,
     target: str | os.PathLike[str],
     engine: str = "batchsim",
@@ -40,7 +41,7 @@ def write_vcd(
         raise InputError(
             f"the waveform would hold {total:,} values, and the limit is {MOST_VALUES:,}; use fewer sequences"
         )
-    rtl = RtlModel(datapath, fold, datapath.signals, engine)
+    rtl = RtlModel(datapath, architecture, datapath.signals, engine)
     run, timing = rtl.run(batch), rtl.top.timing
     starts = np.cumsum([0, *(rtl.accepted(n)[-1] + max(timing.interval.values()) for n in lengths)])
     changes: list[tuple[int, Any, Any]] = []

@@ -7,6 +7,7 @@ from amaranth.hdl import Cat, Mux, Signal, Value
 from amaranth.lib.wiring import Component
 
 from hwsim.netlist import Wire
+from hwsim.rtl.architecture import Architecture
 from hwsim.rtl.arithmetic.elements import Arithmetic
 from hwsim.rtl.arithmetic.logic import Logic, Number, variable
 from hwsim.rtl.folded.buffers import Source
@@ -21,10 +22,10 @@ class Folded:
     """Builds the logic into `top`. It takes one beat, works through the schedule, and offers the result."""
 
     def __init__(
-        self, top: Component, layout: StreamLayout, logic: Logic, weights: Weights, fold: bool | int
+        self, top: Component, layout: StreamLayout, logic: Logic, weights: Weights, architecture: Architecture
     ) -> None:
         datapath, net, m = weights.datapath, weights.datapath.net, logic.m
-        engines = schedule(net, fold).values()
+        engines = schedule(net, architecture).values()
         self.logic, self.datapath = logic, datapath
         self.names, self.producers = identifiers(net.signals), by_signal(engines)
         ends = {net.period: 0}

@@ -13,6 +13,7 @@ import numpy as np
 
 from hwsim.netlist import Delay, Input, Lookup, Max, Netlist, Sum, Unit, Wire
 from hwsim.netlist.wire import Ints
+from hwsim.rtl.architecture import Architecture
 from hwsim.rtl.arithmetic.logic import SMALL_MEMORY_WORDS
 from hwsim.rtl.folded.buffers import address_bits, is_shift_register
 from hwsim.rtl.folded.schedule import NO_TERM, Engine, Lane, accumulates, by_signal, operands, reads, schedule
@@ -60,14 +61,14 @@ class Overhead:
         self.counter_bits += int(count - 1).bit_length()
 
 
-def overheads(net: Netlist, fold: bool | int) -> dict[str, Overhead]:
+def overheads(net: Netlist, architecture: Architecture) -> dict[str, Overhead]:
     """A search asks again and again about the same units, so the answer is kept."""
-    return _overheads(net.units, fold)
+    return _overheads(net.units, architecture)
 
 
 @lru_cache(maxsize=32, typed=True)
-def _overheads(units: tuple[Unit, ...], fold: bool | int) -> dict[str, Overhead]:
-    engines = schedule(Netlist("", units, {"all": units[-1].signals[0].wire}), fold)
+def _overheads(units: tuple[Unit, ...], architecture: Architecture) -> dict[str, Overhead]:
+    engines = schedule(Netlist("", units, {"all": units[-1].signals[0].wire}), architecture)
     producers = by_signal(engines.values())
     return {name: _overhead(engine, producers) for name, engine in engines.items()}
 

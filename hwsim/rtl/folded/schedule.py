@@ -15,6 +15,7 @@ import numpy as np
 from hwsim.netlist import Delay, Lookup, Max, Netlist, Sum, Unit, Wire
 from hwsim.netlist.units import Grouped
 from hwsim.netlist.wire import Ints
+from hwsim.rtl.architecture import Architecture
 
 NO_TERM = -1  # in a Sum's empty group, or beside a LogSum's lone value
 
@@ -92,7 +93,7 @@ def reads(wire: Wire, terms: Ints, producers: Mapping[str, Engine]) -> Iterator[
             yield name, i, mine[lanes == i], wanted[lanes == i]
 
 
-def schedule(net: Netlist, fold: bool | int) -> dict[str, Engine]:
+def schedule(net: Netlist, architecture: Architecture) -> dict[str, Engine]:
     """Each unit with enough lanes to take about `fold` steps, or for True one, as early as its operands allow.
 
     Delays then start as late as their readers allow, since their values already wait in RAM.
@@ -100,7 +101,7 @@ def schedule(net: Netlist, fold: bool | int) -> dict[str, Engine]:
     engines: dict[str, Engine] = {}
     needed_by: dict[str, int] = {}
     for unit in net.units:
-        lanes = lanes_of(unit, fold)
+        lanes = lanes_of(unit, architecture)
         earliest = {} if isinstance(unit, Delay) else _earliest(net, engines, unit, lanes)
         start = max([1, *earliest.values()])
         engines[unit.name] = Engine(unit, lanes, start)
@@ -128,7 +129,7 @@ def _earliest(
     return found
 
 
-def lanes_of(unit: Unit, fold: bool | int) -> tuple[Lane, ...]:
+def lanes_of(unit: Unit, architecture: Architecture) -> tuple[Lane, ...]:
     size = unit.signals[0].size
     steps = np.ones(size, np.int64)
     terms = [np.arange(size) % max(1, len(wire)) for wire in unit.wires.values()]
@@ -150,7 +151,7 @@ def lanes_of(unit: Unit, fold: bool | int) -> tuple[Lane, ...]:
     lanes, first = [], 0
     while first < size:
         begin = ends[first] - steps[first]
-        last = size if fold is True else max(first + 1, int(np.searchsorted(ends, begin + fold, "right")))
+        last = max(first + 1, int(np.searchsorted(ends, begin + architecture.clocks, "right")))
         span = slice(begin, ends[last - 1])
         lanes.append(Lane(slice(first, last), tuple(t[span] for t in terms), closes[span]))
         first = last
