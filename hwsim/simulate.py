@@ -154,7 +154,7 @@ def run(
     """
     sim = simulator(source, backend, **options)
     if vcd and backend != "rtl":
-        raise InputError("a waveform (vcd) needs the back end rtl")
+        raise InputError("a waveform (vcd) needs --backend rtl")
     if vcd:
         from hwsim.rtl.export.waveform import write_vcd
 

@@ -43,7 +43,7 @@ def load(
     """
     if isinstance(path, str | os.PathLike) and is_onnx_file(Path(path)):
         check_htk_exits(htk_exits, ())
-        given = None if data is None else load_data(data)
+        given = None if data is None else load_data(data, model_names=())
         return load_onnx(Path(path), frames=frames, input_range=input_range, data=given)
     if frames is not None or input_range is not None:
         raise InputError(f"{'input_range' if frames is None else 'frames'} applies only to ONNX files")

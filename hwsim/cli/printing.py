@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hwsim import progress
-from hwsim.crosscheck.decisions import truth
+from hwsim.crosscheck.decisions import truth, unexplained
 from hwsim.crosscheck.summary import counted, fact_lines
 from hwsim.fixed import Datapath
 from hwsim.fixed.seen import longest_safe, seen_ranges
@@ -24,6 +24,9 @@ def print_run(net: Netlist, data: Dataset, found: Outputs, backend: str) -> None
     names, ends = [printable(name) for name in data.names], np.cumsum(found.lengths)
     labels = [printable(label) for label in decision.labels] if decision else []
     path = net.traceback.output if net.traceback and net.traceback.output in found else None
+    batch, decided = bind(net, data), np.array(found[decision.output] if decision else [])
+    if decision and decision.at_end and not decided[ends - 1].all():  # a tie at −∞ goes to the first model
+        decided[ends[unexplained(net, batch)] - 1] = -1
     for name, end, length in zip(names, ends, found.lengths, strict=True):
         rows = slice(end - length, end)
         if decision is None:
@@ -32,14 +35,14 @@ def print_run(net: Netlist, data: Dataset, found: Outputs, backend: str) -> None
                 for output, values in found.items()
             )
         else:
-            answers = found[decision.output][rows].tolist()[-1 if decision.at_end else 0 :]
-            text = " ".join(labels[i] if labels else str(i) for i in answers)
+            answers = decided[rows].tolist()[-1 if decision.at_end else 0 :]
+            text = " ".join("no model fits" if i < 0 else labels[i] if labels else str(i) for i in answers)
             text += f" (path {_numbers(found[path][rows])})" if path else ""
         if found.impossible[end - 1]:
             text += f" (impossible from frame {found.impossible[rows].argmax()}: no state explains it)"
         print(f"{name}: {text}")
-    if decision and (right := truth(net, bind(net, data))):
-        share, baseline = right.share_right(found[decision.output]), right.baseline_share
+    if decision and (right := truth(net, batch)):
+        share, baseline = right.share_right(decided), right.baseline_share
         total = len(right.rows)
         text = f"accuracy ({backend}, simulated): {share:.1%}, {round(share * total):,} of {total:,}"
         if baseline is not None:

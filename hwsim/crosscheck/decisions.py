@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hwsim.budget import Budget, Terms, drifts_apart, extent, likely_most
 from hwsim.crosscheck.closeness import Values, chooser, shortfall
@@ -15,6 +16,7 @@ from hwsim.crosscheck.verdicts import Accuracy, Allowance, Change, Decisions
 from hwsim.netlist import Batch, Kind, Netlist, gather
 from hwsim.netlist.batch import Labels, frame_numbers, rows_per_sequence
 from hwsim.netlist.wire import Ints
+from hwsim.reference import Reference
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,14 @@ def unknown_labels(net: Netlist, labels: Labels) -> dict[str, int]:
     if labels is None or (answers := _answers(net, labels)) is None:
         return {}
     return dict(Counter(str(labels[i]) for i in np.flatnonzero(answers < 0).tolist()))
+
+
+def unexplained(net: Netlist, batch: Batch) -> NDArray[np.bool_]:
+    """The sequences at whose end every candidate is −∞ in float, as when one is too short for any word."""
+    if not (net.decision and (picker := net.picker(net.decision.output))):
+        return np.zeros(len(batch.lengths), bool)
+    scores = gather(net, picker.x, Reference(net).trace(batch, picker.x.sources).values, batch.lengths)
+    return scores[np.cumsum(rows_per_sequence(batch.lengths, picker.x.period)) - 1].max(axis=1) == -np.inf
 
 
 def _deciding(net: Netlist) -> dict[str, bool]:

@@ -11,6 +11,7 @@ import pytest
 from hwsim.io import load_models, save_models
 from hwsim.models import SRN, SRNUnit
 from tests.command_line import hwsim, refused
+from tests.hand_wired import word_models
 
 
 def write_table(name, **columns):
@@ -105,3 +106,11 @@ def test_a_path_alone_is_printed_once():
 def test_the_float_reference_does_not_import_amaranth():
     code = "import sys, hwsim.reference.program; sys.exit('amaranth' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_sequence_that_no_model_can_end_is_given_to_none(tmp_path):
+    np.savez(tmp_path / "x.npz", X=np.zeros(9, int), lengths=[2, 7], labels=["word0"] * 2)
+    models = save_models(word_models(), tmp_path / "m.json")
+    short, long, accuracy = hwsim("run", models, tmp_path / "x.npz", "--force-end").out.splitlines()
+    assert short.endswith("no model fits") and "word" in long
+    assert f"{int(long.endswith('word0'))} of 2" in accuracy
