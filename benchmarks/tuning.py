@@ -67,7 +67,7 @@ def discrete():
     design = tuned("digits/discrete-10x8.json", "digits/train-symbols.npz", "--max-drop", "0.5")
     area("a frame per clock", design, target="ice40-hx8k")
     area("folded", replace(design, fold=True), target="ice40-hx8k")
-    test = data_for(design, DATA / "digits/test-symbols.npz")
+    test = hwsim.data_for(design, DATA / "digits/test-symbols.npz")
     print(hwsim.check(design, test.X, test.lengths, labels=test.labels))
     folded = replace(hwsim.design_for(design.origin.models), fold=True)
     caption = (
