@@ -217,8 +217,7 @@ class Analysis:
                 self._apply(unit, ranges)
                 if unit.name in mixes:
                     ranges[unit.name] = ranges[unit.name].clipped(*mixes[unit.name].bounds(ranges))
-            later = packed([self.rule(delay, ranges)[0] for delay in delays])
-            return np.where(later > state + 1e-9 * np.abs(state), later, state)
+            return packed([self.rule(delay, ranges)[0] for delay in delays])
 
         if states := [delay for delay in delays if isinstance(delay, State)]:
             most = np.concatenate([state.bound(read(state.filter.x, ranges).size) for state in states])
@@ -227,15 +226,17 @@ class Analysis:
         start = packed([ranges[f"{delay.name}.initial"] for delay in delays])
         state, growing, diverges = _widened(frame, start, frames)
         if diverges or (self.snug and growing.any()):
-            peaks = [self.peak(delay.name) for delay in delays]
-            most = self.headroom * np.concatenate(
-                [
-                    np.ones(len(delay.x)) if x is None else np.where(x > 0, x, x.max() or 1.0)
-                    for delay, x in zip(delays, peaks, strict=True)
-                ]
-            )
-            state[:2] = np.where(growing, np.minimum(state[:2], most), state[:2])
+            most = self.headroom * np.concatenate([self._peaks(delay) for delay in delays])
+            if diverges:  # nothing is known of the others either, unless a frame bounds them
+                state[:2] = np.where(growing, most, np.maximum(state[:2], most))
+                state = np.minimum(state, frame(state))
+            else:
+                state[:2] = np.where(growing, np.minimum(state[:2], most), state[:2])
         frame(state)
+
+    def _peaks(self, delay: units.Delay) -> Array:
+        found = self.peak(delay.name)
+        return np.ones(len(delay.x)) if found is None else np.where(found > 0, found, found.max() or 1.0)
 
 
 def _widened(frame: Callable[[Array], Array], start: Array, frames: int) -> tuple[Array, Array, bool]:
@@ -244,24 +245,30 @@ def _widened(frame: Callable[[Array], Array], start: Array, frames: int) -> tupl
     Each bound goes out, in doubling steps, until a frame no longer moves it, or until it is as far as
     its pace could take it. An integrator ends at that pace; what goes on speeding up diverges.
     """
-    state, rounds, filling = start, min(16, frames) / 2, True
+
+    def growth(state: Array) -> Array:
+        step = frame(state) - state
+        return np.where(step > 1e-14 * np.abs(state), step, 0.0)  # less is float's own rounding
+
+    state, done, rounds, filling = start, 0, 8, True
     while filling:  # a value has to pass along every delay line before its pace can be told
         before, rounds = state, 2 * rounds
-        for _ in range(int(rounds)):
-            state, last = frame(state), state
-            if np.array_equal(state, last) and state.max() < UNBOUNDED:
+        for _ in range(rounds):
+            step = growth(state)
+            if (done >= frames or not step.any()) and state.max() < UNBOUNDED:
                 return state, np.zeros_like(state[:2], bool), False
+            state, done = state + step, done + 1
         filling = bool(((before == start).all(axis=0) & (state != start).any(axis=0)).any())
         filling |= not np.array_equal(state[2], before[2])
     pace = (state - before) / rounds
     extra, farthest = pace / 16, 4 * frames * np.abs(state).max()
-    for _ in range(128 + 2 * int(rounds)):
-        growth = frame(state + extra) - (state + extra)
-        needed = np.where(growth > 0, frames * np.maximum(growth, pace), 0.0)
+    for _ in range(128 + 2 * rounds):
+        step = growth(state + extra)
+        needed = np.where(step > 0, frames * np.maximum(step, pace), 0.0)
         short = extra < 0.999 * needed
         if not short.any() or extra.max() > farthest:
             break
-        extra = np.where(short, np.minimum(np.maximum(2 * extra, growth), needed), extra)
+        extra = np.where(short, np.minimum(np.maximum(2 * extra, step), needed), extra)
     growing = (extra > np.abs(state) / 16) | short | (state >= UNBOUNDED)
     return state + extra, growing[:2], bool(short.any() or state.max() >= UNBOUNDED)
 

@@ -78,7 +78,7 @@ def _passed_on(unit: Unit) -> str:
 def _rounded(found: Range, kind: Kind) -> tuple[float, float]:
     low, high = max(-found.low.min(), 0.0), max(found.high.max(), 0.0)
     least = max(low, high, 16.0 * (kind is Kind.LOG)) / 16 or 1.0
-    low, high = (2 ** (math.ceil(2 * math.log2(max(end, least)) - 1e-9) / 2) for end in (low, high))
+    low, high = (2 ** (math.ceil(2 * math.log2(max(end, least)) - 1e-3) / 2) for end in (low, high))
     return -low, high
 
 

@@ -7,15 +7,19 @@ import pytest
 
 import hwsim
 from hwsim.design import Design
-from tests.gated_loops import Loop
+from tests.gated_loops import Loop, gru, lstm, towards_state, weighted
 
 CASES = int(os.environ.get("HWSIM_PROPERTY_CASES", "6"))
 NUDGE = 1e-10
 
 
 def is_chaotic(loop, X, exact):
-    """Whether noise in the state grows ten times as far as it would in a perfect memory, in NumPy alone."""
-    return np.abs(loop.run(X, NUDGE) - exact).max() > 10 * NUDGE * np.sqrt(len(X))
+    """Whether, in NumPy alone, noise in the state grows ten times as far as it would in a perfect memory.
+
+    A state that spans more than 1 may gather that much more, since a gain is not chaos.
+    """
+    spans = np.maximum(np.ptp(exact, axis=(0, 2), keepdims=True), 1)
+    return (np.abs(loop.run(X, NUDGE) - exact) > 10 * NUDGE * np.sqrt(len(X)) * spans).any()
 
 
 @pytest.mark.parametrize("seed", range(CASES))
@@ -31,5 +35,14 @@ def test_a_random_loop_equals_numpy_and_passes_by_default(seed):
         found = reference.run(X)
         for i, name in enumerate(design.net.outputs):
             np.testing.assert_allclose(found[name], exact[:, i], rtol=1e-9, atol=1e-9)
-        result = hwsim.check(design, X)
+        result = hwsim.check(design, X, backends=["fixed"])  # alone, so that its own range sets the budget
         assert result.passed, f"{loop}, on {sort} input: {result}"
+    result = hwsim.check(design, np.vstack([X for _, X, _ in runs]), [len(X) for _, X, _ in runs])
+    assert result.passed, f"{loop}: {result}"
+
+
+@pytest.mark.parametrize(("cell", "mix"), [(gru, weighted), (gru, towards_state), (lstm, None)])
+def test_a_gated_loop_passes_in_transistors(cell, mix):
+    loop = Loop(cell, mix, size=2, inputs=2)
+    result = hwsim.check(loop.net(), loop.signals()["long"][:400:20], backends=["spice"])
+    assert result.passed, result
