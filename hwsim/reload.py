@@ -63,7 +63,7 @@ def _difference(old: Unit, new: Unit) -> str:
                 for s in (mine, theirs)
             ]
             return f"has {sizes[0]}, and the model needs {sizes[1]}"
-    for name in [] if isinstance(old, Input) else [f.name for f in fields(old)]:
+    for name in [] if isinstance(old, Input) else [f.name for f in fields(old) if f.name != "resolution"]:
         a, b = getattr(old, name), getattr(new, name)
         if isinstance(a, Wire) and isinstance(b, Wire):
             same = a.taps() == b.taps()

@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hwsim.design import Design, Source, as_design, design_for
+from hwsim import networks
+from hwsim.design import Design, Source, as_design
 from hwsim.errors import InputError
 from hwsim.io import Dataset, load_data, load_models, save_models
 from hwsim.io.designfile import is_design_file, load_design, save_design
@@ -17,9 +18,8 @@ from hwsim.io.models import check_htk_exits
 from hwsim.io.onnx.models import is_onnx_file, load_onnx
 from hwsim.io.outputs import check_output
 from hwsim.io.results import save_outputs
-from hwsim.models import SRN, Model, ModelSet
+from hwsim.models import SRN, Model, ModelSet, as_model_set
 from hwsim.models.neural import NeuralNet
-from hwsim.netlist import Kind
 from hwsim.options import refusing_unknown
 from hwsim.reload import reloaded
 from hwsim.simulate import Outputs
@@ -77,14 +77,9 @@ def with_models(design: Design, models: ModelSet | NeuralNet) -> Design:
         raise InputError(
             "the design does not say how it was built from models; make it with hwsim.design_for"
         )
-    options = dict(design.origin.options)
-    if design.origin.network in (
-        "predictor",
-        "classifier",
-    ):  # left to choose, other models might choose otherwise
-        options["domain"] = "linear" if design.net.signals["joint"].kind is Kind.PROB else "log"
-    other = design_for(models, design.origin.network, **options)
-    return replace(reloaded(design, other.net), origin=other.origin)
+    origin = replace(design.origin, models=models if isinstance(models, NeuralNet) else as_model_set(models))
+    net = networks.build(origin.models, origin.network, **origin.options, like=design.net)
+    return replace(reloaded(design, net), origin=origin)
 
 
 @refusing_unknown

@@ -14,6 +14,7 @@ from hwsim.fixed.formats import IMPOSSIBLE, MOST_BITS, Format
 from hwsim.fixed.lower import Band, Lowered, Relative
 from hwsim.fixed.ranges import index_ranges, reach
 from hwsim.fixed.recipes import Recipe, recipe
+from hwsim.models.rules import about
 from hwsim.netlist import Batch, Delay, Input, Kind, Max, Netlist, Parameter, Sum, Unit, Wire, prune
 from hwsim.netlist.batch import Array, cut_for
 from hwsim.netlist.ranges import Range, read
@@ -35,12 +36,18 @@ class Datapath:
     reloadable: bool = False
 
     def operand(self, wire: Wire) -> Format:
-        """The one format in which a unit sees all elements of a wire."""
-        return Format.common(self.formats[name] for name in wire.sources)
+        return operand(wire, self.formats)
 
     def stored(self, parameter: Parameter) -> bool:
         """Whether a parameter sits in writable memory, so that its values cannot be built in."""
         return self.reloadable and parameter.learned and parameter.values.size > 0
+
+    def limited(self, unit: Unit) -> bool:
+        """Whether a Sum's format reaches its `limit`, beyond which a real stops and a score is −∞."""
+        form = self.formats[unit.name]
+        if not (isinstance(unit, Sum) and unit.limit):
+            return False
+        return form.bottom * form.step <= -unit.limit and (form.infinite or unit.kind is Kind.REAL)
 
     @cached_property
     def recipes(self) -> dict[str, Recipe]:
@@ -81,6 +88,8 @@ class Datapath:
                     found = Range(
                         np.where(found.dead, -np.inf, found.low), found.high, np.zeros_like(found.dead)
                     )
+                elif self.limited(unit):
+                    found = replace(found, dead=found.dead | (found.low < form.low * form.step))
                 held[unit.name] = found.clipped(form.low * form.step, form.high * form.step)
                 held.update(index_ranges(unit))
 
@@ -126,13 +135,12 @@ class Datapath:
         return Range(low, np.ceil((found.high + slack) / form.step) * form.step, found.dead)
 
     def saturation(self, name: str) -> str:
-        """What is proven of a unit: it `never` saturates, does so only at the `floor`, or `can overflow`."""
+        """What is proven of a unit: it saturates `never`, only at the `floor` or its `limit`, or `can overflow`."""
         wanted, form = self.bounds[1][name], self.formats[name]
         below = wanted.low.min() < form.low * form.step or (wanted.dead.any() and not form.infinite)
-        if wanted.high.max() > form.high * form.step or (
-            below and self.net.signals[name].kind is not Kind.LOG
-        ):
-            return "can overflow"
+        above, kind = wanted.high.max() > form.high * form.step, self.net.signals[name].kind
+        if above or (below and kind is not Kind.LOG):
+            return "limit" if kind is Kind.REAL and self.limited(self.net.drivers[name]) else "can overflow"
         return "floor" if below else "never"
 
     def code_range(self, name: str, elements: slice, saturated: bool = True) -> tuple[int, int]:
@@ -192,6 +200,17 @@ class Datapath:
         return replace(self, net=net, evidence=tuple(name for name in self.evidence if name in net.signals))
 
 
+def operand(wire: Wire, formats: Mapping[str, Format]) -> Format:
+    """The one format in which a unit sees all elements of a wire."""
+    try:
+        return Format.common(formats[name] for name in wire.sources)
+    except InputError as error:
+        held = " and ".join(f"{name!r} ({formats[name]})" for name in wire.sources)
+        raise InputError(
+            f"{held} are read as one wire, and are too unlike in scale for that: {error}"
+        ) from None
+
+
 def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = False) -> Datapath:
     """The datapath with these formats. A few follow from others, whatever was chosen for them."""
     net, formats = lowered.net, dict(chosen)
@@ -201,10 +220,11 @@ def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = 
     for name in lowered.evidence:
         unit = net.drivers[name]
         assert isinstance(unit, Sum | Max)
-        x = Format.common(formats[source] for source in unit.x.sources)
-        formats[name] = (
-            x if isinstance(unit, Max) else Format.holding(0, x.high * int(unit.groups.max()), x.fraction)
-        )
+        x = operand(unit.x, formats)
+        with about(f"unit {lowered.owners[name]!r}, to add up {unit.groups.max()} values of {x}"):
+            formats[name] = (
+                x if isinstance(unit, Max) else Format.holding(0, x.high * int(unit.groups.max()), x.fraction)
+            )
     for unit in net.units:
         if isinstance(unit, Delay):  # the first frame is just another value of the signal
             formats[f"{unit.name}.initial"] = replace(formats[unit.name], rounding="nearest")
@@ -213,7 +233,8 @@ def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = 
             if isinstance(unit, Relative | Band) or unit.name in lowered.evidence:
                 fraction = formats[unit.name].fraction if unit in bands else 0
                 code = round(math.ldexp(unit.bias.values[0], fraction))
-                formats |= {weights: Format(2, signed=True), bias: Format.holding(code, code, fraction)}
+                with about(repr(bias)):
+                    formats |= {weights: Format(2, signed=True), bias: Format.holding(code, code, fraction)}
             # A bias has no more precision than the terms beside it.
             extra = (
                 formats[bias].fraction

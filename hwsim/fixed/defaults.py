@@ -10,18 +10,20 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from hwsim import progress
 from hwsim.budget import Budget, deviation, distance
 from hwsim.errors import InputError
-from hwsim.fixed.datapath import Datapath, quantise
+from hwsim.fixed.datapath import Datapath, operand, quantise
 from hwsim.fixed.formats import MOST_BITS, Format
 from hwsim.fixed.lower import Lowered, lower
 from hwsim.fixed.model import IntegerModel
 from hwsim.fixed.ranges import needed_ranges
 from hwsim.fixed.stimulus import stimulus
+from hwsim.models.rules import about
 from hwsim.netlist import (
     Activation,
     Delay,
@@ -44,6 +46,7 @@ from hwsim.reference import Reference
 RELOAD_HEADROOM = 4.0  # how much larger another model's weights and signals may be
 SPREAD_BITS = 8  # of a format's precision, the most that an offset or a larger neighbour may use up
 LOOP_BITS = 22  # the least precision of signed reals that go round a loop
+TERM_BITS = 12  # after the point, of the largest term of a log density
 CLOSE_NATS = 0.25  # a frame: rivals that never part faster than this can stay close for ever
 
 
@@ -70,7 +73,12 @@ class Trial:
         self.wires = [wire for wire in net.outputs.values() if wire.kind is not Kind.INDEX]
         self.wires += [picker.x for name in net.outputs if (picker := net.picker(name))]
         self.signals = sorted({name for wire in self.wires for name in wire.sources})
+        # The stimulus may never come near the edge at which a steep net turns, so its slopes are held everywhere.
+        looped = {unit for stage in net.stages if stage.loop for unit in stage.units}
+        slopes = [unit.wires["x"] for unit in net.units if _squashes(unit)]
+        self.slopes = [x for x in slopes if looped.isdisjoint(net.upstream(x.sources))]
         linear = [name for name, signal in net.signals.items() if signal.kind in (Kind.PROB, Kind.REAL)]
+        linear += [name for wire in self.slopes for name in wire.sources]
         delays = [unit.name for unit in net.units if isinstance(unit, Delay)]
         self.values = Reference(net).trace(self.batch, sorted({*self.signals, *linear, *delays})).values
 
@@ -98,6 +106,24 @@ class Trial:
             failed |= np.logical_or.reduceat(over, np.cumsum(rows) - rows)
         return ~failed
 
+    def resolves(self, datapath: Datapath, budget: Budget) -> bool:
+        """Whether all that is about to be squashed is close enough to float for the steepest part."""
+        if not self.slopes:
+            return True
+        signals = sorted({name for wire in self.slopes for name in wire.sources})
+        found = IntegerModel(datapath).trace(self.batch, signals).values
+        return all(
+            distance(*(gather(self.net, x, side, self.batch.lengths) for side in (self.values, found))).max()
+            <= 2 * budget.probability
+            for x in self.slopes
+        )
+
+
+def _squashes(unit: Unit) -> bool:
+    if isinstance(unit, Normalize):
+        return unit.x.kind is Kind.LOG
+    return isinstance(unit, Activation) and unit.function in ("sigmoid", "tanh")
+
 
 @progress.task("Choosing the formats")
 def default_formats(
@@ -107,10 +133,13 @@ def default_formats(
     lowered, trial = lower(net), Trial(net)
     ranges, resolved = needed_ranges(lowered.net, longest, trial.peaks, trial.batch.lengths.max())
 
+    @lru_cache(maxsize=1)
+    def built(precision: Precision) -> Datapath:
+        return quantise(lowered, formats_at(precision, lowered, ranges, resolved, reloadable), reloadable)
+
     def passes(precision: Precision) -> Array:
-        path = quantise(lowered, formats_at(precision, lowered, ranges, resolved, reloadable), reloadable)
         # A signed real's budget is a share of its range, and data may swing as little as the quietest stimulus.
-        return trial.passes(path, replace(budget, real=budget.real / 16).scaled(0.25))
+        return trial.passes(built(precision), replace(budget, real=budget.real / 16).scaled(0.25))
 
     best, least = MOST, _least(trial)
     while True:
@@ -126,18 +155,22 @@ def default_formats(
             best = replace(best, probability=fewer["probability"], real=fewer["real"])
             if (best.probability, best.real) == (LEAST.probability, LEAST.real):
                 best = replace(best, log=fewer["log"])
-    kinds = {signal.kind for signal in net.signals.values()}
+    most, kinds = best, {signal.kind for signal in net.signals.values()}
     for knob, kind in [("probability", Kind.PROB), ("log", Kind.LOG), ("real", Kind.REAL)]:
         if not (possible.any() and trial.wires):
             break
         low, high = min(getattr(least, knob), getattr(best, knob)), getattr(best, knob)
         while low < high and (kind in kinds or kind is Kind.REAL):
             middle = (low + high) // 2
-            if passes(replace(best, **{knob: middle}))[possible].all():
+            tried = replace(best, **{knob: middle})
+            if passes(tried)[possible].all() and (knob != "real" or trial.resolves(built(tried), budget)):
                 high = middle
             else:
                 low = middle + 1
         best = replace(best, **{knob: high})
+    if not net.decision and any(wire.kind is Kind.REAL for wire in net.outputs.values()):
+        # Scores keep their spread, but a bare signal is as quiet as its input.
+        best = replace(best, real=min(best.real + 3, most.real))
     return formats_at(best, lowered, ranges, resolved, reloadable)
 
 
@@ -148,7 +181,8 @@ def _least(trial: Trial) -> Precision:
     if net.decision and not picker:  # no change of such a decision is excused, however near the tie
         return MOST
     soft_max = any(isinstance(unit, Activation) and unit.function == "exp" for unit in net.units)
-    if soft_max:  # it turns an error of 0.04 nat into a whole budget
+    # A soft max turns an error of 0.04 nat into a whole budget, and the stimulus misses a narrow state.
+    if soft_max or any(unit.resolution for unit in net.units):
         least = replace(least, log=16)
     looped = [unit for stage in net.stages if stage.loop for unit in stage.units]
     running = any(isinstance(unit, Normalize) and unit.x.kind is Kind.LOG for unit in looped)
@@ -159,6 +193,17 @@ def _least(trial: Trial) -> Precision:
             least = replace(least, log=16)
     if any(unit.signals[0].kind is Kind.REAL for unit in looped):  # it may keep an error for ever
         least = replace(least, real=LOOP_BITS)
+    if any(unit.headroom > 1 for unit in net.inputs):  # large terms cancel where the stimulus seldom goes
+        peaks = {name: Range.of(peak) for name, peak in trial.peaks.items()}
+        for unit in net.units:
+            if (
+                isinstance(unit, Sum)
+                and unit.kind is Kind.LOG
+                and unit.x.kind is Kind.REAL
+                and not unit.limit
+            ):
+                term = np.abs(read(unit.x, peaks).high * unit.weights.values).max(initial=0)
+                least = replace(least, real=max(least.real, math.frexp(term)[1] + TERM_BITS))
     for unit in net.units:  # a near tie in a quantiser picks another row of a table, however different
         if isinstance(unit, Lookup) and unit.signals[0].kind is not Kind.INDEX:
             choosers = [net.drivers[name] for name in unit.index.sources]
@@ -184,7 +229,8 @@ def formats_at(
         else:
             # Rounding on the way may carry a value a little past its exact bound.
             roomy = replace(ranges[name], high=ranges[name].high * (1 + 2.0**-8))
-            formats[name] = _holding(roomy, fractions[name], signal.kind, reloadable)
+            limit = unit.limit if isinstance(unit := net.drivers[name], Sum) else None
+            formats[name] = _holding(name, roomy, fractions[name], signal.kind, reloadable, limit)
     for unit in net.units:
         for name, parameter in unit.parameters.items():
             kind, fraction = unit.signals[0].kind, fractions.get(unit.name, 0)
@@ -197,11 +243,16 @@ def formats_at(
                 formats[name] = formats[unit.name]
             elif stored and kind is Kind.REAL and name == f"{unit.name}.bias":
                 # One that centres features is near 0 by chance, so its size says nothing of another model's.
-                formats[name] = _holding(ranges[name].hull(ranges[unit.name]), fraction, kind, stored)
+                formats[name] = _holding(name, ranges[name].hull(ranges[unit.name]), fraction, kind, stored)
             else:
                 formats[name] = _holding(
-                    ranges[name], fraction if stored else _exact(ranges[name], fraction), kind, stored
+                    name, ranges[name], fraction if stored else _exact(ranges[name], fraction), kind, stored
                 )
+        if isinstance(unit, Sum) and unit.resolution:  # its terms may have had too few bits to spare for that
+            form, terms = formats[unit.name], operand(unit.x, formats).fraction
+            extra = min(form.fraction - terms - formats[f"{unit.name}.weights"].fraction, form.bits - 2)
+            if extra > 0:
+                formats[unit.name] = replace(form, bits=form.bits - extra, fraction=form.fraction - extra)
     return formats
 
 
@@ -220,6 +271,8 @@ def _fractions(precision: Precision, lowered: Lowered, ranges: Mapping[str, Rang
             )
         if kind.is_log:
             return precision.log
+        if unit.resolution:
+            return -math.floor(math.log2(unit.resolution))
         found = ranges[unit.name]
         fraction, spans = (
             _significant(precision.real, found),
@@ -267,8 +320,8 @@ def _significant(bits: int, found: Range) -> int:
 def _weight_fraction(bits: int, unit: Unit, result: int, ranges: Mapping[str, Range]) -> int:
     """Significant bits of the largest weight; more where a small weight meets a large input."""
     assert isinstance(unit, Sum)
-    fraction = _significant(bits, ranges[f"{unit.name}.weights"])
-    if unit.kind is not Kind.REAL:
+    fraction = _significant(MOST.real if unit.resolution else bits, ranges[f"{unit.name}.weights"])
+    if unit.kind is not Kind.REAL or unit.resolution:
         return fraction
     return max(fraction, result - SPREAD_BITS - _significant(0, read(unit.x, ranges)))
 
@@ -282,15 +335,25 @@ def _exact(found: Range, fraction: int) -> int:
     return fraction - ((bits & -bits).bit_length() - 1) if bits else 0
 
 
-def _holding(found: Range, fraction: int, kind: Kind, reloadable: bool) -> Format:
+def _holding(
+    name: str, found: Range, fraction: int, kind: Kind, reloadable: bool, limit: float | None = None
+) -> Format:
     low, high = float(found.low.min(initial=0)), float(found.high.max(initial=0))
     if reloadable and kind is Kind.PROB:
         high = max(high, 1.0) * (1 + (high > 1))
     elif reloadable:
         high = RELOAD_HEADROOM * max(high, -low)
         low = -high
-    fraction = min(fraction, MOST_BITS - 4 - math.frexp(max(high, -low))[1])
+    if limit:  # a format ends a step short of a power of two, and its lowest code may be −∞
+        most, step = 2.0 ** math.ceil(math.log2(limit)), 2.0**-fraction
+        low, high = max(low, step - most), min(high, max(most - step, found.high.max() * kind.is_log))
+    if kind.is_log:  # a coarse score is wrong in every frame; one that leaves its range raises the flag
+        most = 2.0 ** (MOST_BITS - 3 - fraction) - 1
+        low, high = max(low, -most), min(high, most)
+    else:
+        fraction = min(fraction, MOST_BITS - 4 - math.frexp(max(high, -low))[1])
     infinite = kind.is_log and (reloadable or bool(found.dead.any()))
-    return Format.holding(
-        math.floor(math.ldexp(low, fraction)), math.ceil(math.ldexp(high, fraction)), fraction, infinite
-    )
+    with about(f"{name!r}, which holds {found}"):
+        return Format.holding(
+            math.floor(math.ldexp(low, fraction)), math.ceil(math.ldexp(high, fraction)), fraction, infinite
+        )

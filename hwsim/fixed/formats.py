@@ -39,7 +39,9 @@ class Format:
 
     def __post_init__(self) -> None:
         if not 1 + self.infinite <= self.bits <= MOST_BITS:
-            raise InputError(f"a format needs {1 + self.infinite} to {MOST_BITS} bits, not {self.bits}")
+            raise InputError(
+                f"the format {self} has {self.bits} bits, and must have {1 + self.infinite} to {MOST_BITS}"
+            )
         if abs(self.fraction) > 256 or not 0 <= self.levels <= 1 << self.bits:
             raise InputError(
                 f"no format of {self.bits} bits has {self.fraction} after the point and {self.levels} levels"

@@ -17,7 +17,7 @@ NEAREST, EVEN = ROUNDINGS.index("nearest"), ROUNDINGS.index("even")
 # its elements' places among the values, then the left shift that aligns each.
 _FIELDS = """
     operation period size place index_place a_at a_size b_at b_size starts_at weights_at bias_at
-    shift rounding low high infinite floor_is_routine evidence
+    shift rounding low high infinite floor_is_routine limited evidence
     start stop segment base_at slope_at mantissa factor x_low x_high x_fraction drop top lift
 """
 UNIT = np.dtype([(name, np.int64) for name in _FIELDS.split()])
@@ -204,9 +204,11 @@ def _finish(u: np.record, result: Ints, values: Ints, saturations: Ints, number:
         if x != IMPOSSIBLE or not u.infinite:
             above += x > high
             below += x < low
-            x = min(max(x, low), high)
+            x = IMPOSSIBLE if u.limited and u.infinite and x < low else min(max(x, low), high)
         something += x != nothing
         values[u.place + j] = x
+    if u.limited and not u.floor_is_routine:
+        return 0
     overflows = above if u.floor_is_routine else above + below
     saturations[number, 0] += overflows
     saturations[number, 1] += above + below - overflows

@@ -176,6 +176,7 @@ class IntegerModel:
             "high": form.high,
             "infinite": form.infinite,
             "floor_is_routine": signal.kind is Kind.LOG,
+            "limited": path.limited(unit),
             "evidence": unit.name in path.evidence,
         }
         for operand, wire in zip("ab", unit.wires.values(), strict=False):

@@ -22,7 +22,7 @@ def stimulus(net: Netlist, frames: Sequence[int], seed: int = 0) -> Batch:
     # Filters take sound, whose level spans decades, and their rounding shows most when it is faint.
     swings = [1.0, 0.25, 0.06] + [0.004, 0.001] * any(isinstance(unit, Filter) for unit in net.units)
     data: dict[str, Array] = {"X": np.zeros(lengths.sum())}
-    for unit in {unit.source: unit for unit in net.inputs}.values():
+    for unit in {(unit.source, unit.column): unit for unit in net.inputs}.values():
         sequences = []
         for number, length in enumerate(lengths):
             held = np.cumsum(random.random_sample(length) < (1.0, 0.3, 0.1, 0.03)[number % 4])
@@ -32,5 +32,10 @@ def stimulus(net: Netlist, frames: Sequence[int], seed: int = 0) -> Batch:
             else:
                 swing = swings[number % len(swings)]
                 sequences.append(unit.low + (unit.high - unit.low) * (0.5 + swing * (drawn - 0.5)))
-        data[unit.source] = np.concatenate(sequences)
+        values = np.concatenate(sequences)
+        if unit.column is not None:
+            width = max((u.column or 0) + len(u.low) for u in net.inputs if u.source == unit.source)
+            earlier = np.reshape(data.get(unit.source, values), (len(values), -1))
+            values = np.where(np.arange(width) == unit.column, values, earlier)
+        data[unit.source] = values
     return bind(net, data, lengths)

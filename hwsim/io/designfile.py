@@ -76,6 +76,8 @@ _FIELDS = {
     "str": _adapter(str),
     "int": _adapter(Count),
     "float": _adapter(float),
+    "int | None": _adapter(Count | None),
+    "float | None": _adapter(float | None),
     "bool": _adapter(bool),
     "Function": _adapter(str),
     "Kind": _adapter(Kind),

@@ -199,7 +199,9 @@ def bind(
     checked = _lengths(lengths, steps.pop())
     if labels is not None and len(labels) != len(checked):
         raise InputError(f"there are {len(labels)} labels for {len(checked)} sequences")
-    inputs = {unit.name: _read(unit, arrays[unit.source], checked) for unit in net.inputs}
+    inputs = {
+        unit.name: _read(unit, _own_part(net, unit, arrays[unit.source]), checked) for unit in net.inputs
+    }
     return Batch(inputs, checked, None if labels is None else tuple(labels))
 
 
@@ -253,6 +255,15 @@ def _from_one_hot(array: Array, lengths: Ints) -> Array:
             "a frame is one symbol, or a 1 in that symbol's column and 0 in the others"
         )
     return array.argmax(axis=1)[:, None]
+
+
+def _own_part(net: Netlist, unit: Input, array: Array) -> Array:
+    if unit.column is None:
+        return array
+    width = max((other.column or 0) + len(other.low) for other in net.inputs if other.source == unit.source)
+    if array.shape[1] != width:
+        raise InputError(f"{net.name} takes {width} values a frame, but {unit.source} has {array.shape[1]}")
+    return array[:, [unit.column]]
 
 
 def _read(unit: Input, array: Array, lengths: Ints) -> Array:

@@ -54,10 +54,15 @@ class Builder:
         high: ArrayLike = 1.0,
         source: str = "X",
         ahead: int = 0,
+        headroom: float = 1.0,
+        column: int | None = None,
+        resolution: float | None = None,
     ) -> Wire:
         """An input vector, which hardware must hold from `low` to `high`."""
         bounds = _spread(name, "low bounds", low, size), _spread(name, "high bounds", high, size)
-        return self.place(units.Input(name, kind, *bounds, source, ahead))
+        return self.place(
+            units.Input(name, kind, *bounds, source, ahead, headroom, column, resolution=resolution)
+        )
 
     def constant(
         self, name: str, values: ArrayLike, kind: Kind, *, period: int = 1, learned: bool = True
@@ -112,6 +117,8 @@ class Builder:
         *,
         kind: Kind | None = None,
         learned: bool = True,
+        limit: float | None = None,
+        resolution: float | None = None,
     ) -> Wire:
         """The sum of each group of `x`, with a weight per element (default 1) and a bias per group."""
         sizes = _sizes(name, x, groups)
@@ -122,6 +129,8 @@ class Builder:
             _parameter(name, "weights", weights, 1.0, len(x), learned),
             _parameter(name, "biases", bias, 0.0, len(sizes), learned),
             kind or x.kind,
+            limit=limit,
+            resolution=resolution,
         )
         return self.place(unit)
 
@@ -133,6 +142,8 @@ class Builder:
         bias: ArrayLike | None = None,
         kind: Kind | None = None,
         learned: bool = True,
+        limit: float | None = None,
+        resolution: float | None = None,
     ) -> Wire:
         """Wires added element by element, each times its fixed sign or factor, plus a bias."""
         try:
@@ -143,7 +154,10 @@ class Builder:
             frozen(np.tile(np.ones(len(terms)) if signs is None else signs, len(terms[0]))), False
         )
         offset = _parameter(name, "biases", bias, 0.0, len(terms[0]), learned)
-        return self.place(units.Sum(name, x, _sizes(name, x, len(terms)), weights, offset, kind or x.kind))
+        sizes = _sizes(name, x, len(terms))
+        return self.place(
+            units.Sum(name, x, sizes, weights, offset, kind or x.kind, limit=limit, resolution=resolution)
+        )
 
     def product(self, name: str, a: Wire, b: Wire) -> Wire:
         """`a * b`, element by element."""
@@ -163,9 +177,9 @@ class Builder:
         """`x` with each group rescaled, and the log of each group's scale."""
         return self._pair(units.Normalize(name, x, _sizes(name, x, groups), free))
 
-    def activation(self, name: str, x: Wire, function: Function) -> Wire:
+    def activation(self, name: str, x: Wire, function: Function, *, resolution: float | None = None) -> Wire:
         """`function` of each element: ramp, step, sigmoid, tanh, square, exp or log."""
-        return self.place(units.Activation(name, x, function))
+        return self.place(units.Activation(name, x, function, resolution=resolution))
 
     def delay(self, name: str, x: Wire, initial: ArrayLike | None = None, *, learned: bool = True) -> Wire:
         """`x` one frame earlier, and `initial` (default 0) in each sequence's first frame."""

@@ -7,7 +7,7 @@ sparse matrix is therefore plain wiring, and its mask is the terms that exist.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -41,9 +41,14 @@ class Parameter:
 
 @dataclass(frozen=True, eq=False)
 class Unit:
-    """A named operation on vectors. Its main signal has the unit's name."""
+    """A named operation on vectors. Its main signal has the unit's name.
+
+    A `resolution` is the step that default formats give that signal, if it is a signed real. It is for
+    signals whose small values matter however large their range is.
+    """
 
     name: str
+    resolution: float | None = field(default=None, kw_only=True)
 
     @property
     def signals(self) -> tuple[Signal, ...]:
@@ -59,6 +64,8 @@ class Unit:
             raise InputError(f"a unit's name must be a non-empty string, not {self.name!r}")
         periods = sorted({wire.period for wire in self.wires.values()})
         self.require(len(periods) <= 1, f"its inputs have different periods, {periods}; use every(k)")
+        step = self.resolution
+        self.require(step is None or 0 < step < np.inf, f"its resolution is {step}; it must be above 0")
         self.check()
         self.require(self.signals[0].size > 0, "it has no elements")
 
@@ -92,11 +99,11 @@ class Unit:
     def parameters(self) -> dict[str, Parameter]:
         """This unit's constants, each named `unit.field`."""
         found = {f.name: getattr(self, f.name) for f in fields(self)}
-        return {f"{self.name}.{field}": v for field, v in found.items() if isinstance(v, Parameter)}
+        return {f"{self.name}.{name}": v for name, v in found.items() if isinstance(v, Parameter)}
 
     def rewired(self, change: Callable[[Wire], Wire]) -> Self:
         """This unit with `change` applied to each of its inputs."""
-        return replace(self, **{field: change(wire) for field, wire in self.wires.items()})  # type: ignore[arg-type]
+        return replace(self, **{name: change(wire) for name, wire in self.wires.items()})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +111,8 @@ class Input(Unit):
     """Data from the host: the array `source` (X, or an SRN's U), read `ahead` frames early.
 
     `low` and `high` bound each element, and size the hardware. An index has `levels` in their place.
+    Digital hardware holds outliers over `headroom` times that range. With a `column`, the input reads
+    only that one of the array, and so has a format of its own.
     """
 
     kind: Kind
@@ -111,6 +120,8 @@ class Input(Unit):
     high: Floats
     source: str = "X"
     ahead: int = 0
+    headroom: float = 1.0
+    column: int | None = None
 
     @property
     def levels(self) -> int:
@@ -126,6 +137,10 @@ class Input(Unit):
         self.holds("bounds", np.concatenate([self.low, self.high]), self.kind)
         self.require((self.low <= self.high).all(), "its low bound is above its high bound")
         self.require(self.ahead >= 0, f"it cannot read {self.ahead} frames ahead")
+        self.require(1 <= self.headroom < np.inf, f"its headroom is {self.headroom}; it must be at least 1")
+        self.require(self.headroom == 1 or self.kind is Kind.REAL, "only a signed real can have headroom")
+        if self.column is not None:
+            self.require(self.column >= 0 and len(self.low) == 1, "a column is one value, counted from 0")
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,11 +207,16 @@ class Grouped(Unit):
 
 @dataclass(frozen=True, eq=False)
 class Sum(Grouped):
-    """Per group, a bias plus each term times its weight. Any term or bias of −∞ gives −∞."""
+    """Per group, a bias plus each term times its weight. Any term or bias of −∞ gives −∞.
+
+    Hardware need not follow the result beyond a `limit`: a signed real may stop there, on either side,
+    and a log probability below −`limit` may become −∞. Neither is an overflow.
+    """
 
     weights: Parameter
     bias: Parameter
     kind: Kind
+    limit: float | None = field(default=None, kw_only=True)
 
     @cached_property
     def signals(self) -> tuple[Signal, ...]:
@@ -221,6 +241,9 @@ class Sum(Grouped):
         )
         self.holds("weights", weights, Kind.PROB if self.kind is Kind.PROB else Kind.REAL)
         self.holds("bias", bias, self.kind)
+        if self.limit is not None:
+            self.require(0 < self.limit < np.inf, f"its limit is {self.limit}; it must be above 0")
+            self.require(self.kind in (Kind.REAL, Kind.LOG), f"{self.kind.one} cannot have a limit")
 
 
 @dataclass(frozen=True, eq=False)

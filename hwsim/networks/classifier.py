@@ -18,8 +18,10 @@ from hwsim.networks.domain import choose_domain
 from hwsim.networks.emission import Observed, observe
 from hwsim.networks.options import Models, chains_of, finish
 from hwsim.networks.trellis import Arithmetic, Trellis, log, running_total
+from hwsim.options import refusing_unknown
 
 
+@refusing_unknown
 def classifier(
     models: Models,
     *,
@@ -31,6 +33,7 @@ def classifier(
     quantiser: bool = True,
     picker: str = "compare",
     depth: int | None = None,
+    like: Netlist | None = None,
 ) -> Netlist:
     """The maximum a posteriori classifier. `priors` default to the model set's, or else are equal.
 
@@ -47,14 +50,14 @@ def classifier(
     weighted_end = any(chain.end is not None for chain in chains)
 
     b = Builder("classifier")
-    arithmetic = Arithmetic(b, choose_domain(domain, chains, forgetting))
+    arithmetic = Arithmetic(b, choose_domain(domain, chains, like, forgetting))
     if forgetting:
         chains = [
             replace(c, start=c.start * share, end=None) for c, share in zip(chains, shares, strict=True)
         ]
     elif offsets and arithmetic.kind is Kind.LOG:
         chains = [with_offsets(chain) for chain in chains]
-    seen = observe(arithmetic, models, chains, quantiser)  # eq. 10
+    seen = observe(arithmetic, models, chains, quantiser, like)  # eq. 10
     trellis = Trellis(arithmetic, chains, seen.given)
     if forgetting:
         outputs = _forget(trellis, seen, float(forgetting))

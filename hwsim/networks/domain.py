@@ -13,7 +13,7 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.models import SRN, Model
-from hwsim.netlist import Kind
+from hwsim.netlist import Kind, Netlist
 from hwsim.netlist.wire import Floats
 from hwsim.networks.chain import Chain
 from hwsim.networks.emission import emission_table, input_symbols, is_gaussian
@@ -28,12 +28,16 @@ TRIAL_TOLERANCE = 0.01
 TRIAL_FRAMES, TRIAL_RUNS = 96, np.array([1, 1, 2, 2, 3, 4, 6, 12])
 
 
-def choose_domain(domain: str, chains: Sequence[Chain], forgetting: float = 0.0) -> Kind:
+def choose_domain(
+    domain: str, chains: Sequence[Chain], like: Netlist | None, forgetting: float = 0.0
+) -> Kind:
     one_of("domain", domain, "auto", "linear", "log")
     if is_gaussian(chains[0].model):
         if domain == "linear":
             raise InputError("Gaussian densities underflow in domain 'linear'; use 'log' or 'auto'")
         return Kind.LOG
+    if domain == "auto" and like and "joint" in like.signals:
+        return like.signals["joint"].kind
     if domain == "auto":
         if forgetting:  # it puts a floor under every state
             safe = forgetting >= SMALLEST_FLOOR and _survives(chains, forgetting)

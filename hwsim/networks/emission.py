@@ -10,15 +10,13 @@ import numpy as np
 from hwsim.errors import InputError
 from hwsim.models import HMM, SRN, Discrete, Gaussian, Model, ModelSet
 from hwsim.models.srn import split_joint
-from hwsim.netlist import Builder, Kind, Wire, join
+from hwsim.netlist import Builder, Kind, Netlist, Wire, join
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.networks.chain import Chain
+from hwsim.networks.gaussians import REACH, dense, log_densities
 from hwsim.networks.steps import conditional, joint_value
 from hwsim.networks.trellis import Arithmetic, split
 from hwsim.speech import Cepstra
-
-# Hardware holds features up to this many standard deviations beyond any Gaussian's mean.
-REACH = 8.0
 
 
 @dataclass(frozen=True)
@@ -57,11 +55,13 @@ def input_symbols(models: Sequence[Model]) -> int:
     return max(counts, default=0)
 
 
-def observe(arithmetic: Arithmetic, models: ModelSet, chains: Sequence[Chain], quantiser: bool) -> Observed:
+def observe(
+    arithmetic: Arithmetic, models: ModelSet, chains: Sequence[Chain], quantiser: bool, like: Netlist | None
+) -> Observed:
     """Place the inputs, and the units that score them."""
     b = arithmetic.b
     if is_gaussian(models[0]):
-        return _gaussians(b, chains)
+        return Observed(*log_densities(b, models, chains, like))
     levels = input_symbols(models)
     given = b.symbols("input", levels, source="U") if levels else None
     codebook = models.frontend.codebook if models.frontend and quantiser else None
@@ -86,11 +86,6 @@ def observe(arithmetic: Arithmetic, models: ModelSet, chains: Sequence[Chain], q
     return Observed(join([part[rows] for part, (_, rows) in zip(parts, tables, strict=True)]), given=given)
 
 
-def _layer(b: Builder, name: str, x: Wire, weights: Floats, bias: Floats, kind: Kind) -> Wire:
-    """A dense Sum that keeps weights of 0, so that its wiring does not depend on their values."""
-    return b.sum_groups(name, x.tile(len(weights)), len(x), weights.ravel(), bias, kind=kind)
-
-
 def _quantise(b: Builder, codebook: Floats, least_room: float) -> Wire:
     """Lippmann's section 4. The nearest codeword c has the largest c·x − |c|²/2."""
     centre = codebook.mean(axis=0)
@@ -100,33 +95,5 @@ def _quantise(b: Builder, codebook: Floats, least_room: float) -> Wire:
     reach = reach + max(3 * reach.max(), least_room)
     x = b.input("features", len(centre), low=centre - reach, high=centre + reach)
     weights = codebook - centre  # the same for every codeword, so it only narrows the sums
-    nearness = _layer(b, "nearness", x, weights, -(weights * (centre + weights / 2)).sum(axis=1), Kind.REAL)
+    nearness = dense(b, "nearness", x, weights, -(weights * (centre + weights / 2)).sum(axis=1), Kind.REAL)
     return b.max("symbol", nearness)[1]
-
-
-def _gaussians(b: Builder, chains: Sequence[Chain]) -> Observed:
-    """Each Gaussian's log density, expanded into a weighted sum of the features and their squares."""
-    emissions = [e for chain in chains if isinstance(e := getattr(chain.model, "emission", None), Gaussian)]
-    means = np.vstack([e.means[e.weights > 0] for e in emissions])
-    variances = np.vstack([e.variances[e.weights > 0] for e in emissions])
-    mixtures = np.concatenate([(e.weights > 0).sum(axis=1) for e in emissions])
-    gains = np.concatenate([chain.gain for chain in chains]).repeat(mixtures)
-    shares = np.log(np.concatenate([e.weights[e.weights > 0] for e in emissions])) + np.log(gains)
-
-    reach = REACH * np.sqrt(variances)
-    x = b.input("features", means.shape[1], low=(means - reach).min(axis=0), high=(means + reach).max(axis=0))
-    centre = means.mean(axis=0)
-    spread = 2 ** np.round(np.log2(means.var(axis=0) + variances.mean(axis=0)) / 2)  # a shift, in hardware
-    z = b.sum_groups("standard", x, 1, 1 / spread, -centre / spread)
-    squares = b.activation("squares", z, "square")
-
-    linear, quadratic = (means - centre) * spread / variances, -(spread**2) / (2 * variances)
-    bias = shares - ((means - centre) ** 2 / variances).sum(axis=1) / 2
-    height = -np.log(2 * np.pi * variances).sum(axis=1) / 2
-    name, common = "emission" if mixtures.max() == 1 else "components", None
-    if (variances == variances[0]).all():  # Lippmann's net: one sum unit per state, linear in the input
-        scores = _layer(b, name, z, linear, bias, Kind.LOG)
-        common = _layer(b, "common", squares, quadratic[:1], height[:1], Kind.LOG)
-    else:
-        scores = _layer(b, name, join([z, squares]), np.hstack([linear, quadratic]), bias + height, Kind.LOG)
-    return Observed(scores if mixtures.max() == 1 else b.logsum("emission", scores, mixtures), common)

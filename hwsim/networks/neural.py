@@ -28,9 +28,15 @@ from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.options import finish
 from hwsim.networks.steps import UNWEIGHTED, sparse_step
 from hwsim.networks.trellis import Arithmetic, Trellis, running_total
+from hwsim.options import refusing_unknown
+
+UNLIKE = 2.0**12  # features whose ranges are further apart than this cannot share a format
 
 
-def neural(model: NeuralNet, *, picker: str = "compare", depth: int | None = None) -> Netlist:
+@refusing_unknown
+def neural(
+    model: NeuralNet, *, picker: str = "compare", depth: int | None = None, like: Netlist | None = None
+) -> Netlist:
     """Outputs: `score` for each label, and `winner`; for an auto-associative net, `code` and `reconstruction`.
 
     A net that sums or aligns over time decides at each sequence's end, and any other at every frame.
@@ -38,14 +44,15 @@ def neural(model: NeuralNet, *, picker: str = "compare", depth: int | None = Non
     if not isinstance(model, NeuralNet):
         raise InputError("the network neural needs a neural net, and these are Markov models")
     b = Builder("neural")
-    x = ranked = before = b.input("features", len(model.low), low=model.low, high=model.high)
+    x, layers = _features(b, model, like)
+    ranked = before = x
     scale = None  # what the Viterbi net has taken off all scores in this frame
-    for number, layer in enumerate(model.layers):
+    for number, layer in enumerate(layers):
         name, before = f"{layer_name(layer)}{number}", x
         if isinstance(layer, Align):
             x, scale = _align(b, name, _as(b, name, x, Kind.LOG), layer)
         else:
-            x = _place(b, name, x, layer, _wanted(model.layers[number + 1 :]))
+            x = _place(b, name, x, layer, _wanted(layers[number + 1 :]))
             scale = scale if isinstance(layer, Largest) else None
         # A last squashing keeps the order, so the decision needs none of its hardware.
         ranked = before if isinstance(layer, Apply) and layer.function != "ramp" else x
@@ -57,6 +64,26 @@ def neural(model: NeuralNet, *, picker: str = "compare", depth: int | None = Non
         outputs = {"score": score, "winner": b.max("pick", ranked)[1][0]}
         decision = Decision("winner", model.labels, model.over_time)
     return with_front_end(finish(b.build(outputs, decision), picker, depth), model.frontend)
+
+
+def _features(b: Builder, model: NeuralNet, like: Netlist | None) -> tuple[Wire, Sequence[Layer]]:
+    """The input, and the layers on it. Unlike features get a port each, and are shifted to one range."""
+    low, high, first = model.low, model.high, model.layers[0]
+    spans = (high - low)[high > low]
+    unlike = model.frontend is None and spans.max(initial=0) > UNLIKE * spans.min(initial=np.inf)
+    if like:
+        unlike = "feature0" in like.signals and len(like.inputs) == len(low)
+    if not (unlike and isinstance(first, Dense)):
+        return b.input("features", len(low), low=low, high=high), model.layers
+    if like:
+        low, high = np.array([(unit.low[0], unit.high[0]) for unit in like.inputs]).T
+    centres, spreads = (low + high) / 2, 2.0 ** np.frexp(high - low)[1]
+    shifted = []
+    for i, (centre, spread) in enumerate(zip(centres, spreads, strict=True)):
+        x = b.input(f"feature{i}", 1, low=low[i], high=high[i], column=i)
+        shifted.append(b.add(f"centred{i}", x, signs=[1 / spread], bias=-centre / spread, learned=False))
+    first = Dense(first.weights * spreads, first.bias + first.weights @ centres)
+    return join(shifted), (first, *model.layers[1:])
 
 
 def _wanted(following: Sequence[Layer]) -> Kind:

@@ -16,10 +16,12 @@ from hwsim.networks.emission import Observed, emission_table, is_gaussian, obser
 from hwsim.networks.options import Models, chains_of, finish
 from hwsim.networks.steps import MAX_TERMS, matrix_step
 from hwsim.networks.trellis import Arithmetic, Trellis, running_total
+from hwsim.options import refusing_unknown
 
 MAX_REACH = 1024  # frames of horizon or lag
 
 
+@refusing_unknown
 def predictor(
     model: Models,
     *,
@@ -30,6 +32,7 @@ def predictor(
     quantiser: bool = True,
     picker: str = "compare",
     depth: int | None = None,
+    like: Netlist | None = None,
 ) -> Netlist:
     """The forward filter of one model.
 
@@ -48,8 +51,8 @@ def predictor(
     rules.check_limit(terms, MAX_TERMS, "products a frame for this horizon and lag")
 
     b = Builder("predictor")
-    arithmetic = Arithmetic(b, choose_domain(domain, chains))
-    seen = observe(arithmetic, models, chains, quantiser)  # eq. 10
+    arithmetic = Arithmetic(b, choose_domain(domain, chains, like))
+    seen = observe(arithmetic, models, chains, quantiser, like)  # eq. 10
     trellis = Trellis(arithmetic, chains, seen.given)
     name = "filtered" if lag else "state"
     alpha, scale = trellis.update("alpha" if arithmetic.kind is Kind.LOG else name, seen.emission)  # eq. 11

@@ -16,10 +16,12 @@ from hwsim.networks.emission import observe
 from hwsim.networks.options import Models, chains_of, finish
 from hwsim.networks.steps import side_by_side
 from hwsim.networks.trellis import Arithmetic, Trellis, log, running_total
+from hwsim.options import refusing_unknown
 
 MARGIN_CAP_NATS = 20.0
 
 
+@refusing_unknown
 def viterbi(
     models: Models,
     *,
@@ -30,6 +32,7 @@ def viterbi(
     quantiser: bool = True,
     picker: str = "compare",
     depth: int | None = None,
+    like: Netlist | None = None,
 ) -> Netlist:
     """A word recogniser: each model's best path.
 
@@ -50,7 +53,7 @@ def viterbi(
 
     b = Builder("viterbi")
     arithmetic = Arithmetic(b, Kind.LOG, best_path=True)
-    seen = observe(arithmetic, models, chains, quantiser)  # figure 7's lower subnets
+    seen = observe(arithmetic, models, chains, quantiser, like)  # figure 7's lower subnets
     trellis = Trellis(arithmetic, chains, seen.given)
     state, scale = trellis.update("state", seen.emission, one_scale=True, free=True)  # its nodes
     trellis.advance(state)  # its upper subnets and its delays

@@ -44,6 +44,8 @@ def perceptron(*sizes, activation="relu"):
         (load_iris, [MinMaxScaler(), perceptron(5, activation="tanh")], {"zipmap": False}),
         (load_iris, [perceptron(5, activation="logistic")], {}),
         (load_breast_cancer, [StandardScaler(), MLPClassifier((8,), max_iter=60, random_state=0)], {}),
+        (load_breast_cancer, [StandardScaler(), perceptron(8)], {}),
+        (load_breast_cancer, [StandardScaler(), LogisticRegression(C=1e6, max_iter=3000)], {}),
         (load_digits, [StandardScaler(), perceptron(12)], {}),
         (load_wine, [StandardScaler(), LogisticRegression()], {}),
         (load_breast_cancer, [StandardScaler(), LogisticRegression()], {"zipmap": False}),

@@ -108,6 +108,10 @@ class Arithmetic:
             below = logic.any([below, result.neg_inf])
             result = logic.mux(result.neg_inf, constant(form.low), replace(result, neg_inf=None))
         floor_is_routine = self.unit.signals[0].kind is Kind.LOG
+        if self.datapath.limited(self.unit):
+            if not floor_is_routine:
+                return result, None
+            result = replace(result, neg_inf=logic.any([below, result.neg_inf]))
         return result, above if floor_is_routine else logic.any([below, above])
 
     def is_something(self, x: Number) -> Value:
