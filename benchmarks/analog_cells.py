@@ -44,7 +44,7 @@ def datasheet(cell):
     ]
     shown, bench = sweeps["temperature"], BENCHES[cell]
     plot_sweep(shown, FOLDER / f"{cell}.png")
-    write_whole(FOLDER / f"{cell}.csv", sweep(cell).csv())
+    write_whole(FOLDER / f"{cell}.csv", "".join(",".join(row) + "\n" for row in sweep(cell).rows()))
     write_whole(
         FOLDER / f"{cell}.md",
         f"""# {cell}

@@ -55,6 +55,7 @@ class Lot:
 class Confirmation:
     """One chip in both back ends, without noise: decisions that agree, and how far the candidates are apart."""
 
+    size: int
     seed: int
     decisions: int
     agreeing: int
@@ -87,7 +88,9 @@ class MonteCarlo:
         check_within("max_drop", max_drop, 0, 100, "points")
         self.options = options.changed(**changes)
         if self.options.size != 1:
-            raise InputError("each lot has its own size; pass it to lot(), and not here")
+            raise InputError(
+                "size does not apply here, as each lot has its own; give sizes, or call lot(size)"
+            )
         self.net, self.batch = prune(net, [net.decision.output]), batch
         first = self.options.seed or 0
         self.seeds = range(first, first + chips)
@@ -156,7 +159,7 @@ class MonteCarlo:
         agreeing = self._decided(traces[0], batch)[rows] == self._decided(traces[1], batch)[rows]
         real, *others = (gather(self.net, wire, values, batch.lengths) for values in traces)
         distances = (rms_distance(real, other, wire.kind.is_log) for other in others)
-        return Confirmation(seed, len(rows), int(agreeing.sum()), *distances)
+        return Confirmation(size, seed, len(rows), int(agreeing.sum()), *distances)
 
     def _decisive(self, batch: Batch) -> Ints:
         rows = rows_per_sequence(batch.lengths, self.net.period)

@@ -190,7 +190,7 @@ def test_report_writes_a_page_in_which_the_caption_stays_text():
 
 def test_sweep_and_montecarlo_leave_a_table_and_a_plot():
     hwsim("sweep", "product", "-o", "my cells")
-    assert {path.suffix for path in Path("my cells").iterdir()} == {".csv", ".png"}
+    assert {path.suffix for path in Path("my cells").glob("[!.]*")} == {".csv", ".png"}
     hwsim("montecarlo", *WEATHER, "--chips", 5, "--sizes", "1,16", "-o", "my lot")
     with open("my lot/yield.csv") as file:
         small, large = csv.DictReader(file)

@@ -4,9 +4,9 @@ import re
 import numpy as np
 import pytest
 
-from hwsim import networks
+from hwsim import networks, studies
 from hwsim.errors import InputError
-from hwsim.io import save_models
+from hwsim.io import Dataset, save_models
 from hwsim.netlist import Builder, Decision, bind, prune
 from hwsim.reference import spec
 from hwsim.spice import Behavioral, Transistors
@@ -128,6 +128,29 @@ def test_sweeps_show_what_size_and_bias_buy():
     slow, fast = sweep("score-sum", "bias", [1, 4]).points
     assert fast.power_nw == pytest.approx(4 * slow.power_nw, rel=0.1)
     assert fast.settling_ms < slow.settling_ms / 2
+
+
+def test_a_study_is_one_call_on_a_dataset_or_on_arrays(tmp_path, spoken):
+    net, batch = spoken
+    X, labels = batch.inputs["symbol"], word_models().names * 40
+    small = {"chips": 8, "sizes": [16, 1]}
+    study = studies.montecarlo(net, Dataset(X, batch.lengths, labels=labels), folder=tmp_path, **small)
+    assert study.rows() == studies.montecarlo(net, X, batch.lengths, labels=labels, **small).rows()
+    assert study.has_answers and [lot.size for lot in study.lots] == [1, 16]
+    assert list(csv.reader((tmp_path / "yield.csv").read_text().splitlines())) == study.rows()
+
+    (tmp_path / "yield.csv").write_text("my own harvest")
+    with pytest.raises(InputError, match="will not replace"):
+        studies.montecarlo(net, X, batch.lengths, folder=tmp_path, **small)
+    assert (tmp_path / "yield.csv").read_text() == "my own harvest"
+
+
+def test_a_study_names_a_bad_option(spoken):
+    with pytest.raises(InputError, match="no option 'temp'"):
+        studies.sweep("sum", temp=60)
+    for name, value in ("chip", 5), ("sizes", []), ("sizes", 4), ("confirm", -1), ("size", 4):
+        with pytest.raises(InputError, match=name):
+            studies.montecarlo(spoken[0], [0, 1], **{name: value})
 
 
 def test_the_commands(tmp_path, monkeypatch, spoken):
