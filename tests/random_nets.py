@@ -7,14 +7,17 @@ from hwsim.netlist import Builder, Kind, bind, join
 PROB, LOG, REAL, INDEX = Kind.PROB, Kind.LOG, Kind.REAL, Kind.INDEX
 
 
-def random_net(seed, units=14):
+def random_net(seed, units=14, impossible=0.15):
+    """`impossible` is the share of a table's scores that are −∞."""
     rng = np.random.default_rng(seed)
     b = Builder(f"random{seed}")
     names = (f"u{i}" for i in range(10_000))
     symbol = b.symbols("symbol", int(rng.integers(2, 6)), source="U")
     pool = {REAL: [b.input("x", 3, low=-2, high=2)], INDEX: [symbol]}
     pool[PROB] = [b.lookup("p", symbol, rng.uniform(0.05, 1, (symbol.levels, 4)))]
-    costs = np.where(rng.random((symbol.levels, 4)) < 0.15, -np.inf, rng.uniform(-5, 0, (symbol.levels, 4)))
+    costs = np.where(
+        rng.random((symbol.levels, 4)) < impossible, -np.inf, rng.uniform(-5, 0, (symbol.levels, 4))
+    )
     pool[LOG] = [b.lookup("l", symbol, costs, LOG)]
     totals = []
 

@@ -1,7 +1,12 @@
 """From a netlist to a schematic of cells."""
 
+from typing import cast
+
+import numpy as np
+
 from hwsim.errors import InputError
-from hwsim.netlist import Input, Kind, Netlist, Sum, Total, Unit
+from hwsim.netlist import Input, Kind, Lookup, Netlist, Parameter, Sum, Total, Unit
+from hwsim.netlist.ranges import AnyUnit
 from hwsim.spice.mapping.mapper import Mapper
 from hwsim.spice.mapping.schematic import Schematic
 from hwsim.spice.mapping.units import place
@@ -26,10 +31,23 @@ def map_netlist(net: Netlist, process: Process, step_seconds: float | None) -> S
         unit.require(
             unit.signals[0].kind is not Kind.TOTAL, "it has no analog form: no voltage holds a total"
         )
+        if isinstance(unit, Sum) and unit.x.kind is Kind.LOG:
+            _refuse_a_lifted_floor(net, unit)
     currents = any(isinstance(unit, Input | Sum) and unit.kind is Kind.PROB for unit in units)
     usual = CURRENT_STEP_SECONDS if currents else VOLTAGE_STEP_SECONDS
     mapper = Mapper(net, units, Schematic(process, step_seconds or usual, on_host))
     for unit in units:
         mapper.s.owner = unit.name
-        place(mapper, unit)
+        place(mapper, cast(AnyUnit, unit))
     return mapper.s
+
+
+def _refuse_a_lifted_floor(net: Netlist, unit: Sum) -> None:
+    """The floor stands for −∞, but a tenth of it would pass for an ordinary score."""
+    shrunk = np.flatnonzero((unit.weights.values > 0) & (unit.weights.values < 1))
+    for source in net.upstream(unit.x[shrunk].sources) if shrunk.size else ():
+        if isinstance(source, Lookup) and isinstance(source.table, Parameter):
+            unit.require(
+                np.isfinite(source.table.values).all(),
+                f"in analog, a weight under 1 would make the −∞ of {source} an ordinary score; give that a finite cost",
+            )

@@ -10,8 +10,8 @@ from typing import assert_never
 
 import numpy as np
 
-from hwsim.errors import InputError
 from hwsim.netlist import Kind, Parameter, Wire, units
+from hwsim.netlist.ranges import AnyUnit
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells
 from hwsim.spice.cells.parts import DRAIN, GROUND, RAIL_VOLTS, SPLIT, SUPPLY, Line
@@ -25,7 +25,7 @@ FILTER_VOLTS = 0.02  # the most that any input can cause at any tap; a pair's ta
 CASCODE_VOLTS = 1.95
 
 
-def place(m: Mapper, unit: units.Unit) -> None:
+def place(m: Mapper, unit: AnyUnit) -> None:
     s, kind = m.s, unit.signals[0].kind
     outs = s.nodes.get(unit.name, [])
     match unit:
@@ -35,8 +35,8 @@ def place(m: Mapper, unit: units.Unit) -> None:
             _index_lookup(m, unit)
         case units.Lookup(table=Parameter(values=table)):
             _table(m, unit, table, outs)
-        case units.Lookup(table=Wire() as wire):
-            rows = m.on_scale(wire, unit.name)
+        case units.Lookup():
+            rows = m.on_scale(unit.wires["table"], unit.name)
             for column, (out, lines) in enumerate(zip(outs, _selecting(m, unit), strict=True)):
                 choices = tuple(zip(rows[column :: unit.columns], lines, strict=True))
                 s.buffer(s.place(cells.Selector(s.fresh(), choices)), out)
@@ -65,8 +65,10 @@ def place(m: Mapper, unit: units.Unit) -> None:
             _delay(m, unit, outs)
         case units.Filter():
             _filter(m, unit, outs)
+        case units.Total():
+            raise AssertionError("a running total is left to the host")
         case _:
-            raise InputError(f"{unit}: it has no analog form")
+            assert_never(unit)
 
 
 def _groups(unit: units.Grouped) -> list[slice]:
