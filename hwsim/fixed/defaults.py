@@ -29,6 +29,7 @@ from hwsim.netlist import (
     Delay,
     Input,
     Kind,
+    LogSum,
     Lookup,
     Max,
     Netlist,
@@ -47,6 +48,7 @@ RELOAD_HEADROOM = 4.0  # how much larger another model's weights and signals may
 SPREAD_BITS = 8  # of a format's precision, the most that an offset or a larger neighbour may use up
 LOOP_BITS = 22  # the least precision of signed reals that go round a loop
 TERM_BITS = 12  # after the point, of the largest term of a log density
+RACE_BITS = 26  # after the point: a million frames then round by under a hundredth of a nat
 CLOSE_NATS = 0.25  # a frame: rivals that never part faster than this can stay close for ever
 
 
@@ -141,7 +143,8 @@ def default_formats(
         # A signed real's budget is a share of its range, and data may swing as little as the quietest stimulus.
         return trial.passes(built(precision), replace(budget, real=budget.real / 16).scaled(0.25))
 
-    best, least = MOST, _least(trial)
+    least = _least(trial)
+    best = replace(MOST, log=max(MOST.log, least.log))
     while True:
         try:
             # Some of the stimulus is past helping, as when it drives every score below the floor.
@@ -189,8 +192,10 @@ def _least(trial: Trial) -> Precision:
     if picker and running and picker.x.kind is Kind.LOG:  # every frame's rounding adds up between the rivals
         if soft_max:
             least = replace(least, probability=22, log=20)
-        elif trial.has_close_rivals(picker.x):
-            least = replace(least, log=16)
+        if trial.has_close_rivals(picker.x):
+            # A LogSum's table errs by more than the last of 20 bits, and gets no finer with more.
+            tabled = any(isinstance(unit, LogSum) for unit in looped)
+            least = replace(least, probability=RACE_BITS, log=20 if tabled else RACE_BITS)
     if any(unit.signals[0].kind is Kind.REAL for unit in looped):  # it may keep an error for ever
         least = replace(least, real=LOOP_BITS)
     if any(unit.headroom > 1 for unit in net.inputs):  # large terms cancel where the stimulus seldom goes
