@@ -9,7 +9,8 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.fixed.stimulus import stimulus
-from hwsim.netlist import Input, Netlist
+from hwsim.netlist import Batch, Input, Netlist
+from hwsim.netlist.batch import Array, kept_rows, sticky
 from hwsim.reference import spec
 from hwsim.spice.mapping import map_netlist
 from hwsim.spice.mapping.flat import flatten
@@ -37,6 +38,18 @@ class AnalogModel:
         values = spec.evaluate(self.net, stimulus(self.net, [32] * 4))[name]
         node = self.schematic.nodes[name][np.maximum(values, -100).mean(axis=0).argmax()]
         return self.schematic.behind.get(node, node)
+
+    def _clipped(self, batch: Batch) -> Array | None:
+        """The sticky flag of an input that its voltage could not hold. A score at the floor is routine."""
+        events = []
+        for unit in self.net.inputs:
+            if scale := self.schematic.scales.get(unit.name):
+                values = batch.inputs[unit.name]
+                lost = scale.zero + scale.slope * values - scale.volts(values)
+                events.append(((lost if unit.kind.is_log else abs(lost)) > 0).any(axis=1))
+        if not np.any(events):
+            return None
+        return sticky(np.any(events, axis=0), batch.lengths)[kept_rows(batch.lengths, 1, self.net.period)]
 
     @cached_property
     def facts(self) -> dict[str, Any]:

@@ -52,7 +52,8 @@ class Transistors(AnalogModel):
         """The named signals at the end of every frame. An index that nothing reads is not formed."""
         table = self._run_all(batch, ())
         watts = float(table[:, -1].mean()) / self.timing.step_seconds
-        return Trace(self._read(table, batch, signals), facts=self.facts | {"power_watts": watts})
+        facts = self.facts | {"power_watts": watts}
+        return Trace(self._read(table, batch, signals), overflow=self._clipped(batch), facts=facts)
 
     def response(self, batch: Batch, signal: str, shares: Sequence[float]) -> Floats:
         """A signal on its way, at these shares of each step: an array [shares, rows, size]."""

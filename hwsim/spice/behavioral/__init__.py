@@ -30,4 +30,4 @@ class Behavioral(AnalogModel):
 
     def trace(self, batch: Batch, signals: Sequence[str]) -> Trace:
         """The named signals at the end of every frame. An index that nothing reads is not formed."""
-        return Trace(self._chip.run(batch, signals)[0], facts=self.facts)
+        return Trace(self._chip.run(batch, signals)[0], overflow=self._clipped(batch), facts=self.facts)
