@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,9 @@ from amaranth.hdl import Const, Value
 from amaranth.lib import wiring
 
 from hwsim.batchsim import batch_driver, kernel
-from hwsim.batchsim.elaboration import Elaboration
 from hwsim.batchsim.graph import building, cut, span
 from hwsim.batchsim.kernel import Kernel, State
-from hwsim.batchsim.lower import Lowering
-from hwsim.batchsim.narrow import narrowed
+from hwsim.batchsim.lower import lowered
 from hwsim.batchsim.plan import make_plan
 from hwsim.errors import InputError
 from hwsim.jit.native import pick_isa
@@ -46,16 +44,11 @@ class BatchSimulator:
             (self.inputs if member.flow == wiring.In else self.outputs)[name] = Value.cast(port)
         # A stream that is always ready or always valid has a constant for a port.
         self.inputs = {name: port for name, port in self.inputs.items() if not isinstance(port, Const)}
-        design = Elaboration(component)
-        lowering = Lowering(design)
-        limbs = [limb for port in self.inputs.values() for limb in _limbs(port)]
-        sources = [lowering.graph.input(len(limb), limb.shape().signed) for limb in limbs]
-        design.connect(zip(limbs, sources, strict=True))
-        sinks = [lowering.node(limb) for port in self.outputs.values() for limb in _limbs(port)]
-        graph, nodes = narrowed(lowering.graph, [*sources, *sinks])
-        self._sources, self._sinks = nodes[: len(sources)], nodes[len(sources) :]
+        inputs = [limb for port in self.inputs.values() for limb in _limbs(port)]
+        outputs = [limb for port in self.outputs.values() for limb in _limbs(port)]
+        graph, self._sources, self._sinks = lowered(component, inputs, outputs)
         self._plan = make_plan(graph, self._sources, self._sinks, False)
-        self._kernels: dict[str, Kernel] = {}
+        self._kernel = cache(self._compile)
 
     def start(self, streams: int) -> State:
         """Streams just out of reset. Each `run` that is given this state carries on from the last."""
@@ -82,9 +75,8 @@ class BatchSimulator:
         cycles, streams = _common_shape(arrays, shape)
         threads = kernel.thread_count(threads)
         kernel.check_state(state, self, streams)
-        compiled = self._kernel(
-            "scalar" if self._may_go_scalar and streams <= kernel.SCALAR_BREAK_EVEN else self.isa
-        )
+        scalar = self._may_go_scalar and streams <= kernel.SCALAR_BREAK_EVEN
+        compiled = self._kernel("scalar" if scalar else self.isa)
         spare = max(compiled.lanes - streams, 0)
         sources = []  # each with a mask for its index: an input left out is one row, used throughout
         for name, port in self.inputs.items():
@@ -92,9 +84,8 @@ class BatchSimulator:
                 limbs = _split(arrays[name], len(port))
                 sources += [(np.pad(limb, ((0, 0), (0, spare))) if spare else limb, -1) for limb in limbs]
             else:
-                sources += [
-                    (limb, 0) for limb in _split(np.full(compiled.lanes, port.init, object), len(port))
-                ]
+                row = np.full(compiled.lanes, port.init, object)
+                sources += [(limb, 0) for limb in _split(row, len(port))]
         sinks = [np.empty((cycles, streams + spare), np.int64) for _ in self._sinks]
         own = [item for limb, mask in sources for item in (limb.ctypes.data, mask)]
         own += [limb.ctypes.data for limb in sinks]
@@ -138,11 +129,9 @@ class BatchSimulator:
         return array
 
     @building()
-    def _kernel(self, isa: str) -> Kernel:
-        if isa not in self._kernels:
-            driver = partial(batch_driver.emit, plan=self._plan, sources=self._sources, sinks=self._sinks)
-            self._kernels[isa] = Kernel(self._plan, isa, driver)
-        return self._kernels[isa]
+    def _compile(self, isa: str) -> Kernel:
+        driver = partial(batch_driver.emit, plan=self._plan, sources=self._sources, sinks=self._sinks)
+        return Kernel(self._plan, isa, driver)
 
 
 def _within(array: np.ndarray, least: int, most: int) -> bool:

@@ -6,8 +6,6 @@ the whole vector; dealt, it is a mask and a shift, since each 64-bit word holds 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from hwsim.batchsim.plan import Plan
 from hwsim.jit.ir import Function
 
@@ -25,22 +23,18 @@ class Dealer:
         self.f, self._enabled = f, enabled and f.lanes > 1
         self._places = [lane // 2 + lane % 2 * f.lanes // 2 for lane in range(f.lanes)]
 
-    def _shuffle(self, kind: str, a: str, b: str, picks: Iterable[int]) -> str:
-        listed = ", ".join(f"i32 {pick}" for pick in picks)
-        return self.f(f"shufflevector {kind} {a}, {kind} {b}, {self.f.type(32)} <{listed}>")
-
     def deal(self, value: str, width: int, like: int) -> str:
         """A vector in lane order, rearranged to go with those that are `like` bits wide."""
         if not self._enabled or like != 64:
             return value
         picks = [*range(0, self.f.lanes, 2), *range(1, self.f.lanes, 2)]
-        return self._shuffle(self.f.type(width), value, "poison", picks)
+        return self.f.shuffle(self.f.type(width), value, "poison", picks)
 
     def collect(self, value: str, width: int, like: int) -> str:
         """The reverse of `deal`."""
         if not self._enabled or like != 64:
             return value
-        return self._shuffle(self.f.type(width), value, "poison", self._places)
+        return self.f.shuffle(self.f.type(width), value, "poison", self._places)
 
     def resize(self, value: str, have: int, want: int, signed: bool) -> str:
         f = self.f
@@ -51,11 +45,10 @@ class Dealer:
         if have == 64:
             kind = f"<{2 * f.lanes} x i32>"
             halves = f(f"bitcast {f.type(64)} {value} to {kind}")
-            return f.resize(
-                self._shuffle(kind, halves, "poison", (2 * n for n in self._places)), 32, want, signed
-            )
+            lows = f.shuffle(kind, halves, "poison", (2 * n for n in self._places))
+            return f.resize(lows, 32, want, signed)
         kind, shift = f"<{f.lanes // 2} x i64>", "ashr" if signed else "lshr"
         pairs = f(f"bitcast {f.type(32)} {f.resize(value, have, 32, signed)} to {kind}")
         raised = f(f"shl {kind} {pairs}, splat (i64 32)")
         even, odd = (f(f"{shift} {kind} {top}, splat (i64 32)") for top in (raised, pairs))
-        return self._shuffle(kind, even, odd, range(f.lanes))
+        return f.shuffle(kind, even, odd, range(f.lanes))

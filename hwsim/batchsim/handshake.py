@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from amaranth.hdl import Value
 
 from hwsim.batchsim.graph import span
+from hwsim.batchsim.kernel import State, check_state, thread_count, whole_number
 from hwsim.errors import InputError, ToolError
 from hwsim.options import refusing_unknown
 
@@ -35,6 +37,71 @@ class Tap:
     dtype: Any = np.int64
 
 
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A checked request. Each stream's rows begin at `starts`, and its part of a tap's `out` at `records`."""
+
+    rows: np.ndarray
+    starts: np.ndarray
+    records: dict[str, np.ndarray]
+    out: dict[str, np.ndarray]
+    max_cycles: int
+
+
+class Engine(ABC):
+    """What `StreamSimulator` and `AmaranthSimulator` have in common: their calls, and the checks on them."""
+
+    def __init__(self, feed: Feed, taps: Mapping[str, Tap]) -> None:
+        self.feed = _checked_feed(feed)
+        self.taps = {name: _checked_tap(name, tap) for name, tap in taps.items()}
+
+    def start(self, streams: int) -> State:
+        """Streams just out of reset. Each `run` that is given this state carries on from the last."""
+        return State(self, whole_number(streams, "streams", 0))
+
+    @refusing_unknown
+    def run(
+        self,
+        rows: Any,
+        counts: Any,
+        expect: Mapping[str, Any],
+        *,
+        max_cycles: int,
+        threads: int | None = None,
+        state: State | None = None,
+    ) -> dict[str, np.ndarray]:
+        """Offer each stream its `counts` rows, until it has taken them and given the records in `expect`.
+
+        `rows` has a column for each fed value, and `expect` each wanted tap's count for each stream. `threads`
+        limits the cores, and `state` comes from `start`. Returns each wanted tap's records. Rows and records
+        have the streams end to end. Raises `InputError` for rows that do not fit, and `ToolError` if a stream
+        takes over `max_cycles` or a tap fires too often; `state` then stays as it was.
+        """
+        rows, starts = _integers(rows, "rows", 2), _starts(counts, "counts")
+        streams, shape = len(starts) - 1, (int(starts[-1]), len(self.feed.values))
+        if rows.shape != shape:
+            raise InputError(f"rows has shape {rows.shape}, but counts and the feed call for {shape}")
+        for name in expect:
+            if name not in self.taps:
+                raise InputError(f"there is no tap {name!r}; the taps are {', '.join(map(repr, self.taps))}")
+        records = {name: _starts(expect[name], f"expect[{name!r}]") for name in self.taps if name in expect}
+        out = {}
+        for name, at in records.items():
+            if len(at) != len(starts):
+                raise InputError(f"expect[{name!r}] has {len(at) - 1} streams, but counts has {streams}")
+            out[name] = np.empty((at[-1], len(self.taps[name].values)), self.taps[name].dtype)
+        run = Run(rows, starts, records, out, whole_number(max_cycles, "max_cycles", 0))
+        check_state(state, self, streams)
+        saved = self._simulate(run, thread_count(threads), state)
+        if state is not None:
+            state.saved = saved
+        return out
+
+    @abstractmethod
+    def _simulate(self, run: Run, threads: int, state: State | None) -> Any:
+        """Fill `run.out`, and give what `state` is to hold next."""
+
+
 def _value(value: Any, what: str, widest: int) -> Any:
     try:
         value = Value.cast(value)
@@ -45,7 +112,7 @@ def _value(value: Any, what: str, widest: int) -> Any:
     return value
 
 
-def checked_feed(feed: Feed) -> Feed:
+def _checked_feed(feed: Feed) -> Feed:
     """The same feed, with plain Amaranth values of the allowed widths."""
     hold = [(_value(port, "a held port", 1 << 16), number) for port, number in feed.hold]
     for port, number in hold:
@@ -60,7 +127,7 @@ def checked_feed(feed: Feed) -> Feed:
     )
 
 
-def checked_tap(name: str, tap: Tap) -> Tap:
+def _checked_tap(name: str, tap: Tap) -> Tap:
     values = [_value(value, f"value {index} of tap {name!r}", 64) for index, value in enumerate(tap.values)]
     dtype = np.dtype(tap.dtype)
     if dtype.kind not in "iu" or not dtype.isnative:
@@ -72,10 +139,6 @@ def checked_tap(name: str, tap: Tap) -> Tap:
                 f"value {index} of tap {name!r} is {value.shape()!r}, which does not fit {dtype}"
             )
     return Tap(_value(tap.strobe, f"the strobe of tap {name!r}", 1), values, dtype)
-
-
-def empty_records(taps: Mapping[str, Tap], starts: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {name: np.empty((at[-1], len(taps[name].values)), taps[name].dtype) for name, at in starts.items()}
 
 
 def _integers(values: Any, what: str, dimensions: int) -> np.ndarray:
@@ -98,28 +161,6 @@ def _starts(counts: Any, what: str) -> np.ndarray:
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
     return starts
-
-
-def checked_run(
-    feed: Feed, taps: Mapping[str, Tap], rows: Any, counts: Any, expect: Mapping[str, Any]
-) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-    """The rows, where each stream's begin, and for each wanted tap where each stream's records begin."""
-    rows, starts = _integers(rows, "rows", 2), _starts(counts, "counts")
-    if rows.shape != (starts[-1], len(feed.values)):
-        raise InputError(
-            f"rows has shape {rows.shape}, but counts and the feed call for "
-            f"{(int(starts[-1]), len(feed.values))}"
-        )
-    for name in expect:
-        if name not in taps:
-            raise InputError(f"there is no tap {name!r}; the taps are {', '.join(map(repr, taps))}")
-    records = {name: _starts(expect[name], f"expect[{name!r}]") for name in taps if name in expect}
-    for name, places in records.items():
-        if len(places) != len(starts):
-            raise InputError(
-                f"expect[{name!r}] has {len(places) - 1} streams, but counts has {len(starts) - 1}"
-            )
-    return rows, starts, records
 
 
 def accepted(value: Any) -> tuple[int, int]:

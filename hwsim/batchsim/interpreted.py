@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from amaranth.hdl import Fragment
 from amaranth.sim import Simulator
 
@@ -13,18 +12,17 @@ from hwsim import progress
 from hwsim.batchsim import handshake
 from hwsim.batchsim.elaboration import Elaboration
 from hwsim.batchsim.graph import cut
-from hwsim.batchsim.handshake import Feed, Tap
-from hwsim.batchsim.kernel import State, check_state, thread_count, whole_number
+from hwsim.batchsim.handshake import Engine, Feed, Run, Tap
+from hwsim.batchsim.kernel import State
 from hwsim.options import refusing_unknown
 
 
 @refusing_unknown
-class AmaranthSimulator:
+class AmaranthSimulator(Engine):
     """Runs as `StreamSimulator` does, one stream after another on one thread."""
 
     def __init__(self, component: Any, feed: Feed, taps: Mapping[str, Tap]) -> None:
-        self.feed = handshake.checked_feed(feed)
-        self.taps = {name: handshake.checked_tap(name, tap) for name, tap in taps.items()}
+        super().__init__(feed, taps)
         design = Elaboration(component)
         driven = self.feed.valid, *self.feed.values, *(port for port, _ in self.feed.hold)
         design.connect((port, None) for port in driven)
@@ -36,29 +34,9 @@ class AmaranthSimulator:
         self._simulator = Simulator(top)
         self._job: tuple[Any, ...] = ()
 
-    def start(self, streams: int) -> State:
-        """Streams just out of reset. Each `run` that is given this state carries on from the last."""
-        return State(self, whole_number(streams, "streams", 0))
-
-    @refusing_unknown
-    def run(
-        self,
-        rows: Any,
-        counts: Any,
-        expect: Mapping[str, Any],
-        *,
-        max_cycles: int,
-        threads: int | None = None,
-        state: State | None = None,
-    ) -> dict[str, np.ndarray]:
-        """See `StreamSimulator.run`."""
-        rows, starts, records = handshake.checked_run(self.feed, self.taps, rows, counts, expect)
-        max_cycles, streams = whole_number(max_cycles, "max_cycles", 0), len(starts) - 1
-        thread_count(threads)
-        check_state(state, self, streams)
-        handshake.check_rows(self.feed, rows)
-        out = handshake.empty_records(self.taps, records)
-        saved = []
+    def _simulate(self, run: Run, threads: int, state: State | None) -> list[list[Any]]:
+        handshake.check_rows(self.feed, run.rows)
+        streams, saved = len(run.starts) - 1, []
         with progress.task("Simulating in Amaranth", streams) as advance:
             for stream in range(streams):
                 if self._job:
@@ -67,17 +45,14 @@ class AmaranthSimulator:
                     self._simulator.add_testbench(self._bench)
                 if state is not None and state.saved is not None:
                     self._restore(state.saved[stream])
-                due = {name: out[name][at[stream] : at[stream + 1]] for name, at in records.items()}
-                self._job = stream, rows[starts[stream] : starts[stream + 1]].tolist(), due, max_cycles
+                self._job = run, stream
                 self._simulator.run()
                 if state is not None:
                     saved.append(
                         [list(slot.data) if hasattr(slot, "data") else slot.curr for slot in self._slots]
                     )
                 advance(1)
-        if state is not None:
-            state.saved = saved
-        return out
+        return saved
 
     @property
     def _slots(self) -> list[Any]:
@@ -92,15 +67,17 @@ class AmaranthSimulator:
                 slot.curr = slot.next = content
 
     async def _bench(self, ctx: Any) -> None:
-        stream, rows, due, max_cycles = self._job
+        run, stream = self._job
+        rows = run.rows[run.starts[stream] : run.starts[stream + 1]].tolist()
+        due = {name: run.out[name][at[stream] : at[stream + 1]] for name, at in run.records.items()}
         feed, taken, cycle = self.feed, 0, 0
         made = dict.fromkeys(due, 0)
         for port, number in (*feed.hold, *((port, 0) for port in feed.values)):
             ctx.set(port, number)
         while taken < len(rows) or any(made[name] < len(due[name]) for name in due):
-            if cycle == max_cycles:
+            if cycle == run.max_cycles:
                 tally = {name: (made[name], len(due[name])) for name in due}
-                raise handshake.stalled(stream, max_cycles, (taken, len(rows)), tally)
+                raise handshake.stalled(stream, cycle, (taken, len(rows)), tally)
             cycle += 1
             ctx.set(feed.valid, taken < len(rows))
             if taken < len(rows):

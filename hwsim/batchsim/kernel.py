@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass
@@ -13,19 +12,7 @@ import numpy as np
 from hwsim import progress
 from hwsim.batchsim.logic import emit_steps
 from hwsim.batchsim.plan import Plan
-from hwsim.batchsim.scheduler import (
-    CYCLES,
-    GROUPS,
-    NEW_STATE,
-    NEXT,
-    OLD_STATE,
-    OWN,
-    RESET,
-    STOP,
-    STREAMS,
-    TABLES,
-    emit_run,
-)
+from hwsim.batchsim.scheduler import NEXT, STOP, STREAMS, emit_run
 from hwsim.errors import InputError
 from hwsim.executor import cores, started
 from hwsim.jit.ir import Module
@@ -49,7 +36,7 @@ class State:
 def whole_number(value: Any, name: str, least: int) -> int:
     if not isinstance(value, int | np.integer) or value < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return operator.index(value)
+    return int(value)
 
 
 def check_state(state: State | None, owner: object, streams: int) -> None:
@@ -110,15 +97,14 @@ class Kernel:
     ) -> tuple[np.ndarray | None, list[np.ndarray]]:
         """Run a job. Gives the new state, and the working memory of each group that failed."""
         new = None if old is None else old.copy()
-        job = np.zeros(OWN + len(own), np.int64)
-        job[STREAMS], job[CYCLES], job[OWN:] = streams, min(cycles, 2**63 - 1), own
-        arrays = {TABLES: self._tables, RESET: self._reset, OLD_STATE: old, NEW_STATE: new}
-        for index, array in arrays.items():
-            job[index] = 0 if array is None else array.ctypes.data
-
         needed = -(-streams // self.lanes)
         workers = max(1, min(threads, needed))
-        job[GROUPS] = groups = max(1, min(_MOST_GROUPS, self._cache_bytes // self._stride, needed // workers))
+        groups = max(1, min(_MOST_GROUPS, self._cache_bytes // self._stride, needed // workers))
+        addresses = [
+            0 if array is None else array.ctypes.data for array in (self._tables, self._reset, old, new)
+        ]
+        # In the order of the scheduler's entries, from STREAMS on.
+        job = np.array([0] * STREAMS + [streams, min(cycles, 2**63 - 1), groups, *addresses, *own], np.int64)
         faults = []
 
         def stop() -> None:

@@ -98,9 +98,8 @@ class _Logic:
                 return self.dealer.collect(flag, 1, common), 1
             case "min" | "max":
                 common, signed = common_width(args)
-                return f.lanewise(
-                    "us"[signed] + op, common, get(args[0], common), get(args[1], common)
-                ), common
+                a, b = (get(arg, common) for arg in args)
+                return f.lanewise("us"[signed] + op, common, a, b), common
             case "wrap":
                 return self._wrap(node, width), width
             case "drop":

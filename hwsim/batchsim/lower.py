@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -17,12 +17,17 @@ from amaranth.hdl import _ast
 
 from hwsim.batchsim.elaboration import Branch, Elaboration, Patterns, Read, Segment, where
 from hwsim.batchsim.graph import Graph, Node, Ram, cut, span
+from hwsim.batchsim.narrow import narrowed
 from hwsim.errors import InputError
 
 Task = Generator[Any, Any, Any]
 Piece = tuple[int, int, Node]
 
 _BITWISE = {"&": "and", "|": "or", "^": "xor"}
+_ARITHMETIC = {"+": Graph.add, "-": Graph.sub, "*": Graph.mul, "//": Graph.div, "%": Graph.mod}
+_BINARY = _ARITHMETIC | {"<<": Graph.shl, ">>": Graph.shr, "==": Graph.eq, "<": Graph.lt}
+_SWAPPED = {">": "<", "<=": ">="}
+_NEGATED = {"!=": "==", ">=": "<"}
 _LONGEST_SHIFT = 1 << 16  # Amaranth's own simulator stops at values of this width
 
 
@@ -37,16 +42,25 @@ def _is_wiring(value: Any) -> bool:
     )
 
 
-class Lowering:
+def lowered(
+    component: Any, inputs: Sequence[Any], outputs: Sequence[Any], held: Sequence[tuple[Any, int]] = ()
+) -> tuple[Graph, list[Node], list[Node]]:
+    """The narrowed graph from some ports to some values, and the nodes of both. `held` ports are constants."""
+    design, graph = Elaboration(component), Graph()
+    sources = [graph.input(len(port), port.shape().signed) for port in inputs]
+    design.connect([*zip(inputs, sources, strict=True), *((port, graph.const(n)) for port, n in held)])
+    graph, nodes = narrowed(graph, [*sources, *map(_Lowering(design, graph).node, outputs)])
+    return graph, nodes[: len(inputs)], nodes[len(inputs) :]
+
+
+class _Lowering:
     """Builds the graph of the values that are asked for, and of the state that they depend on."""
 
-    def __init__(self, design: Elaboration) -> None:
-        self.design = design
-        self.graph = Graph()
+    def __init__(self, design: Elaboration, graph: Graph) -> None:
+        self.design, self.graph = design, graph
         self._values: dict[int, tuple[Node, Any]] = {}  # holding the value keeps its id its own
         self._offsets: dict[int, tuple[list[int], Any]] = {}
-        self._taken: dict[Branch, Node] = {}
-        self._passed: dict[Branch, Node] = {}
+        self._outcomes: dict[tuple[Branch, bool], Node] = {}
         self._wires: dict[tuple[Segment, int, int, bool], Node] = {}
         self._registers: dict[Segment, list[Piece]] = {}
         self._rams: dict[tuple[int, int], Ram] = {}
@@ -101,9 +115,9 @@ class Lowering:
             node = yield self._switch(value, options)
         elif kind is _ast.Part:
             node = yield self._part(value)
-        elif kind in (_ast.ClockSignal, _ast.ResetSignal):
-            if kind is _ast.ClockSignal:
-                raise InputError(f"cannot simulate a clock that is used as data{where(value)}")
+        elif kind is _ast.ClockSignal:
+            raise InputError(f"cannot simulate a clock that is used as data{where(value)}")
+        elif kind is _ast.ResetSignal:
             node = yield self._value(self.design.resolve(value))
         else:
             raise InputError(f"cannot simulate the formal value {value!r}{where(value)}")
@@ -123,37 +137,15 @@ class Lowering:
         return graph.eq(a, ones) if value.operator == "r&" else graph.bitwise("xor", a, ones)
 
     def _binary(self, value: Any, a: Node, b: Node) -> Node:
-        graph = self.graph
-        match value.operator:
-            case "+":
-                return graph.add(a, b)
-            case "-":
-                return graph.sub(a, b)
-            case "*":
-                return graph.mul(a, b)
-            case "//":
-                return graph.div(a, b)
-            case "%":
-                return graph.mod(a, b)
-            case "<<":
-                if b.hi > _LONGEST_SHIFT:
-                    raise InputError(f"cannot simulate a left shift by up to {b.hi} bits{where(value)}")
-                return graph.shl(a, b)
-            case ">>":
-                return graph.shr(a, b)
-            case "==":
-                return graph.eq(a, b)
-            case "!=":
-                return graph.negate(graph.eq(a, b))
-            case "<":
-                return graph.lt(a, b)
-            case ">":
-                return graph.lt(b, a)
-            case "<=":
-                return graph.negate(graph.lt(b, a))
-            case ">=":
-                return graph.negate(graph.lt(a, b))
-        return graph.bitwise(_BITWISE[value.operator], a, b)
+        graph, operator = self.graph, value.operator
+        if operator == "<<" and b.hi > _LONGEST_SHIFT:
+            raise InputError(f"cannot simulate a left shift by up to {b.hi} bits{where(value)}")
+        if operator in _BITWISE:
+            return graph.bitwise(_BITWISE[operator], a, b)
+        if operator in _SWAPPED:
+            operator, a, b = _SWAPPED[operator], b, a
+        node = _BINARY[_NEGATED.get(operator, operator)](graph, a, b)
+        return graph.negate(node) if operator in _NEGATED else node
 
     def _switch(self, value: Any, options: list[Node]) -> Task:
         graph, cases = self.graph, [patterns for patterns, _ in value.cases]
@@ -180,9 +172,8 @@ class Lowering:
             index = graph.mux(graph.lt(index, beyond), index, beyond)
             options = []
             for place in range(index.hi + 1):
-                options.append(
-                    (yield self._field(value.value, place * value.stride, value.width, False, True))
-                )
+                start = place * value.stride
+                options.append((yield self._field(value.value, start, value.width, False, True)))
             return graph.choose(index, options)
         shifted = graph.shr((yield self._value(value.value)), graph.mul(index, graph.const(value.stride)))
         return graph.field(shifted, 0, value.width, False)
@@ -236,9 +227,8 @@ class Lowering:
         for begin, end, node in pieces:
             low, high = max(begin, start), min(end, stop)
             if low < high:
-                parts.append(
-                    (self.graph.field(node, low - begin, high - low, signed and high == stop), low - start)
-                )
+                part = self.graph.field(node, low - begin, high - low, signed and high == stop)
+                parts.append((part, low - start))
         return parts[0][0] if len(parts) == 1 else self.graph.cat(parts)
 
     def _signal(self, signal: Any, start: int, stop: int, signed: bool) -> Task:
@@ -287,7 +277,7 @@ class Lowering:
         apart = segment.stop - segment.start > 64 or segment in self._bit_by_bit
         choices = []
         for item in reversed(segment.assignments):
-            taken = self.graph.const(1) if item.branch is None else (yield self._is_taken(item.branch))
+            taken = self.graph.const(1) if item.branch is None else (yield self._outcome(item.branch, True))
             if taken.hi:
                 offset = item.offset + start - item.start
                 choices.append((taken, (yield self._field(item.source, offset, stop - start, signed, apart))))
@@ -335,22 +325,18 @@ class Lowering:
             fits = graph.bitwise("or", fits, graph.reduce("and", runs))
         return fits
 
-    def _is_taken(self, branch: Branch) -> Task:
-        if branch not in self._taken:
-            reached = yield self._is_reached(branch)
+    def _outcome(self, branch: Branch | None, taken: bool) -> Task:
+        """Whether a branch is reached and `taken`, or is reached and passed over."""
+        graph = self.graph
+        if branch is None:
+            return graph.const(1)
+        if (branch, taken) not in self._outcomes:
+            reached = yield self._outcome(branch.earlier or branch.outer, branch.earlier is None)
             fits = yield self._fits(branch.test, branch.patterns)
-            self._taken[branch] = self.graph.bitwise("and", reached, fits)
-        return self._taken[branch]
-
-    def _is_reached(self, branch: Branch) -> Task:
-        earlier = branch.earlier
-        if earlier is None:
-            return self.graph.const(1) if branch.outer is None else (yield self._is_taken(branch.outer))
-        if earlier not in self._passed:
-            reached = yield self._is_reached(earlier)
-            fits = yield self._fits(earlier.test, earlier.patterns)
-            self._passed[earlier] = self.graph.bitwise("and", reached, self.graph.negate(fits))
-        return self._passed[earlier]
+            self._outcomes[branch, taken] = graph.bitwise(
+                "and", reached, fits if taken else graph.negate(fits)
+            )
+        return self._outcomes[branch, taken]
 
     def _read(self, read: Read, start: int, width: int, signed: bool) -> Task:
         graph, memory, port = self.graph, read.memory, read.port

@@ -166,8 +166,7 @@ class Memories:
         """Both instructions work on 32 lanes; with fewer, the rest go to waste."""
         f, bits = self.f, 8 * block.itemsize
         kind, own = f"<32 x i{bits}>", f.type(bits)
-        places = [f"i32 {lane}" if lane < f.lanes else "i32 poison" for lane in range(32)]
-        index = f(f"shufflevector {own} {index}, {own} poison, <32 x i32> <{', '.join(places)}>")
+        index = f.shuffle(own, index, "poison", [*range(f.lanes), *["poison"] * (32 - f.lanes)])
         if self.isa == "avx2":  # each half of the vector has its own copy of the block
             entries = f.load(kind, f.at("%tables", self.tables.place(np.tile(block, 2))))
             found = f.intrinsic("x86.avx2.pshuf.b", kind, (kind, entries), (kind, index))
@@ -178,9 +177,7 @@ class Memories:
             found = f.intrinsic(
                 "x86.avx512.vpermi2var.hi.512", kind, (kind, first), (kind, index), (kind, second)
             )
-        return f(
-            f"shufflevector {kind} {found}, {kind} poison, {f.type(32)} <{', '.join(places[: f.lanes])}>"
-        )
+        return f.shuffle(kind, found, "poison", range(f.lanes))
 
 
 def _index(f: Function, addresses: str, width: int, lane: int | str) -> str:

@@ -63,9 +63,8 @@ def emit_run(module: Module, plan: Plan, steps: Sequence[str], size: int) -> int
                 with f.when(more):
                     _reset(f, plan, work)
                     f.store("i64", 0, f.at(work, cycles))
-                    f.store(
-                        "i64", f(f"call i64 @begin(ptr {work}, ptr %job, i64 {first})"), f.at(work, active)
-                    )
+                    begun = f(f"call i64 @begin(ptr {work}, ptr %job, i64 {first})")
+                    f.store("i64", begun, f.at(work, active))
                     f.store("i64", 1, busy)
             lanes = f.load("i64", f.at(work, active))
             f.return_if(f(f"icmp eq i64 {lanes}, {FAULT}"), f"i64 {f(f'add i64 {group}, 1')}")

@@ -18,6 +18,8 @@ from hwsim.batchsim.plan import Plan, stored_width
 from hwsim.batchsim.scheduler import CYCLES, FAULT, NEW_STATE, OLD_STATE, OWN, STREAMS, entry
 from hwsim.jit.ir import Function, Module
 
+Ranges = Sequence[tuple[int, int]]
+
 _PARAMETERS = "ptr noalias %work, ptr noalias %job, i64 %lanes"
 _VALUES_PER_LOOP = 64  # so many vectors stay in the first-level cache while each lane is visited
 
@@ -29,27 +31,17 @@ class Channel:
     dtype: np.dtype  # of the caller's array
 
 
-@dataclass(frozen=True)
 class Ledger:
     """The driver's part of the working memory, as byte offsets of int64.
 
     A fault is 1 + lane + 64·(1 + channel), where channel -1 stands for running out of cycles.
     """
 
-    plan: Plan
-    lanes: int
-
-    @property
-    def fault(self) -> int:
-        return -(-self.plan.size * self.lanes // 64) * 64
-
-    @property
-    def streams(self) -> int:
-        return self.fault + 64
-
-    @property
-    def stride(self) -> int:
-        return 16 * self.lanes + 8
+    def __init__(self, plan: Plan, lanes: int) -> None:
+        self.plan, self.lanes = plan, lanes
+        self.fault = -(-plan.size * lanes // 64) * 64
+        self.streams = self.fault + 64
+        self.stride = 16 * lanes + 8  # from one channel to the next
 
     def row(self, channel: int) -> int:
         """Each lane's next row."""
@@ -71,22 +63,16 @@ class Ledger:
 
 
 def emit(
-    module: Module,
-    plan: Plan,
-    valid: Node,
-    feed: Channel,
-    ranges: Sequence[tuple[int, int]],
-    taps: Sequence[Channel],
-    stateful: bool,
+    module: Module, plan: Plan, valid: Node, channels: Sequence[Channel], ranges: Ranges, stateful: bool
 ) -> int:
     """Add `begin` and `finish`, and give the size of a group's working memory."""
-    ledger = Ledger(plan, module.lanes)
+    ledger, (feed, *taps) = Ledger(plan, module.lanes), channels
     _emit_offer(module, ledger, feed, ranges)
     for index, tap in enumerate(taps, 1):
         _emit_record(module, ledger, index, tap)
 
     f = module.function("begin", scheduler.BEGIN, "i64")
-    active = _assign_streams(f, ledger, 1 + len(taps), stateful)
+    active = _assign_streams(f, ledger, len(channels), stateful)
     for node in feed.values:
         f.store(f.type(stored_width(node)), "zeroinitializer", f.slot(plan.home[node]))
     f.do(f"call void @offer(ptr %work, ptr %job, i64 {_cell(f, ledger.open(0))})")
@@ -98,7 +84,7 @@ def emit(
         with f.each_lane(f(f"xor i64 %lanes, {active}")) as lane:
             scheduler.move_state(f, plan, NEW_STATE, f.load("i64", _of_lane(f, ledger.streams, lane)), lane)
     _go_on(f, ledger, valid, active, "%cycles")
-    return ledger.row(1 + len(taps))
+    return ledger.row(len(channels))
 
 
 def _go_on(f: Function, ledger: Ledger, valid: Node, active: str, cycles: str) -> None:
@@ -196,7 +182,7 @@ def _cast(f: Function, number: str, have: int, want: int, signed: bool) -> str:
     return f(f"{how} i{have} {number} to i{want}")
 
 
-def _emit_offer(module: Module, ledger: Ledger, feed: Channel, ranges: Sequence[tuple[int, int]]) -> None:
+def _emit_offer(module: Module, ledger: Ledger, feed: Channel, ranges: Ranges) -> None:
     """`offer` puts the next row of some lanes on the inputs. A number that does not fit is a fault."""
     f = module.function("offer", _PARAMETERS)
     array, size = entry(f, OWN + 1, "ptr"), feed.dtype.itemsize

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -56,9 +56,8 @@ class Function:
         return str(number) if self.lanes == 1 else f"splat (i{width} {number})"
 
     def intrinsic(self, name: str, result: str, *arguments: tuple[str, str]) -> str:
-        self.module.declarations[f"declare {result} @llvm.{name}({', '.join(t for t, _ in arguments)})"] = (
-            None
-        )
+        types = ", ".join(kind for kind, _ in arguments)
+        self.module.declarations[f"declare {result} @llvm.{name}({types})"] = None
         call = f"call {result} @llvm.{name}({', '.join(map(' '.join, arguments))})"
         if result == "void":
             self.do(call)
@@ -79,6 +78,11 @@ class Function:
     def select(self, flag: str, width: int, a: str, b: str) -> str:
         kind = self.type(width)
         return self(f"select {self.type(1)} {flag}, {kind} {a}, {kind} {b}, !unpredictable !0")
+
+    def shuffle(self, kind: str, a: str, b: str, picks: Iterable[int | str]) -> str:
+        """The elements `picks` of two vectors laid end to end."""
+        listed = [f"i32 {pick}" for pick in picks]
+        return self(f"shufflevector {kind} {a}, {kind} {b}, <{len(listed)} x i32> <{', '.join(listed)}>")
 
     def broadcast(self, scalar: str, width: int) -> str:
         if self.lanes == 1:

@@ -72,9 +72,7 @@ class Vectors:
 
     def shuffle(self, a: str, b: str, places: Iterable[int]) -> str:
         """Lanes of `a` and `b` end to end. A place of −1 may hold anything."""
-        chosen = [f"i32 {place if place >= 0 else lane}" for lane, place in enumerate(places)]
-        mask = f"<{len(chosen)} x i32> <{', '.join(chosen)}>"
-        return self.f(f"shufflevector {self.type} {a}, {self.type} {b}, {mask}")
+        return self.f.shuffle(self.type, a, b, (at if at >= 0 else lane for lane, at in enumerate(places)))
 
     def insert(self, vector: str, scalar: str, lane: int | str) -> str:
         return self.f(f"insertelement {self.type} {vector}, double {scalar}, i64 {lane}")
