@@ -16,7 +16,7 @@ from hwsim.batchsim.scheduler import NEXT, STOP, STREAMS, emit_run
 from hwsim.errors import InputError
 from hwsim.executor import cores, started
 from hwsim.jit.ir import Module
-from hwsim.jit.native import Code
+from hwsim.jit.native import Code, aligned
 
 # A cycle of all lanes takes about as long as this many cycles of the scalar build.
 SCALAR_BREAK_EVEN = 2
@@ -62,12 +62,6 @@ def lane_count(plan: Plan, isa: str) -> int:
     # Wide values in many lanes take several registers each, and soon there are none left.
     widths = [max(width, 8) for node, width in plan.width.items() if node.op not in ("const", "store")]
     return _LANES[isa][sum(widths) > 28 * len(widths)]
-
-
-def aligned(size: int) -> np.ndarray:
-    """Zeroed bytes that start on a cache line."""
-    block = np.zeros(size + 64, np.uint8)
-    return block[-block.ctypes.data % 64 :][:size]
 
 
 class Kernel:

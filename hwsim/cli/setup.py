@@ -39,13 +39,8 @@ def doctor() -> None:
     rows.append(("cache", "", str(cache_folder(""))))
     for tool in TOOLS:
         found = tool.version()
-        rows.append(
-            (
-                tool.program,
-                found or "not found",
-                f"for {tool.purpose}" + ("" if found else f"; use {tool.advice}"),
-            )
-        )
+        advice = "" if found else f"; use {tool.advice}"
+        rows.append((tool.program, found or "not found", f"for {tool.purpose}{advice}"))
     for program in "yosys", "nextpnr-ice40", "nextpnr-ecp5":
         try:
             rows.append((program, "found", f"for synth: {locate(program)[1].split(' ')[0]}"))

@@ -1,8 +1,9 @@
 """The command that measures a design's area and timing."""
 
 import json
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -42,27 +43,27 @@ def synth(
             _print_gates(found.gates)
 
 
-def _print_estimate(found: "Estimate") -> None:
+def _print_rows(heads: Sequence[str], rows: Iterable[tuple[Any, ...]], form: str = ",.0f") -> None:
+    """Each row is a name and its figures."""
     from hwsim.cli.printing import print_table, printable
 
+    print_table([heads, *([printable(name), *(format(x, form) for x in figures)] for name, *figures in rows)])
+
+
+def _print_estimate(found: "Estimate") -> None:
     print("iCE40 without DSPs, estimated")
-    rows = [*found.per_unit.items(), ("total", found.luts)]
-    print_table([("unit", "LUT4s"), *((printable(name), f"{luts:,.0f}") for name, luts in rows)])
+    _print_rows(["unit", "LUT4s"], [*found.per_unit.items(), ("total", found.luts)])
     print(f"Block RAM: {found.ram_bits:,} bits")
 
 
 def _print_fpga(found: "Synthesis") -> None:
-    from hwsim.cli.printing import print_table, printable
-
     if not (part := found.part):
         return
     print(f"{part.name}, synthesised ({part.command})")
-    rows = [["unit", "LUT4s", "flip-flops", "logic cells", "RAM blocks", "DSPs"]]
-    for name, used in [*found.units.items(), ("total", found.total)]:
-        counts = used.luts, used.flip_flops, used.cells, used.rams, used.dsps
-        rows.append([printable(name), *(f"{count:,}" for count in counts)])
-    rows.append(["available", *(f"{count:,}" for count in [*[part.cells] * 3, part.rams, part.dsps])])
-    print_table(rows)
+    used = [*found.units.items(), ("total", found.total)]
+    rows = [(name, x.luts, x.flip_flops, x.cells, x.rams, x.dsps) for name, x in used]
+    rows.append(("available", part.cells, part.cells, part.cells, part.rams, part.dsps))
+    _print_rows(["unit", "LUT4s", "flip-flops", "logic cells", "RAM blocks", "DSPs"], rows)
     if found.units:
         print("Each unit was mapped on its own. The total is for the flattened design.")
     lacks = [f"{needed:,} {name} of {held:,}" for name, (needed, held) in found.excess.items()]
@@ -70,21 +71,16 @@ def _print_fpga(found: "Synthesis") -> None:
 
 
 def _print_routing(routing: "Routing", clocks: int) -> None:
-    from hwsim.cli.printing import print_table, printable
-
     rate = routing.megahertz * 1e6 / clocks
     print(f"\nRouted as a core: {routing.megahertz:.1f} MHz in {routing.cells:,} logic cells")
     print(f"At {clocks:,} clock{'s' * (clocks > 1)} a frame, that is {rate:,.0f} frames a second.")
-    print_table([("critical path", "ns"), *((printable(u), f"{ns:.2f}") for u, ns in routing.critical_path)])
+    _print_rows(["critical path", "ns"], routing.critical_path, ".2f")
 
 
 def _print_gates(gates: "Gates") -> None:
-    from hwsim.cli.printing import print_table, printable
-
     real = gates.total.square_microns is not None
     print("\n" * real + f"{'Standard' if real else 'Generic standard'} cells, synthesised")
-    rows = [["unit", "gate equivalents", "µm²"]]
-    for name, area in [*gates.units.items(), ("total", gates.total)]:
-        rows.append([printable(name), f"{area.gate_equivalents:,.0f}", f"{area.square_microns or 0:,.0f}"])
-    print_table([row[: 2 + real] for row in rows])
+    areas = [*gates.units.items(), ("total", gates.total)]
+    rows = [(name, area.gate_equivalents, area.square_microns)[: 2 + real] for name, area in areas]
+    _print_rows(["unit", "gate equivalents", "µm²"][: 2 + real], rows)
     print("Memories are counted as gates and flip-flops. Wiring, the clock tree and pads are left out.")

@@ -7,6 +7,8 @@ import functools
 import itertools
 
 import llvmlite.binding as llvm
+import numpy as np
+from numpy.typing import DTypeLike
 
 from hwsim import progress
 from hwsim.cache import cached
@@ -39,6 +41,12 @@ def pick_isa(isa: str | None) -> str:
         problem = "this processor lacks" if isa in ISAS else "there is no instruction set"
         raise InputError(f"{problem} {isa!r}; choose from {', '.join(available_isas())}")
     return isa
+
+
+def aligned(size: int, dtype: DTypeLike = np.uint8) -> np.ndarray:
+    """Zeros that start on a cache line."""
+    spare = np.zeros(size + 64, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]
 
 
 def target_machine(triple: str, cpu: str) -> llvm.TargetMachine:

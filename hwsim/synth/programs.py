@@ -31,11 +31,8 @@ def locate(program: str) -> tuple[list[str], str]:
     variable = program.upper().replace("-", "_")
     chosen = os.environ.get(variable)
     if not chosen:
-        try:
+        with suppress(metadata.PackageNotFoundError):
             version = metadata.version(f"yowasp-{program}")
-        except metadata.PackageNotFoundError:
-            pass
-        else:
             name = variable.lower()
             code = f"import sys, yowasp_{name} as tool; sys.exit(tool.run_{name}(sys.argv[1:]))"
             return [sys.executable, "-c", code], f"yowasp-{program} {version}"
