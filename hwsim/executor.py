@@ -66,6 +66,11 @@ def check_wanted() -> None:
         raise CancelledError
 
 
+def _if_wanted(job: Callable[[T], R], item: T) -> R:
+    check_wanted()
+    return job(item)
+
+
 @contextmanager
 def started(
     job: Callable[[T], R],
@@ -85,7 +90,7 @@ def started(
 
     pool = ThreadPoolExecutor(count, initializer=enter)
     try:
-        yield [pool.submit(job, item) for item in items]
+        yield [pool.submit(_if_wanted, job, item) for item in items]
     finally:
         abandoned.set()
         stop()
@@ -95,7 +100,7 @@ def started(
 def in_parallel(job: Callable[[T], R], items: Sequence[T], workers: int | None = None) -> list[R]:
     """`job` of each item, in their order, on this machine. The first error ends all the jobs."""
     if min(len(items), cores(workers)) <= 1:
-        return [job(item) for item in items]
+        return [_if_wanted(job, item) for item in items]
     with started(job, items, workers) as futures:
         for future in as_completed(futures):
             future.result()

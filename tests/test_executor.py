@@ -13,7 +13,7 @@ from distributed import LocalCluster
 
 import hwsim
 from hwsim.errors import InputError
-from hwsim.executor import check_wanted, cluster, cores, in_parallel, spread
+from hwsim.executor import check_wanted, cluster, cores, in_parallel, spread, started
 from hwsim.netlist import bind
 from hwsim.spice.montecarlo import MonteCarlo
 from hwsim.spice.sweeps import sweep
@@ -111,3 +111,17 @@ def test_an_error_ends_the_other_jobs_and_those_that_they_started():
 def test_without_dask_a_scheduler_is_refused_with_the_extra_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "`cluster`" in refused("sweep", "delay", "--scheduler", "127.0.0.1:1")
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_job_that_is_no_longer_wanted_starts_no_more_of_its_own(workers):
+    under_way, unwanted, begun = threading.Event(), threading.Event(), []
+
+    def piece(number):
+        begun.append(number)
+        under_way.set()
+        unwanted.wait()
+
+    with started(lambda _: in_parallel(piece, range(50)), [0], workers, stop=unwanted.set):
+        under_way.wait()
+    assert len(begun) <= workers
