@@ -246,18 +246,18 @@ def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = 
                 formats[bias] = replace(
                     form, bits=max(2, form.bits - extra + 1), fraction=form.fraction - extra
                 )
-    path = Datapath(
+    datapath = Datapath(
         net, lowered.owners, lowered.evidence, formats, encode_parameters(net, formats), reloadable
     )
-    wanted = path.bounds[1]  # refuses arithmetic that is too wide
+    wanted = datapath.bounds[1]  # refuses arithmetic that is too wide
     for band in bands:
         form = formats[band.name]
         fits = wanted[band.name].high.max() <= form.high * form.step
         if reloadable and not fits:  # stored weights may be any in their formats, so scores can be higher
             return quantise(lowered, {**chosen, band.name: replace(form, bits=form.bits + 1)}, reloadable)
         band.require(fits, f"{form} is too narrow for the scores")
-        band.require(form.fraction <= path.operand(band.x).fraction, f"{form} is finer than the scores")
-    return path
+        band.require(form.fraction <= datapath.operand(band.x).fraction, f"{form} is finer than the scores")
+    return datapath
 
 
 def encode_parameters(net: Netlist, formats: Mapping[str, Format]) -> dict[str, Ints]:

@@ -97,10 +97,10 @@ class Trial:
             (distance(ends[:, :i], ends[:, [i]]) <= CLOSE_NATS).all(axis=0).any() for i in range(len(scores))
         )
 
-    def passes(self, path: Datapath, budget: Budget) -> Array:
+    def passes(self, datapath: Datapath, budget: Budget) -> Array:
         """For each sequence, whether the integer model stays within the budget."""
         lengths = self.batch.lengths
-        found = IntegerModel(path).trace(self.batch, self.signals).values
+        found = IntegerModel(datapath).trace(self.batch, self.signals).values
         failed = np.zeros(len(lengths), bool)
         for wire in self.wires:
             rows = rows_per_sequence(lengths, wire.period)

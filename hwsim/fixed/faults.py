@@ -12,13 +12,13 @@ from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
 
 
-def with_flipped_bits(path: Datapath, units: Sequence[str]) -> Datapath:
+def with_flipped_bits(datapath: Datapath, units: Sequence[str]) -> Datapath:
     """The datapath with the leading bit of each of these units' largest constant flipped."""
-    constants = dict(path.constants)
+    constants = dict(datapath.constants)
     sizes = {name: np.abs(np.where(codes == IMPOSSIBLE, 0, codes)) for name, codes in constants.items()}
     targets = {
         unit.name: found[0]
-        for unit in path.net.units
+        for unit in datapath.net.units
         if (found := [name for name, p in unit.parameters.items() if p.learned and sizes[name].any()])
     }
     for unit in units:
@@ -30,4 +30,4 @@ def with_flipped_bits(path: Datapath, units: Sequence[str]) -> Datapath:
         codes, at = constants[name].copy(), sizes[name].argmax()
         codes.flat[at] -= np.sign(codes.flat[at]) << (int(sizes[name].max()).bit_length() - 1)
         constants[name] = codes
-    return replace(path, constants=constants) if units else path
+    return replace(datapath, constants=constants) if units else datapath

@@ -106,12 +106,12 @@ def _compute(u: np.record, pool: Ints, a: Ints, b: Ints, result: Ints, values: I
     if operation == SUM:
         for j in range(u.size):
             total = pool[u.bias_at + j]
-            dead = total == IMPOSSIBLE
+            neg_inf = total == IMPOSSIBLE
             for i in range(pool[u.starts_at + j], pool[u.starts_at + j + 1]):
                 term = a[np.uint64(i)]
-                dead |= term == IMPOSSIBLE
+                neg_inf |= term == IMPOSSIBLE
                 total += term * pool[np.uint64(u.weights_at + i)]
-            result[j] = IMPOSSIBLE if dead else total
+            result[j] = IMPOSSIBLE if neg_inf else total
     elif operation == MAX:
         for j in range(u.size):
             first = best = pool[u.starts_at + j]

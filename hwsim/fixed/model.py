@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hwsim.executor import cores, in_parallel
 from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import IMPOSSIBLE, ROUNDINGS
 from hwsim.fixed.lower import Ratio
@@ -53,39 +52,45 @@ class Codes:
     impossible: NDArray[np.bool_]
     saturations: Mapping[str, Saturations] = field(default_factory=dict)
 
-    def outputs(self, path: Datapath, lengths: Ints) -> dict[str, Ints]:
+    def outputs(self, datapath: Datapath, lengths: Ints) -> dict[str, Ints]:
         """Each output's codes, in the one format that it has at the port."""
         found = {}
-        for name, wire in path.net.outputs.items():
-            shifts = [path.operand(wire).fraction - path.formats[source].fraction for source in wire.sources]
-            codes = gather(path.net, wire, self.values, lengths)
+        for name, wire in datapath.net.outputs.items():
+            shifts = [
+                datapath.operand(wire).fraction - datapath.formats[source].fraction for source in wire.sources
+            ]
+            codes = gather(datapath.net, wire, self.values, lengths)
             found[name] = np.where(codes == IMPOSSIBLE, codes, codes << np.array(shifts)[wire.which])
         return found
 
-    def trace(self, path: Datapath, batch: Batch) -> Trace:
+    def trace(self, datapath: Datapath, batch: Batch) -> Trace:
         """The run on float's scale. An input that the host had to clip also counts as an overflow."""
         overflow = self.overflow
-        for clipped in path.clipped(batch).values():
-            overflow = overflow | sticky(clipped, batch.lengths)[kept_rows(batch.lengths, 1, path.net.period)]
+        for clipped in datapath.clipped(batch).values():
+            overflow = (
+                overflow | sticky(clipped, batch.lengths)[kept_rows(batch.lengths, 1, datapath.net.period)]
+            )
         return Trace(
-            {name: path.decode(name, codes) for name, codes in self.values.items()}, self.impossible, overflow
+            {name: datapath.decode(name, codes) for name, codes in self.values.items()},
+            self.impossible,
+            overflow,
         )
 
 
 class IntegerModel:
     """Runs a datapath in exact integer arithmetic."""
 
-    def __init__(self, path: Datapath) -> None:
+    def __init__(self, datapath: Datapath) -> None:
         from hwsim.fixed import kernel
 
-        self.path = path
-        sizes = [signal.size for signal in path.net.signals.values()]
-        self._places = dict(zip(path.net.signals, np.cumsum([0, *sizes]).tolist(), strict=False))
+        self.datapath = datapath
+        sizes = [signal.size for signal in datapath.net.signals.values()]
+        self._places = dict(zip(datapath.net.signals, np.cumsum([0, *sizes]).tolist(), strict=False))
         self._size = sum(sizes)
         self._pool: list[Ints] = [np.zeros(1, np.int64)]
         self._filled = 1
-        self._units = np.zeros(len(path.net.units), kernel.UNIT)
-        for record, unit in zip(self._units, path.net.units, strict=True):
+        self._units = np.zeros(len(datapath.net.units), kernel.UNIT)
+        for record, unit in zip(self._units, datapath.net.units, strict=True):
             record["operation"] = kernel.OPERATIONS.index(_operation(unit))
             for name, value in self._describe(unit).items():
                 record[name] = value
@@ -93,15 +98,15 @@ class IntegerModel:
 
     def trace(self, batch: Batch, signals: Sequence[str]) -> Trace:
         """The named signals, on float's scale."""
-        return self.codes(batch, signals).trace(self.path, batch)
+        return self.codes(batch, signals).trace(self.datapath, batch)
 
     def codes(self, batch: Batch, signals: Sequence[str]) -> Codes:
         """The named signals, as codes. Sequences are shared out among the cores."""
         from hwsim.fixed import kernel
 
-        net, lengths = self.path.net, batch.lengths
+        net, lengths = self.datapath.net, batch.lengths
         ends = np.cumsum(lengths)
-        inputs = np.hstack([np.empty((ends[-1], 0), np.int64), *self.path.encode(batch).values()])
+        inputs = np.hstack([np.empty((ends[-1], 0), np.int64), *self.datapath.encode(batch).values()])
         wanted = [net.signals[name] for name in signals]
         counts = [rows_per_sequence(lengths, signal.period) * signal.size for signal in wanted]
         spots = np.cumsum([0, *(count.sum() for count in counts)])
@@ -135,14 +140,13 @@ class IntegerModel:
             )
             return counted
 
-        workers = min(len(lengths), os.cpu_count() or 1)
-        with ThreadPoolExecutor(workers) as pool:
-            counted = np.sum(list(pool.map(share, np.array_split(np.arange(len(lengths)), workers))), axis=0)
+        shares = np.array_split(np.arange(len(lengths)), min(len(lengths), cores()))
+        counted = np.sum(in_parallel(share, shares), axis=0)
         saturations = {
-            name: Saturations(int(count.sum())) for name, count in self.path.clipped(batch).items()
+            name: Saturations(int(count.sum())) for name, count in self.datapath.clipped(batch).items()
         }
         for unit, count in zip(net.units, counted.tolist(), strict=True):
-            owner = self.path.owners[unit.name]
+            owner = self.datapath.owners[unit.name]
             saturations[owner] = saturations.get(owner, Saturations()) + Saturations(*count)
         values = {s.name: records[spots[i] : spots[i + 1]].reshape(-1, s.size) for i, s in enumerate(wanted)}
         flags = flags[kept_rows(lengths, 1, net.period)]
@@ -156,15 +160,17 @@ class IntegerModel:
         return at
 
     def _wire(self, wire: Wire) -> int:
-        fraction = self.path.operand(wire).fraction
+        fraction = self.datapath.operand(wire).fraction
         places = np.array([self._places[name] for name in wire.sources], np.int64)
-        shifts = np.array([fraction - self.path.formats[name].fraction for name in wire.sources], np.int64)
+        shifts = np.array(
+            [fraction - self.datapath.formats[name].fraction for name in wire.sources], np.int64
+        )
         return self._store(places[wire.which] + wire.element, shifts[wire.which])
 
     def _describe(self, unit: Unit) -> dict[str, int]:
         """A unit's record, apart from its operation."""
-        path, signal = self.path, unit.signals[0]
-        form, how = path.formats[unit.name], path.recipes[unit.name]
+        datapath, signal = self.datapath, unit.signals[0]
+        form, how = datapath.formats[unit.name], datapath.recipes[unit.name]
         record = {
             "period": signal.period,
             "size": signal.size,
@@ -176,20 +182,22 @@ class IntegerModel:
             "high": form.high,
             "infinite": form.infinite,
             "floor_is_routine": signal.kind is Kind.LOG,
-            "limited": path.limited(unit),
-            "evidence": unit.name in path.evidence,
+            "limited": datapath.limited(unit),
+            "evidence": unit.name in datapath.evidence,
         }
         for operand, wire in zip("ab", unit.wires.values(), strict=False):
             record |= {f"{operand}_at": self._wire(wire), f"{operand}_size": len(wire)}
-        constants = [path.constants[name] for name in unit.parameters]
+        constants = [datapath.constants[name] for name in unit.parameters]
         if isinstance(unit, Input):
-            record["a_at"] = sum(len(other.low) for other in path.net.inputs[: path.net.inputs.index(unit)])
+            record["a_at"] = sum(
+                len(other.low) for other in datapath.net.inputs[: datapath.net.inputs.index(unit)]
+            )
         if isinstance(unit, Grouped):
             record["starts_at"] = self._store(unit.starts)
         if constants:
             record["bias_at" if isinstance(unit, Delay) else "weights_at"] = self._store(constants[0])
         if isinstance(unit, Sum):
-            bias, shift = path.bias(unit)
+            bias, shift = datapath.bias(unit)
             record["bias_at"] = self._store(np.where(bias == IMPOSSIBLE, bias, bias << shift))
         if curve := how.curve:
             record |= {"start": curve.start, "stop": curve.stop, "segment": curve.shift}
@@ -198,7 +206,7 @@ class IntegerModel:
             record |= {
                 "x_low": how.low,
                 "x_high": how.high,
-                "x_fraction": path.operand(unit.wires["x"]).fraction,
+                "x_fraction": datapath.operand(unit.wires["x"]).fraction,
             }
         return record
 

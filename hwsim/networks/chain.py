@@ -8,7 +8,7 @@ import numpy as np
 
 from hwsim.models import HMM, SRN, Model
 from hwsim.netlist.wire import Floats
-from hwsim.networks.steps import UNWEIGHTED, Step, transition_steps
+from hwsim.networks.steps import UNWEIGHTED, SparseStep, transition_steps
 
 # Offsets use up part of the range of every score, so beyond this the plain form is cheaper.
 MAX_OFFSET_NATS = 40.0
@@ -24,7 +24,7 @@ class Chain:
 
     model: Model
     start: Floats
-    steps: tuple[Step, ...]
+    steps: tuple[SparseStep, ...]
     gain: Floats
     end: Floats | None
 
@@ -33,13 +33,15 @@ class Chain:
         return any(step.driven for step in self.steps)
 
     @property
-    def ending(self) -> Step:
+    def ending(self) -> SparseStep:
         """The step from the states in which a path may end to the model's one score."""
         states = np.arange(len(self.start))
         if self.end is None:
-            return Step(0 * states, states, np.full_like(states, UNWEIGHTED), np.ones((1, 0)), len(states))
+            return SparseStep(
+                0 * states, states, np.full_like(states, UNWEIGHTED), np.ones((1, 0)), len(states)
+            )
         last = states[self.end > 0]
-        return Step(0 * last, last, last, self.end[None], len(states))
+        return SparseStep(0 * last, last, last, self.end[None], len(states))
 
 
 def left_to_right(model: Model) -> bool:

@@ -15,9 +15,9 @@ from hwsim.netlist.wire import Floats
 from hwsim.networks.chain import left_to_right, with_offsets
 from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.domain import choose_domain
-from hwsim.networks.emission import Observed, observe
+from hwsim.networks.emission import Emissions, observe
 from hwsim.networks.options import Models, chains_of, finish
-from hwsim.networks.trellis import Arithmetic, Trellis, log, running_total
+from hwsim.networks.trellis import Semiring, Trellis, log, running_total
 from hwsim.options import refusing_unknown
 
 
@@ -50,15 +50,15 @@ def classifier(
     weighted_end = any(chain.end is not None for chain in chains)
 
     b = Builder("classifier")
-    arithmetic = Arithmetic(b, choose_domain(domain, chains, like, forgetting))
+    semiring = Semiring(b, choose_domain(domain, chains, like, forgetting))
     if forgetting:
         chains = [
             replace(c, start=c.start * share, end=None) for c, share in zip(chains, shares, strict=True)
         ]
-    elif offsets and arithmetic.kind is Kind.LOG:
+    elif offsets and semiring.kind is Kind.LOG:
         chains = [with_offsets(chain) for chain in chains]
-    seen = observe(arithmetic, models, chains, quantiser, like)  # eq. 10
-    trellis = Trellis(arithmetic, chains, seen.given)
+    seen = observe(semiring, models, chains, quantiser, like)  # eq. 10
+    trellis = Trellis(semiring, chains, seen.given)
     if forgetting:
         outputs = _forget(trellis, seen, float(forgetting))
     else:
@@ -69,9 +69,9 @@ def classifier(
     )
 
 
-def _remember(trellis: Trellis, seen: Observed, priors: Floats, weighted_end: bool) -> dict[str, Wire]:
+def _remember(trellis: Trellis, seen: Emissions, priors: Floats, weighted_end: bool) -> dict[str, Wire]:
     """Each model has its own scale and the posterior is kept as a log, so a loser can always come back."""
-    b, logs = trellis.arithmetic.b, Arithmetic(trellis.arithmetic.b, Kind.LOG)
+    b, logs = trellis.semiring.b, Semiring(trellis.semiring.b, Kind.LOG)
     alpha, scale = trellis.update("alpha", seen.emission)  # eq. 14
     trellis.advance(alpha)  # eq. 9
     belief = b.delay("belief", b.later("lead", len(priors), Kind.LOG), log(priors))
@@ -93,9 +93,9 @@ def _remember(trellis: Trellis, seen: Observed, priors: Floats, weighted_end: bo
     return {"posterior": posterior, "loglik": loglik, "winner": b.max("pick", evidence)[1][0]}  # eq. 3
 
 
-def _forget(trellis: Trellis, seen: Observed, epsilon: float) -> dict[str, Wire]:
+def _forget(trellis: Trellis, seen: Emissions, epsilon: float) -> dict[str, Wire]:
     """Eq. 15, with α normalised over all models first. As printed, ε soon outweighs every model."""
-    b = trellis.arithmetic.b
+    b = trellis.semiring.b
     alpha, _ = trellis.update("alpha", seen.emission, one_scale=True)  # eq. 14
     if alpha.kind is Kind.PROB:
         floored = b.add("floored", alpha, bias=epsilon, learned=False)  # eq. 15
@@ -107,5 +107,5 @@ def _forget(trellis: Trellis, seen: Observed, epsilon: float) -> dict[str, Wire]
     trellis.advance(floored)  # eq. 9
     mass = trellis.ending("mass", floored)
     share, _ = b.normalize("posterior" if alpha.kind is Kind.PROB else "share", mass)  # eq. 12
-    posterior, _ = trellis.arithmetic.probabilities("posterior", share)
+    posterior, _ = trellis.semiring.probabilities("posterior", share)
     return {"posterior": posterior, "winner": b.max("pick", mass)[1][0]}  # eq. 3

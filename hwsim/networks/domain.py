@@ -18,7 +18,7 @@ from hwsim.netlist.wire import Floats
 from hwsim.networks.chain import Chain
 from hwsim.networks.emission import emission_table, input_symbols, is_gaussian
 from hwsim.networks.options import one_of
-from hwsim.networks.steps import Step
+from hwsim.networks.steps import SparseStep
 
 RESOLUTION = 2.0**-24
 SMALLEST_WEIGHT = 2.0**-16
@@ -76,7 +76,7 @@ def _survives(chains: Sequence[Chain], forgetting: float) -> bool:
     drawn = rng.integers(emissions[0][0].shape[2], size=(TRIAL_FRAMES, runs))
     symbols = np.take_along_axis(drawn, np.arange(TRIAL_FRAMES)[:, None] // TRIAL_RUNS, axis=0)
     inputs = rng.integers(input_symbols([chain.model for chain in chains]) or 1, size=TRIAL_FRAMES)
-    matrix = cache(Step.matrix)
+    matrix = cache(SparseStep.matrix)
 
     def filtered(rounded: Callable[[Floats], Floats]) -> Iterator[Floats]:
         """In units of the resolution, so that rounding is one pass over the values."""

@@ -15,12 +15,12 @@ from hwsim.netlist.wire import Floats, Ints
 from hwsim.networks.chain import Chain
 from hwsim.networks.gaussians import REACH, dense, log_densities
 from hwsim.networks.steps import conditional, joint_value
-from hwsim.networks.trellis import Arithmetic, split
+from hwsim.networks.trellis import Semiring, split
 from hwsim.speech import Cepstra
 
 
 @dataclass(frozen=True)
-class Observed:
+class Emissions:
     """`emission` has an element per state. `common` is a log term that all share, and that is left out
     of them. `given` is the joint input of SRNs."""
 
@@ -56,12 +56,12 @@ def input_symbols(models: Sequence[Model]) -> int:
 
 
 def observe(
-    arithmetic: Arithmetic, models: ModelSet, chains: Sequence[Chain], quantiser: bool, like: Netlist | None
-) -> Observed:
+    semiring: Semiring, models: ModelSet, chains: Sequence[Chain], quantiser: bool, like: Netlist | None
+) -> Emissions:
     """Place the inputs, and the units that score them."""
-    b = arithmetic.b
+    b = semiring.b
     if is_gaussian(models[0]):
-        return Observed(*log_densities(b, models, chains, like))
+        return Emissions(*log_densities(b, models, chains, like))
     levels = input_symbols(models)
     given = b.symbols("input", levels, source="U") if levels else None
     codebook = models.frontend.codebook if models.frontend and quantiser else None
@@ -74,7 +74,7 @@ def observe(
     # Only an HMM has a gain, and it has a row per state.
     blocks = [t * c.gain[: t.shape[1], None] for (t, _), c in zip(tables, chains, strict=True)]
     stored = np.vstack([block.reshape(-1, symbol.levels) for block in blocks])
-    found = b.lookup("emission", symbol, arithmetic.coded(stored.T), arithmetic.kind)
+    found = b.lookup("emission", symbol, semiring.coded(stored.T), semiring.kind)
     parts = split(found, [len(block) * block.shape[1] for block in blocks])
     if driven := [n for n, block in enumerate(blocks) if len(block) > 1]:
         assert given is not None
@@ -83,7 +83,7 @@ def observe(
         chosen = b.select("emission_given", given, join([row[u] for u in range(levels) for row in choices]))
         for n, part in zip(driven, split(chosen, sizes), strict=True):
             parts[n] = part
-    return Observed(join([part[rows] for part, (_, rows) in zip(parts, tables, strict=True)]), given=given)
+    return Emissions(join([part[rows] for part, (_, rows) in zip(parts, tables, strict=True)]), given=given)
 
 
 def _quantise(b: Builder, codebook: Floats, least_room: float) -> Wire:

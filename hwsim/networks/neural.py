@@ -27,7 +27,7 @@ from hwsim.networks.chain import Chain
 from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.options import finish
 from hwsim.networks.steps import UNWEIGHTED, sparse_step
-from hwsim.networks.trellis import Arithmetic, Trellis, running_total
+from hwsim.networks.trellis import Semiring, Trellis, running_total
 from hwsim.options import refusing_unknown
 
 UNLIKE = 2.0**12  # features whose ranges are further apart than this cannot share a format
@@ -165,7 +165,7 @@ def _align(b: Builder, name: str, emission: Wire, align: Align) -> tuple[Wire, W
         step = sparse_step(targets, sources, entries, weights[None], states, states)
         structure = HMM(name, start, moves / moves.sum(axis=1, keepdims=True), Discrete(np.ones((states, 1))))
         chains.append(Chain(structure, start, (step,), np.ones(states), None))
-    trellis = Trellis(Arithmetic(b, Kind.LOG, best_path=True), chains, None)
+    trellis = Trellis(Semiring(b, Kind.LOG, best_path=True), chains, None)
     state, scale = trellis.update("state", emission, one_scale=True, free=True)
     trellis.advance(state)
     return trellis.ending(name, state), scale

@@ -12,10 +12,10 @@ from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, join
 from hwsim.networks.chain import Chain
 from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.domain import choose_domain
-from hwsim.networks.emission import Observed, emission_table, is_gaussian, observe
+from hwsim.networks.emission import Emissions, emission_table, is_gaussian, observe
 from hwsim.networks.options import Models, chains_of, finish
 from hwsim.networks.steps import MAX_TERMS, matrix_step
-from hwsim.networks.trellis import Arithmetic, Trellis, running_total
+from hwsim.networks.trellis import Semiring, Trellis, running_total
 from hwsim.options import refusing_unknown
 
 MAX_REACH = 1024  # frames of horizon or lag
@@ -51,15 +51,15 @@ def predictor(
     rules.check_limit(terms, MAX_TERMS, "products a frame for this horizon and lag")
 
     b = Builder("predictor")
-    arithmetic = Arithmetic(b, choose_domain(domain, chains, like))
-    seen = observe(arithmetic, models, chains, quantiser, like)  # eq. 10
-    trellis = Trellis(arithmetic, chains, seen.given)
+    semiring = Semiring(b, choose_domain(domain, chains, like))
+    seen = observe(semiring, models, chains, quantiser, like)  # eq. 10
+    trellis = Trellis(semiring, chains, seen.given)
     name = "filtered" if lag else "state"
-    alpha, scale = trellis.update("alpha" if arithmetic.kind is Kind.LOG else name, seen.emission)  # eq. 11
+    alpha, scale = trellis.update("alpha" if semiring.kind is Kind.LOG else name, seen.emission)  # eq. 11
     trellis.advance(alpha)  # eq. 9
-    filtered, rest = arithmetic.probabilities(name, alpha)
+    filtered, rest = semiring.probabilities(name, alpha)
 
-    outputs, decision = {"state": _smooth(arithmetic, chain, seen, alpha, lag) if lag else filtered}, None
+    outputs, decision = {"state": _smooth(semiring, chain, seen, alpha, lag) if lag else filtered}, None
     if not is_gaussian(chain.model):
         outputs["next"] = _predict(b, chain, seen, filtered, horizon)  # eq. 1
         outputs["prediction"] = b.max("pick", outputs["next"])[1][0]  # eq. 2
@@ -68,9 +68,9 @@ def predictor(
     return with_front_end(finish(b.build(outputs, decision), picker, depth), models.frontend)
 
 
-def _predict(b: Builder, chain: Chain, seen: Observed, state: Wire, horizon: int) -> Wire:
+def _predict(b: Builder, chain: Chain, seen: Emissions, state: Wire, horizon: int) -> Wire:
     """state · P^horizon · Q. Nothing feeds back from here, so plain probabilities always do."""
-    linear = Arithmetic(b, Kind.PROB)
+    linear = Semiring(b, Kind.PROB)
     table, rows = emission_table(chain.model)
     rules.check_limit(table[:, 0].size * len(rows), MAX_TERMS, "weights from states to the next symbol")
     readout = table[:, rows]
@@ -89,23 +89,23 @@ def _predict(b: Builder, chain: Chain, seen: Observed, state: Wire, horizon: int
     return linear.apply("next", matrix_step(readout), state, given)
 
 
-def _smooth(arithmetic: Arithmetic, chain: Chain, seen: Observed, alpha: Wire, lag: int) -> Wire:
+def _smooth(semiring: Semiring, chain: Chain, seen: Emissions, alpha: Wire, lag: int) -> Wire:
     """α of `lag` frames ago times β, from a backward recursion unrolled over the frames since."""
-    b, backward = arithmetic.b, [step.transposed() for step in reversed(chain.steps)]
-    certain = arithmetic.coded(np.ones(len(alpha)))
-    alphas, betas = [alpha], [b.constant("beta0", certain, arithmetic.kind, learned=False)]
+    b, backward = semiring.b, [step.transposed() for step in reversed(chain.steps)]
+    certain = semiring.coded(np.ones(len(alpha)))
+    alphas, betas = [alpha], [b.constant("beta0", certain, semiring.kind, learned=False)]
     for k in range(1, lag + 1):
-        evidence = seen.emission if k == 1 else arithmetic.times(f"evidence{k}", seen.emission, betas[-1])
-        earlier = arithmetic.carry(f"backward{k}", [backward], [evidence], seen.given)
-        betas.append(b.normalize(f"beta{k}", earlier, free=arithmetic.kind is Kind.PROB)[0])
+        evidence = seen.emission if k == 1 else semiring.times(f"evidence{k}", seen.emission, betas[-1])
+        earlier = semiring.carry(f"backward{k}", [backward], [evidence], seen.given)
+        betas.append(b.normalize(f"beta{k}", earlier, free=semiring.kind is Kind.PROB)[0])
         alphas.append(b.delay(f"alpha{k}", alphas[-1], certain, learned=False))
         emission = b.delay(f"emission{k}", seen.emission, certain, learned=False)
         seen = replace(seen, emission=emission, given=seen.given and b.delay(f"input{k}", seen.given))
 
     age = b.delay("age", b.later("older", 1, Kind.INDEX, levels=lag + 1))  # min(t, lag)
     b.lookup("older", age, np.minimum(np.arange(lag + 1) + 1, lag), Kind.INDEX, learned=False)
-    both = arithmetic.times(
+    both = semiring.times(
         "both", b.select("alpha_then", age, join(alphas)), b.select("beta", age, join(betas))
     )
-    smoothed = b.normalize("smoothed" if arithmetic.kind is Kind.LOG else "state", both)[0]
-    return arithmetic.probabilities("state", smoothed)[0]
+    smoothed = b.normalize("smoothed" if semiring.kind is Kind.LOG else "state", both)[0]
+    return semiring.probabilities("state", smoothed)[0]

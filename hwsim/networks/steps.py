@@ -18,7 +18,7 @@ UNWEIGHTED = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class SparseStep:
     """A sparse matrix. Under joint input u, term i carries `sources[i]` to `targets[i]`, weighted by
     `table[u, entries[i]]`. The table has one row if the input does not matter.
 
@@ -53,11 +53,13 @@ class Step:
         dense[self.targets, self.sources] = self.weights(given)
         return dense
 
-    def transposed(self) -> Step:
+    def transposed(self) -> SparseStep:
         return sparse_step(self.sources, self.targets, self.entries, self.table, self.width, len(self.groups))
 
 
-def sparse_step(targets: Ints, sources: Ints, entries: Ints, table: Floats, height: int, width: int) -> Step:
+def sparse_step(
+    targets: Ints, sources: Ints, entries: Ints, table: Floats, height: int, width: int
+) -> SparseStep:
     """The terms whose weight can be above 0. A target that has none gets one of weight 0."""
     kept = np.append(table.any(axis=0), True)[entries]
     unreached = np.flatnonzero(np.bincount(targets[kept], minlength=height) == 0)
@@ -67,22 +69,22 @@ def sparse_step(targets: Ints, sources: Ints, entries: Ints, table: Floats, heig
     if len(unreached):
         table = np.pad(table, ((0, 0), (0, 1)))
     order = np.argsort(targets * width + sources, kind="stable")
-    return Step(targets[order], sources[order], entries[order], table, width)
+    return SparseStep(targets[order], sources[order], entries[order], table, width)
 
 
-def matrix_step(matrices: Floats) -> Step:
+def matrix_step(matrices: Floats) -> SparseStep:
     """From an array [inputs or 1, from, to]."""
     sources, targets = np.nonzero(matrices.any(axis=0))
     table, (width, height) = matrices[:, sources, targets], matrices.shape[1:]
     return sparse_step(targets, sources, np.arange(len(sources)), table, height, width)
 
 
-def side_by_side(steps: Sequence[Step]) -> Step:
+def side_by_side(steps: Sequence[SparseStep]) -> SparseStep:
     """The block-diagonal step that does all of these at once."""
     sizes = np.array([(len(step.groups), step.width, step.table.shape[1]) for step in steps])
     rows, columns, stored = (np.cumsum(sizes, axis=0) - sizes).T
     entries = [np.where(s.entries < 0, UNWEIGHTED, s.entries + k) for s, k in zip(steps, stored, strict=True)]
-    return Step(
+    return SparseStep(
         np.concatenate([step.targets + first for step, first in zip(steps, rows, strict=True)]),
         np.concatenate([step.sources + first for step, first in zip(steps, columns, strict=True)]),
         np.concatenate(entries),
@@ -91,7 +93,7 @@ def side_by_side(steps: Sequence[Step]) -> Step:
     )
 
 
-def transition_steps(model: Model, transition: str) -> tuple[Step, ...]:
+def transition_steps(model: Model, transition: str) -> tuple[SparseStep, ...]:
     """Eq. 9, as one matrix or as factors; `auto` takes whichever has fewer terms."""
     if not isinstance(model, SRN):
         return (matrix_step(model.transmat[None]),)
@@ -157,7 +159,7 @@ def _elimination_order(model: SRN) -> tuple[list[tuple[SRNUnit, ...]], int]:
     return blocks, terms
 
 
-def _block_step(model: SRN, blocks: Sequence[Sequence[SRNUnit]], k: int) -> Step:
+def _block_step(model: SRN, blocks: Sequence[Sequence[SRNUnit]], k: int) -> SparseStep:
     """The vector between two steps is indexed by the old values still needed, then the new ones so far."""
 
     def held(done: int) -> tuple[Sequence[SRNUnit], Sequence[SRNUnit]]:

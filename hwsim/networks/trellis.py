@@ -1,4 +1,4 @@
-"""The trellis. The forward and Viterbi recursions, linear or log, differ only in their arithmetic."""
+"""The trellis. The forward and Viterbi recursions, linear or log, differ only in their semiring."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from hwsim.netlist import Builder, Kind, Wire, join
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.networks.chain import Chain
-from hwsim.networks.steps import UNWEIGHTED, Step, side_by_side
+from hwsim.networks.steps import UNWEIGHTED, SparseStep, side_by_side
 
 
 def log(probabilities: ArrayLike) -> Floats:
@@ -25,7 +25,7 @@ def split(x: Wire, sizes: Sequence[int]) -> list[Wire]:
 
 
 @dataclass(frozen=True)
-class Arithmetic:
+class Semiring:
     """Places units for probabilities held as `kind`. With `best_path`, adding two keeps the larger."""
 
     b: Builder
@@ -43,7 +43,7 @@ class Arithmetic:
             return self.b.max(name, x, groups)[0]
         return self.b.logsum(name, x, groups) if self.kind is Kind.LOG else self.b.sum_groups(name, x, groups)
 
-    def apply(self, name: str, step: Step, x: Wire, given: Wire | None = None) -> Wire:
+    def apply(self, name: str, step: SparseStep, x: Wire, given: Wire | None = None) -> Wire:
         """A sparse matrix times `x`. `given` is the joint input, for a step that it drives."""
         terms, weighted = x[step.sources], step.entries != UNWEIGHTED
         if not weighted.any():
@@ -61,7 +61,11 @@ class Arithmetic:
         return self.plus(name, join([terms, products])[places], step.groups)
 
     def carry(
-        self, name: str, plans: Sequence[Sequence[Step]], parts: Sequence[Wire], given: Wire | None = None
+        self,
+        name: str,
+        plans: Sequence[Sequence[SparseStep]],
+        parts: Sequence[Wire],
+        given: Wire | None = None,
     ) -> Wire:
         """Each model's part through its own steps. Steps at the same depth share their units."""
         parts, depth = list(parts), max(map(len, plans))
@@ -87,7 +91,7 @@ class Arithmetic:
 class Trellis:
     """Eq. 11 for several models side by side: call `update`, then close the loop with `advance`."""
 
-    arithmetic: Arithmetic
+    semiring: Semiring
     chains: Sequence[Chain]
     given: Wire | None
 
@@ -99,15 +103,15 @@ class Trellis:
         self, name: str, emission: Wire, *, one_scale: bool = False, free: bool = False
     ) -> tuple[Wire, Wire]:
         """α of this frame, rescaled per model or over all of them, and the log of the scale."""
-        arithmetic, b = self.arithmetic, self.arithmetic.b
+        semiring, b = self.semiring, self.semiring.b
         priors: dict[int, Wire] = {}
         for driven, members in self._members().items():
             sizes = [len(self.chains[n].start) for n in members]
-            x = b.later("previous" if driven else "prior", sum(sizes), arithmetic.kind)
+            x = b.later("previous" if driven else "prior", sum(sizes), semiring.kind)
             if driven:
                 x = self._transition("expected", members, split(x, sizes))
             priors.update(zip(members, split(x, sizes), strict=True))
-        joint = arithmetic.times("joint", join([priors[n] for n in sorted(priors)]), emission)
+        joint = semiring.times("joint", join([priors[n] for n in sorted(priors)]), emission)
         return b.normalize(name, joint, None if one_scale else self.sizes, free=free)
 
     def advance(self, alpha: Wire) -> None:
@@ -116,12 +120,12 @@ class Trellis:
         for driven, members in self._members().items():
             own = [parts[n] for n in members]
             x = join(own) if driven else self._transition("predicted", members, own)
-            start = self.arithmetic.coded(np.concatenate([self.chains[n].start for n in members]))
-            self.arithmetic.b.delay("previous" if driven else "prior", x, start)
+            start = self.semiring.coded(np.concatenate([self.chains[n].start for n in members]))
+            self.semiring.b.delay("previous" if driven else "prior", x, start)
 
     def ending(self, name: str, alpha: Wire) -> Wire:
         """Each model's score, were the sequence to end here."""
-        return self.arithmetic.apply(name, side_by_side([chain.ending for chain in self.chains]), alpha)
+        return self.semiring.apply(name, side_by_side([chain.ending for chain in self.chains]), alpha)
 
     def _members(self) -> dict[bool, list[int]]:
         members: dict[bool, list[int]] = {}
@@ -130,7 +134,7 @@ class Trellis:
         return members
 
     def _transition(self, name: str, members: Sequence[int], parts: Sequence[Wire]) -> Wire:
-        return self.arithmetic.carry(name, [self.chains[n].steps for n in members], parts, self.given)
+        return self.semiring.carry(name, [self.chains[n].steps for n in members], parts, self.given)
 
 
 def running_total(b: Builder, name: str, scale: Wire, common: Wire | None, rest: Wire | None) -> Wire:

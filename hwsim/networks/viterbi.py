@@ -15,7 +15,7 @@ from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.emission import observe
 from hwsim.networks.options import Models, chains_of, finish
 from hwsim.networks.steps import side_by_side
-from hwsim.networks.trellis import Arithmetic, Trellis, log, running_total
+from hwsim.networks.trellis import Semiring, Trellis, log, running_total
 from hwsim.options import refusing_unknown
 
 MARGIN_CAP_NATS = 20.0
@@ -52,9 +52,9 @@ def viterbi(
     chains = [with_offsets(chain) if offsets else chain for chain in chains]
 
     b = Builder("viterbi")
-    arithmetic = Arithmetic(b, Kind.LOG, best_path=True)
-    seen = observe(arithmetic, models, chains, quantiser, like)  # figure 7's lower subnets
-    trellis = Trellis(arithmetic, chains, seen.given)
+    semiring = Semiring(b, Kind.LOG, best_path=True)
+    seen = observe(semiring, models, chains, quantiser, like)  # figure 7's lower subnets
+    trellis = Trellis(semiring, chains, seen.given)
     state, scale = trellis.update("state", seen.emission, one_scale=True, free=True)  # its nodes
     trellis.advance(state)  # its upper subnets and its delays
     best = trellis.ending("best", state)

@@ -13,13 +13,13 @@ import numpy as np
 from hwsim.jit.vectors import Value, Vectors
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
-from hwsim.reference.loops import ANY, Access, Code, Index, access
+from hwsim.reference.loops import ANY, Access, Emitter, Index, access
 
 # A long group keeps this many partial results, so that each step need not wait for the one before.
 PARTIALS = 4
 
 
-class Term(NamedTuple):
+class Operands(NamedTuple):
     """An element, its constant, and the operand that its group shares."""
 
     x: str
@@ -47,7 +47,7 @@ MINIMUM = Merge(Vectors.minimum, math.inf)
 class Rule:
     """`step` takes one more term into a partial result, at about `cost` times the price of an addition."""
 
-    step: Callable[[Vectors, Value, Term], Value]
+    step: Callable[[Vectors, Value, Operands], Value]
     merge: Merge = ADD
     cost: int = 1
 
@@ -87,7 +87,7 @@ class Fold:
     def across(self) -> bool:
         return self._choice[1]
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: Emitter) -> None:
         for tiles in self._tiles(self.groups, self.across):
             if code.unrolled:
                 self._emit_tiles(code, tiles)
@@ -128,7 +128,7 @@ class Fold:
             terms = np.where(places < sizes[chosen, None], starts[owners[chosen, None]] + places, ANY)
             yield Tiles(terms, owners[chosen])
 
-    def _emit_tiles(self, code: Code, tiles: Tiles) -> None:
+    def _emit_tiles(self, code: Emitter, tiles: Tiles) -> None:
         merge, (chunks, depth, _) = self.rule.merge, tiles.terms.shape
         counts = np.where(tiles.owners == ANY, depth, (tiles.terms != ANY).sum(axis=1))
         span = min(self.lanes, 1 << int(self.groups.max() - 1).bit_length()) if self.across else self.lanes
@@ -151,7 +151,7 @@ class Fold:
                 partial: Value, k: Index, masked: bool, chunk: Index = chunk, shared: str = shared
             ) -> Value:
                 at = code.index(chunk, depth, k)
-                result = self.rule.step(code, partial, Term(read(at), constant(at), shared))
+                result = self.rule.step(code, partial, Operands(read(at), constant(at), shared))
                 return code.where(code.less(level(k), count(chunk)), result, partial) if masked else result
 
             partials = _accumulate(code, step, [merge.empty] * width, full, depth)
@@ -171,7 +171,7 @@ class Fold:
 
 
 def _accumulate(
-    code: Code, step: Callable[[Value, Index, bool], Value], partials: list[Value], full: int, depth: int
+    code: Emitter, step: Callable[[Value, Index, bool], Value], partials: list[Value], full: int, depth: int
 ) -> list[Value]:
     """Take term k into partial result k mod their number, masking those from `full` on."""
     width, done = len(partials), 0
@@ -197,5 +197,5 @@ def _pick(values: Array, places: Ints, otherwise: int) -> Array:
     return picked
 
 
-def _constants(code: Code, values: Floats | None, places: Ints) -> Callable[[Index], str]:
+def _constants(code: Emitter, values: Floats | None, places: Ints) -> Callable[[Index], str]:
     return (lambda i: "") if values is None else code.constants(_pick(values, places, 0))

@@ -77,7 +77,7 @@ class Pool:
         return whole
 
 
-class Code(Vectors):
+class Emitter(Vectors):
     """The body of a function that has the pointers `%registers`, `%floats`, `%ints` and `%job`."""
 
     def __init__(self, function: Function, floats: Pool, ints: Pool, *, unrolled: bool) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwsim.netlist.wire import Floats
-from hwsim.reference.loops import Code
+from hwsim.reference.loops import Emitter
 
 FRAMES = 6
 
@@ -33,7 +33,7 @@ class Matrix:
     def cost(self) -> float:
         return self.weights.size / self.lanes
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: Emitter) -> None:
         f, width, terms = code.f, block_vectors(self.lanes), self.weights.shape[1]
         table = np.pad(
             np.column_stack([self.bias, self.weights]), ((0, self.out_stride - len(self.bias)), (0, 0))

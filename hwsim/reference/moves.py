@@ -8,10 +8,10 @@ import numpy as np
 
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
-from hwsim.reference.loops import ARRAYS, Code, Index
+from hwsim.reference.loops import ARRAYS, Emitter, Index
 
 
-def _row_number(code: Code, address: Index, rows: int) -> str:
+def _row_number(code: Emitter, address: Index, rows: int) -> str:
     """An index from its register, clamped so that no data can make the code read outside a table."""
     number = code.f(f"freeze i64 {code.f(f'fptosi double {code.scalar(address)} to i64')}")
     return code.f.intrinsic("umin.i64", "i64", ("i64", number), ("i64", str(rows - 1)))
@@ -30,7 +30,7 @@ class Row:
     def cost(self) -> float:
         return 2 * self.table.shape[1] / self.lanes
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: Emitter) -> None:
         padded = np.pad(self.table, ((0, 0), (0, -self.table.shape[1] % self.lanes)))
         chunks, vector = padded.shape[1] // self.lanes, code.constants(padded)
         address = code.numbers(np.array([self.index, self.out]))
@@ -51,7 +51,7 @@ class Choose:
     def cost(self) -> float:
         return 4 * len(self.indices)
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: Emitter) -> None:
         (rows, columns), wired = self.table.shape, self.table.dtype.kind == "i"
         entry = code.numbers(self.table) if wired else code.constants(self.table, "double")
         index, out = code.numbers(self.indices), code.numbers(self.out + np.arange(columns))
@@ -75,7 +75,7 @@ class Port:
     def cost(self) -> float:
         return 4 + self.size / self.lanes
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: Emitter) -> None:
         f, number = code.f, code.numbers(np.array([ARRAYS + self.slot, self.address]))
         slot, first = f.at("%job", number(0), 8), number(1)
         row = f.load("ptr", slot)
@@ -88,7 +88,7 @@ class Port:
         if rest:
             self._move(code, code.index(chunks, self.lanes, first), f.at(row, chunks, 8 * self.lanes), rest)
 
-    def _move(self, code: Code, register: Index, host: str, count: int) -> None:
+    def _move(self, code: Emitter, register: Index, host: str, count: int) -> None:
         f, floats, integers = code.f, f"<{count} x double>", f"<{count} x i64>"
         kind = integers if self.whole_numbers else floats
         if self.inward:

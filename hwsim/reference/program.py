@@ -16,7 +16,7 @@ from hwsim.jit.vectors import bits
 from hwsim.netlist import Batch, Kind, Netlist
 from hwsim.netlist.batch import Array, rows_per_sequence
 from hwsim.reference.fold import Fold
-from hwsim.reference.loops import FLOATS, INTS, LENGTH, STEP, STEPS, Code, Pool, aligned
+from hwsim.reference.loops import FLOATS, INTS, LENGTH, STEP, STEPS, Emitter, Pool, aligned
 from hwsim.reference.lower import SAFE_SUM, Ahead, Fallback, Operation, Schedule, lower
 from hwsim.reference.matrix import FRAMES
 from hwsim.reference.moves import Port, Row
@@ -84,7 +84,7 @@ class _Writer:
         self.floats, self.ints = Pool(np.float64), Pool(np.int32)
         self.shared: dict[str, str] = {}  # the name of the function that has each text
         main = self.module.function("run", "ptr noalias %saved, ptr noalias %job", "i64")
-        self.main = Code(main, self.floats, self.ints, unrolled=True)
+        self.main = Emitter(main, self.floats, self.ints, unrolled=True)
         everything = [*schedule.start, *(op for _, op in schedule.frame)]
         everything += [inner for op in everything if isinstance(op, Ahead) for inner in op.operations]
         small = [op for op in everything if op.cost <= UNROLL_ONE and isinstance(op, Fold | Row | Port)]
@@ -157,11 +157,11 @@ class _Writer:
             self._call(matrix.emit)
         code.copy(ahead.out, code.index(phase, matrix.out_stride, matrix.out), len(matrix.bias))
 
-    def _call(self, emit: Callable[[Code], None]) -> None:
+    def _call(self, emit: Callable[[Emitter], None]) -> None:
         """Rolled code, in a function that every operation of the same shape shares."""
         f, name = self.main.f, f"operation{len(self.shared)}"
         function = Function(self.module, f"internal void @{name}({PARAMETERS})")
-        body = Code(function, self.floats, self.ints, unrolled=False)
+        body = Emitter(function, self.floats, self.ints, unrolled=False)
         emit(body)
         function.do("ret void")
         found = self.shared.setdefault(function.text().replace(name, ""), name)

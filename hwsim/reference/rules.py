@@ -6,18 +6,18 @@ import math
 from collections.abc import Callable
 
 from hwsim.jit.vectors import Value, Vectors
-from hwsim.reference.fold import ADD, MAXIMUM, MINIMUM, Merge, Rule, Term
+from hwsim.reference.fold import ADD, MAXIMUM, MINIMUM, Merge, Operands, Rule
 
 
-def _over(merge: Merge, term: Callable[[Vectors, Term], Value] = lambda v, t: t.x, cost: int = 1) -> Rule:
+def _over(merge: Merge, term: Callable[[Vectors, Operands], Value] = lambda v, t: t.x, cost: int = 1) -> Rule:
     return Rule(lambda v, partial, t: merge(v, partial, term(v, t)), merge, cost)
 
 
-def _each(term: Callable[[Vectors, Term], Value], cost: int = 1) -> Rule:
+def _each(term: Callable[[Vectors, Operands], Value], cost: int = 1) -> Rule:
     return _over(ADD, term, cost)
 
 
-def _below_best(v: Vectors, t: Term) -> str:
+def _below_best(v: Vectors, t: Operands) -> str:
     return v.subtract(t.x, v.where(v.equal(t.shared, -math.inf), 0.0, t.shared))
 
 
