@@ -9,19 +9,25 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import assert_never, cast
 
 import numpy as np
 
 from hwsim.fixed.formats import Format
 from hwsim.netlist import (
+    Activation,
     Builder,
+    Delay,
     Filter,
+    Input,
     Kind,
     LogSum,
+    Lookup,
     Max,
     Netlist,
     Normalize,
     Parameter,
+    Product,
     Signal,
     Sum,
     Total,
@@ -29,6 +35,7 @@ from hwsim.netlist import (
     Wire,
 )
 from hwsim.netlist.filters import place_expanded
+from hwsim.netlist.ranges import AnyUnit
 from hwsim.netlist.wire import frozen, interleave
 
 
@@ -56,6 +63,16 @@ class Relative(Sum):
 
 class Band(Sum):
     """Each score's top few bits, less a constant: all that a coarse normaliser compares."""
+
+
+# The kinds of unit that lowering leaves. Add one, and the type check shows each place that lacks its case.
+Elementwise = Product | Ratio | Activation
+Stateless = Input | Lookup | Sum | Max | LogSum | Elementwise
+
+
+def lowered(unit: Unit) -> Stateless | Delay:
+    assert isinstance(unit, Stateless | Delay), f"{unit} was not lowered"
+    return unit
 
 
 @dataclass(frozen=True)
@@ -92,7 +109,7 @@ def lower(net: Netlist, pinned: Mapping[str, Format] | None = None) -> Lowered:
 
     for unit in net.units:
         first = len(b.units)
-        match unit:
+        match unit := cast(AnyUnit, unit):
             case Normalize() if unit.x.kind is Kind.PROB:
                 whole = b.sum_groups(part(unit, "sum"), unit.x, unit.groups)
                 b.place(Ratio(unit.name, unit.x, whole[unit.group_of]))
@@ -128,8 +145,10 @@ def lower(net: Netlist, pinned: Mapping[str, Format] | None = None) -> Lowered:
             case Total():
                 earlier = b.delay(part(unit, "earlier"), unit.signals[0].wire)
                 b.add(unit.name, earlier, unit.x)
-            case _:
+            case Input() | Lookup() | Sum() | Product() | Max() | Activation() | Delay():
                 b.place(unit)
+            case _:
+                assert_never(unit)
         owners |= {made.name: unit.name for made in b.units[first:]}
     return Lowered(b.build(net.outputs, net.decision, net.traceback), owners, tuple(evidence))
 

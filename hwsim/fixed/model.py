@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import assert_never
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from hwsim.executor import cores, in_parallel
 from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import IMPOSSIBLE, ROUNDINGS
-from hwsim.fixed.lower import Ratio
+from hwsim.fixed.lower import Ratio, lowered
 from hwsim.netlist import (
     Activation,
     Batch,
@@ -212,9 +213,15 @@ class IntegerModel:
 
 
 def _operation(unit: Unit) -> str:
-    if isinstance(unit, Lookup):
-        return "select" if isinstance(unit.table, Wire) else "table"
-    if isinstance(unit, Activation):
-        return "curve" if unit.function in ("sigmoid", "tanh") else unit.function
-    kinds = Input, Sum, Product, Max, LogSum, Ratio, Delay
-    return next(kind.__name__.lower() for kind in kinds if isinstance(unit, kind))
+    match unit := lowered(unit):
+        case Lookup():
+            return "select" if isinstance(unit.table, Wire) else "table"
+        case Activation():
+            return "curve" if unit.function in ("sigmoid", "tanh") else unit.function
+        case Sum():
+            return "sum"
+        case Delay():
+            return "delay"
+        case Input() | Product() | Max() | LogSum() | Ratio():
+            return type(unit).__name__.lower()
+    assert_never(unit)

@@ -8,12 +8,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import assert_never
 
 import numpy as np
 
 from hwsim.fixed.formats import Format
-from hwsim.fixed.lower import Ratio
-from hwsim.netlist import Activation, Input, LogSum, Lookup, Product, Sum, Unit
+from hwsim.fixed.lower import Ratio, lowered
+from hwsim.netlist import Activation, Delay, Input, LogSum, Lookup, Max, Product, Sum, Unit
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.reference.spec import FUNCTIONS
 
@@ -63,7 +64,7 @@ class Recipe:
 
 def recipe(unit: Unit, operands: Sequence[Format], constants: Sequence[Format], result: Format) -> Recipe:
     """The recipe of a lowered unit, from the formats of its wires, its parameters and its signal."""
-    match unit:
+    match unit := lowered(unit):
         case Input():
             return Recipe(result.fraction)
         case Lookup():
@@ -87,7 +88,9 @@ def recipe(unit: Unit, operands: Sequence[Format], constants: Sequence[Format], 
             )
         case Activation():
             return _activation(unit, operands[0], result)
-    return Recipe(operands[0].fraction)
+        case Max() | Delay():
+            return Recipe(operands[0].fraction)
+    assert_never(unit)
 
 
 def _activation(unit: Activation, x: Format, result: Format) -> Recipe:
@@ -118,7 +121,9 @@ def _activation(unit: Activation, x: Format, result: Format) -> Recipe:
             lift = max(0, fraction + top - bits)
             curve = _octave(np.exp2, 1.0, bits, bits)
             return Recipe(bits + lift - top, curve, bits, factor, low, high, drop, top, lift)
-    return Recipe({"square": 2 * x.fraction, "step": 0, "ramp": x.fraction}[unit.function])
+        case "square" | "step" | "ramp":
+            return Recipe({"square": 2 * x.fraction, "step": 0, "ramp": x.fraction}[unit.function])
+    assert_never(unit.function)
 
 
 def _octave(function: Callable[[Floats], Floats], bend: float, bits: int, fraction: int) -> Curve:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import assert_never, cast
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from hwsim.models.neural.layers import (
     layer_name,
 )
 from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, join
+from hwsim.netlist.units import Function
 from hwsim.networks.chain import Chain
 from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.options import finish
@@ -105,13 +107,8 @@ def _place(b: Builder, name: str, x: Wire, layer: Layer, wanted: Kind) -> Wire:
     match layer:
         case Dense(weights, bias):
             return b.sum(name, x, weights, bias, kind=Kind.REAL if x.kind is Kind.PROB else wanted)
-        case Apply(function="softmax" | "log_softmax" as function):
-            behind, _ = b.normalize(f"{name}_behind", _as(b, name, x, Kind.LOG))
-            if function == "softmax":
-                return b.normalize(name, b.activation(f"{name}_odds", behind, "exp"))[0]
-            return b.add(name, behind, b.logsum(f"{name}_sum", behind).tile(len(x)), signs=(1, -1))
-        case Apply(function="ramp" | "tanh" | "sigmoid" as function):
-            return b.activation(name, _as(b, name, x, Kind.REAL), function)
+        case Apply():
+            return _apply(b, name, x, layer.function)
         case Window():
             return _window(b, name, x, layer)
         case Largest(group):
@@ -126,7 +123,20 @@ def _place(b: Builder, name: str, x: Wire, layer: Layer, wanted: Kind) -> Wire:
             behind, _ = b.normalize(f"{name}_behind", _as(b, name, x, Kind.LOG))
             height = b.activation(f"{name}_height", b.add(f"{name}_lift", behind, bias=nats), "ramp")
             return b.add(name, height, signs=[1 / nats], kind=Kind.REAL)
-    return b.total(name, _as(b, name, x, Kind.LOG))
+        case Integrate():
+            return b.total(name, _as(b, name, x, Kind.LOG))
+        case Align():
+            raise TypeError("an Align gives a scale too, so the caller places it")
+    assert_never(layer)
+
+
+def _apply(b: Builder, name: str, x: Wire, function: str) -> Wire:
+    if function not in ("softmax", "log_softmax"):  # an Activation refuses a function that it does not have
+        return b.activation(name, _as(b, name, x, Kind.REAL), cast(Function, function))
+    behind, _ = b.normalize(f"{name}_behind", _as(b, name, x, Kind.LOG))
+    if function == "softmax":
+        return b.normalize(name, b.activation(f"{name}_odds", behind, "exp"))[0]
+    return b.add(name, behind, b.logsum(f"{name}_sum", behind).tile(len(x)), signs=(1, -1))
 
 
 def _window(b: Builder, name: str, x: Wire, window: Window) -> Wire:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import assert_never, cast
 
 import numpy as np
 
 from hwsim.netlist import Kind, Netlist, Signal, Wire, units
+from hwsim.netlist.ranges import AnyUnit
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.reference import rules
 from hwsim.reference.fold import Fold, Rule
@@ -188,7 +190,7 @@ class _Lowering:
 
     def unit(self, unit: units.Unit, second: bool) -> Iterator[Operation]:
         """`second` says whether a Max's index, or a Normalize's scale, is wanted."""
-        out = self.address[unit.name]
+        unit, out = cast(AnyUnit, unit), self.address[unit.name]
         match unit:
             case units.Input():
                 yield self.port(unit.signals[0], inward=True)
@@ -212,8 +214,12 @@ class _Lowering:
                 yield self.each(
                     out, rules.PLUS, self.registers(unit.x), self.state(out, np.zeros(len(unit.x)))
                 )
-            case units.Grouped():
+            case units.Sum() | units.Max() | units.LogSum() | units.Normalize():
                 yield from self.grouped(unit, out, self.address[unit.signals[-1].name] if second else None)
+            case units.Filter():
+                raise TypeError(f"{unit} was not expanded")
+            case _:
+                assert_never(unit)
 
     def log_matrix(self, unit: units.LogSum, terms: units.Sum) -> Iterator[Operation]:
         """One exp per source in place of one per term, unless that would lose a small sum."""
@@ -231,7 +237,9 @@ class _Lowering:
             least, [*self.grouped(terms, self.address[terms.name], None), *self.grouped(unit, out, None)]
         )
 
-    def grouped(self, unit: units.Grouped, out: int, second: int | None) -> Iterator[Fold]:
+    def grouped(
+        self, unit: units.Sum | units.Max | units.LogSum | units.Normalize, out: int, second: int | None
+    ) -> Iterator[Fold]:
         x, groups, group = self.registers(unit.x), unit.groups, np.arange(len(unit.groups))
         match unit:
             case units.Sum():
@@ -265,3 +273,5 @@ class _Lowering:
                 best = self.address[unit.signals[1].name]
                 yield Fold(self.lanes, best, x, groups, rules.BEST)
                 yield self.each(out, rules.BELOW_BEST, x, best + unit.group_of)
+            case _:
+                assert_never(unit)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from typing import assert_never, cast
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from hwsim.netlist import units
 from hwsim.netlist.batch import Array, Batch, gather, rows_per_sequence
 from hwsim.netlist.filters import sections
 from hwsim.netlist.graph import Netlist, Stage
+from hwsim.netlist.ranges import AnyUnit
 from hwsim.netlist.wire import Ints, Kind, Wire
 
 FUNCTIONS: dict[str, Callable[[Array], Array]] = {
@@ -73,6 +75,7 @@ def compute(unit: units.Unit, inputs: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def _meaning(unit: units.Unit, inputs: Mapping[str, Array]) -> tuple[Array, ...]:
+    unit = cast(AnyUnit, unit)
     match unit:
         case units.Lookup(table=units.Parameter(values=table)):
             row = table[inputs["index"], np.arange(unit.columns)]
@@ -105,7 +108,9 @@ def _meaning(unit: units.Unit, inputs: Mapping[str, Array]) -> tuple[Array, ...]
             return inputs["x"] - np.where(np.isneginf(best), 0.0, best)[:, unit.group_of], best
         case units.Activation():
             return (FUNCTIONS[unit.function](inputs["x"]),)
-    raise TypeError(f"{unit} has no meaning in a single frame")
+        case units.Input() | units.Delay() | units.Total() | units.Filter():
+            raise TypeError(f"{unit} has no meaning in a single frame")
+    assert_never(unit)
 
 
 def _per_group(operation: np.ufunc, unit: units.Grouped, x: Array) -> Array:
