@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from hwsim.errors import InputError
 from hwsim.netlist.wire import Floats, Ints
+from hwsim.options import refusing_unknown
 
 Rounding = Literal["nearest", "even", "floor"]  # `nearest` takes a tie upward
 ROUNDINGS: tuple[Rounding, ...] = get_args(Rounding)
@@ -22,6 +23,7 @@ MOST_BITS = 62  # of any signal or intermediate value, so that the integer model
 IMPOSSIBLE = int(np.iinfo(np.int64).min)
 
 
+@refusing_unknown
 @dataclass(frozen=True)
 class Format:
     """`bits` in all, `fraction` of them after the point; two's complement if `signed`.

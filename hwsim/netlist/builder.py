@@ -13,12 +13,14 @@ from hwsim.netlist import units
 from hwsim.netlist.graph import Decision, Netlist, Traceback
 from hwsim.netlist.units import Function, Parameter, Unit
 from hwsim.netlist.wire import Floats, Ints, Kind, Signal, Wire, frozen, interleave
+from hwsim.options import refusing_unknown
 
 # None: one group of everything. A whole number: groups of that size. Otherwise each group's size.
 Groups = int | Sequence[int] | Ints | None
 MOST_STAGES = 1024
 
 
+@refusing_unknown
 class Builder:
     """Each method adds one unit, under the name that every message and waveform will use for it.
 
@@ -35,15 +37,18 @@ class Builder:
         self.units.append(unit)
         return unit.signals[0].wire
 
+    @refusing_unknown
     def later(self, name: str, size: int, kind: Kind, *, period: int = 1, levels: int = 0) -> Wire:
         """The signal of a unit that is yet to be added. This is how a loop is closed."""
         self._promised.append(Signal(name, size, kind, period, levels))
         return self._promised[-1].wire
 
+    @refusing_unknown
     def symbols(self, name: str, levels: int, *, size: int = 1, source: str = "X", ahead: int = 0) -> Wire:
         """An input of indices from 0 to `levels` − 1."""
         return self.input(name, size, Kind.INDEX, low=0, high=levels - 1, source=source, ahead=ahead)
 
+    @refusing_unknown
     def input(
         self,
         name: str,
@@ -64,6 +69,7 @@ class Builder:
             units.Input(name, kind, *bounds, source, ahead, headroom, column, resolution=resolution)
         )
 
+    @refusing_unknown
     def constant(
         self, name: str, values: ArrayLike, kind: Kind, *, period: int = 1, learned: bool = True
     ) -> Wire:
@@ -73,6 +79,7 @@ class Builder:
         groups = frozen(np.zeros(len(bias.values)), np.int64)
         return self.place(units.Sum(name, nothing, groups, Parameter(frozen([]), False), bias, kind))
 
+    @refusing_unknown
     def lookup(
         self, name: str, index: Wire, table: ArrayLike, kind: Kind = Kind.PROB, *, learned: bool = True
     ) -> Wire:
@@ -81,10 +88,12 @@ class Builder:
         values = values[:, None] if values.ndim == 1 else values
         return self.place(units.Lookup(name, index, Parameter(values, learned), len(values), kind))
 
+    @refusing_unknown
     def select(self, name: str, index: Wire, rows: Wire) -> Wire:
         """The row that `index` selects, of a wire that holds one row per level, end to end."""
         return self.place(units.Lookup(name, index, rows, index.levels, rows.kind))
 
+    @refusing_unknown
     def sum(
         self,
         name: str,
@@ -107,6 +116,7 @@ class Builder:
             raise InputError(f"Sum {name!r}: its weights have shape {shape}, but it is given {x}")
         return self.sum_groups(name, x[columns], sizes, values, bias, kind=kind, learned=learned)
 
+    @refusing_unknown
     def sum_groups(
         self,
         name: str,
@@ -134,6 +144,7 @@ class Builder:
         )
         return self.place(unit)
 
+    @refusing_unknown
     def add(
         self,
         name: str,
@@ -159,34 +170,41 @@ class Builder:
             units.Sum(name, x, sizes, weights, offset, kind or x.kind, limit=limit, resolution=resolution)
         )
 
+    @refusing_unknown
     def product(self, name: str, a: Wire, b: Wire) -> Wire:
         """`a * b`, element by element."""
         return self.place(units.Product(name, a, b))
 
+    @refusing_unknown
     def max(self, name: str, x: Wire, groups: Groups = None) -> tuple[Wire, Wire]:
         """Each group's largest value, and its place in the group."""
         return self._pair(units.Max(name, x, _sizes(name, x, groups)))
 
+    @refusing_unknown
     def logsum(self, name: str, x: Wire, groups: Groups = None) -> Wire:
         """Each group's log of the sum of exponentials."""
         return self.place(units.LogSum(name, x, _sizes(name, x, groups)))
 
+    @refusing_unknown
     def normalize(
         self, name: str, x: Wire, groups: Groups = None, *, free: bool = False
     ) -> tuple[Wire, Wire]:
         """`x` with each group rescaled, and the log of each group's scale."""
         return self._pair(units.Normalize(name, x, _sizes(name, x, groups), free))
 
+    @refusing_unknown
     def activation(self, name: str, x: Wire, function: Function, *, resolution: float | None = None) -> Wire:
         """`function` of each element: ramp, step, sigmoid, tanh, square, exp or log."""
         return self.place(units.Activation(name, x, function, resolution=resolution))
 
+    @refusing_unknown
     def delay(self, name: str, x: Wire, initial: ArrayLike | None = None, *, learned: bool = True) -> Wire:
         """`x` one frame earlier, and `initial` (default 0) in each sequence's first frame."""
         return self.place(
             units.Delay(name, x, _parameter(name, "initial values", initial, 0.0, len(x), learned))
         )
 
+    @refusing_unknown
     def filter(
         self,
         name: str,
@@ -210,10 +228,12 @@ class Builder:
             units.Filter(name, x, _spread(name, "frequencies", hertz, size), float(rate), qualities)
         )
 
+    @refusing_unknown
     def total(self, name: str, x: Wire) -> Wire:
         """The running total of `x` since the sequence's start."""
         return self.place(units.Total(name, x))
 
+    @refusing_unknown
     def build(
         self,
         outputs: Mapping[str, Wire],
