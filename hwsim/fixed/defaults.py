@@ -358,7 +358,7 @@ def _holding(
     else:
         fraction = min(fraction, MOST_BITS - 4 - math.frexp(max(high, -low))[1])
     infinite = kind.is_log and (reloadable or bool(found.dead.any()))
-    with about(f"{name!r}, which holds {found}"):
+    with about(f"{name!r}, which holds {low:.5g} to {high:.5g}"):
         return Format.holding(
             math.floor(math.ldexp(low, fraction)), math.ceil(math.ldexp(high, fraction)), fraction, infinite
         )
