@@ -3,6 +3,7 @@ import pytest
 from hwsim.errors import InputError
 from hwsim.io import load_data, load_training_data, save_models
 from hwsim.models import HMM, Columns, Discrete
+from hwsim.sources import data_for, load
 from tests.command_line import hwsim
 
 
@@ -48,3 +49,20 @@ def test_every_sequence_is_scored_or_accounted_for(tmp_path):
     path.write_text("label,symbol\nYes,1\nno,0\nYES,0\nmaybe,1\n")
     run = hwsim("run", source, path)
     assert "2 of 3" in run.out and "1 of 4 sequences" in run.err and "'maybe'" in run.err
+
+
+def test_models_remember_the_level_for_when_speakers_are_numbered_like_words(tmp_path):
+    nested = folder_of(tmp_path / "nested", "1/1/a.txt", "1/2/a.txt", "2/1/a.txt", "2/2/a.txt")
+    source = tmp_path / "m.json"
+    hwsim("train", nested, "--kind", "discrete", "--states", "1", "--label", "folder2", "-o", source)
+    assert data_for(load(source), nested).labels == ("1", "2", "1", "2")
+    assert data_for(load(source), folder_of(tmp_path / "flat", "1/a.txt", "2/a.txt")).labels == ("1", "2")
+
+
+def test_the_remedy_for_a_near_heading_is_not_the_one_already_taken(tmp_path):
+    path, columns = tmp_path / "t.csv", Columns(("a", "b"))
+    path.write_text("seq_id,a,b\n1,2,3\n")
+    with pytest.raises(InputError, match=r"head it `sequence`.*any other heading"):
+        load_data(path, columns=columns)
+    path.write_text("take,a,b\n1,2,3\n")
+    assert load_data(path, columns=columns).X.tolist() == [[2, 3]]

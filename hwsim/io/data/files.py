@@ -172,9 +172,7 @@ def _check_columns(wanted: Columns, found: Columns | None, path: Path) -> None:
     """Columns that were asked for must be there, where a model's remembered ones may give way to the order."""
     found = found or Columns()
     for name in (*wanted.features, wanted.label):
-        if name not in (*found.features, found.label) and not (
-            FOLDER_LEVEL.fullmatch(name) and path.is_dir()
-        ):
+        if name not in (*found.features, found.label):
             raise InputError(f"{path}: it has no column headed {name!r}")
 
 
@@ -227,6 +225,8 @@ def load_training_data(
         if alphabet.names:
             note(f"The symbols are {', '.join(alphabet.names):.200}.")
             data = replace(data, symbol_names=tuple(alphabet.names))
+    if FOLDER_LEVEL.fullmatch(reading.columns.label) and root.is_dir():
+        data = replace(data, columns=replace(data.columns or Columns(), label=reading.columns.label))
     _check_columns(reading.columns, data.columns, root)
     if continuous or data.X.dtype.kind == "i":
         return data

@@ -10,7 +10,7 @@ from pathlib import Path
 from hwsim.errors import InputError
 
 #: In place of a heading, this says which level of folders holds the labels.
-FOLDER_LEVEL = re.compile(r"folder([1-9]\d?)")
+FOLDER_LEVEL = re.compile(r"folder[1-9]\d?")
 
 
 def _spelling(label: str) -> str:
@@ -48,25 +48,30 @@ def labels_by_place(
 ) -> tuple[str, ...]:
     """Each file's subfolder, or else its name up to the first `_`.
 
-    Of folders within folders, the level is the one `asked` for, or else the one that bears most of the models'
-    `names`, or else the only one that varies. word/speaker/take.wav cannot be told from speaker/word/take.wav.
+    Of folders within folders, the level is the one that bears most of the models' `names`, or else the one
+    `asked` for, or else the only one that varies. word/speaker/take.wav cannot be told from speaker/word/take.wav.
     """
     deepest = max(files, key=lambda file: len(file.parts))
     depth = max(1, len(deepest.relative_to(root).parts) - 1)
-    if level := FOLDER_LEVEL.fullmatch(asked):
-        if int(level[1]) > depth:
+    at = {
+        f"folder{level}": tuple(_label(file, root, level) for file in files) for level in range(1, depth + 1)
+    }
+    levels = {labels: level for level, labels in at.items()}
+    if names is None and FOLDER_LEVEL.fullmatch(asked):
+        if asked not in at:
             raise InputError(f"{root}: it has no {asked}; its deepest file is {deepest}")
-        return tuple(_label(file, root, int(level[1])) for file in files)
-    levels = {tuple(_label(file, root, level) for file in files): level for level in range(1, depth + 1)}
+        return at[asked]
     if names is None:
         merit = {labels: int(len(set(labels)) > 1) for labels in levels}
     else:
         merit = {labels: sum(map(set(names).__contains__, respelt(labels, names))) for labels in levels}
     best = [labels for labels in levels if merit[labels] == max(merit.values())]
+    if at.get(asked) in best:
+        return at[asked]
     if len(best) > 1 and merit[best[0]]:
-        choices = (f"folder{levels[labels]} ({', '.join(sorted(set(labels))[:3]):.60})" for labels in best)
+        choices = (f"{levels[labels]} ({', '.join(sorted(set(labels))[:3]):.60})" for labels in best)
         raise InputError(
             f"{root}: it has folders within folders, and the labels could be those of {' or '.join(choices)}; "
-            f"keep to one folder a label, or train with, say, --label folder{levels[best[0]]}"
+            f"keep to one folder a label, or train with, say, --label {levels[best[0]]}"
         )
     return best[-1]

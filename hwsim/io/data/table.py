@@ -208,9 +208,9 @@ def _check_headings(headings: list[str], chosen: tuple[str, ...], roles: dict[st
     for role in sorted(_NEARLY.keys() - present - ({"label"} if chosen else set())):
         for heading in headings:
             if _NEARLY[role].fullmatch(heading) and heading not in (*chosen, *roles):
+                other = "give it any other heading" if chosen else "train with --features A,B"
                 raise InputError(
-                    f"a column is headed {heading!r}; head it `{role}`, or if it is a feature, "
-                    "train with --features A,B"
+                    f"a column is headed {heading!r}; head it `{role}`, or if it is not that, {other}"
                 )
 
 
