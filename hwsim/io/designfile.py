@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
 from hwsim import progress
 from hwsim.budget import DEFAULT_MAX_DROP, FIXED_POINT, Budget
@@ -19,7 +19,7 @@ from hwsim.errors import InputError
 from hwsim.files import write_whole
 from hwsim.fixed.formats import Format
 from hwsim.io.modelfile import models_from_document, models_to_document
-from hwsim.io.reading import read_bytes
+from hwsim.io.reading import Entry, parse_json, read_bytes, validated
 from hwsim.models.rules import about
 from hwsim.netlist import Decision, Kind, Netlist, Parameter, Traceback, Unit, Wire, units
 from hwsim.netlist.wire import frozen
@@ -37,11 +37,7 @@ _UNITS = {
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
-class _Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class _Wire(_Entry):
+class _Wire(Entry):
     sources: tuple[str, ...]
     which: list[Count]
     element: list[Count]
@@ -58,7 +54,7 @@ class _Wire(_Entry):
         )
 
 
-class _Parameter(_Entry):
+class _Parameter(Entry):
     values: list[float | None] | list[list[float | None]]
     learned: bool
 
@@ -92,7 +88,7 @@ _FIELDS = {
 }
 
 
-class _Traceback(_Entry):
+class _Traceback(Entry):
     output: str
     pointers: str
     last: str
@@ -115,7 +111,7 @@ class _Traceback(_Entry):
         return Traceback(self.output, self.pointers, self.last, *tables)
 
 
-class _Netlist(_Entry):
+class _Netlist(Entry):
     name: str
     units: list[dict[str, Any]]
     outputs: dict[str, _Wire]
@@ -123,7 +119,7 @@ class _Netlist(_Entry):
     traceback: _Traceback | None
 
 
-class _Origin(_Entry):
+class _Origin(Entry):
     network: str
     options: dict[str, Any]
     models: dict[str, Any]
@@ -132,7 +128,7 @@ class _Origin(_Entry):
         return Origin(models_from_document(self.models), self.network, self.options)
 
 
-class _File(_Entry):
+class _File(Entry):
     format: Literal["hwsim-design"]
     version: Literal[1, 2]
     outputs: list[str] | None
@@ -227,22 +223,7 @@ def is_design_file(path: Path) -> bool:
 
 def load_design(path: str | os.PathLike[str]) -> Design:
     with about(path):
-        try:
-            document = json.loads(read_bytes(Path(path)))
-        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise InputError(f"it is not valid JSON: {error}") from None
-        version = document.get("version") if isinstance(document, dict) else None
-        if isinstance(version, int) and version > VERSION:
-            raise InputError(
-                f"it is a version {version} design, and this hwsim reads up to {VERSION}; upgrade hwsim"
-            )
-        try:
-            file = _File.model_validate(document)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise InputError(
-                f"it is not a valid design file: {'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-            ) from None
+        file = validated(_File, parse_json(read_bytes(Path(path))), "design", VERSION)
         stored, back = file.netlist, file.netlist.traceback
         outputs = {name: wire.wire() for name, wire in stored.outputs.items()}
         traceback = back.traceback(outputs) if back else None

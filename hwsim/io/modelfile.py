@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from hwsim.errors import InputError
 from hwsim.io.neuralfile import layer_from_entry, net_entry
+from hwsim.io.reading import Entry, parse_json, validated
 from hwsim.models import SRN, Columns, Discrete, Model, ModelSet, SRNUnit
 from hwsim.models.convert import hmm_from_fields
 from hwsim.models.neural import NeuralNet
@@ -21,12 +21,7 @@ FORMAT = "hwsim-model"
 VERSION = 1
 
 
-class _Entry(BaseModel):
-    # An unknown field is refused, because a misspelt optional one would otherwise change results silently.
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
-
-class _HMM(_Entry):
+class _HMM(Entry):
     name: str
     kind: Literal["hmm"]
     startprob: list[Any]
@@ -40,21 +35,21 @@ class _HMM(_Entry):
     as_written: bool = False
 
 
-class _Unit(_Entry):
+class _Unit(Entry):
     name: str
     role: str
     levels: int
-    parents: list[str] = []
+    parents: tuple[str, ...] = ()
     table: list[Any] | None = None
 
 
-class _SRN(_Entry):
+class _SRN(Entry):
     name: str
     kind: Literal["srn"]
     units: list[_Unit]
 
 
-class _Net(_Entry):
+class _Net(Entry):
     kind: str
     labels: list[str]
     low: list[Any]
@@ -62,7 +57,7 @@ class _Net(_Entry):
     layers: list[dict[str, Any]]
 
 
-class _Cepstra(_Entry):
+class _Cepstra(Entry):
     kind: Literal["cepstra", "cochlea"]
     rate: int
     offset: list[float]
@@ -70,13 +65,13 @@ class _Cepstra(_Entry):
     codebook: list[list[float]] | None = None
 
 
-class _Waveform(_Entry):
+class _Waveform(Entry):
     kind: Literal["waveform"]
     rate: int
     levels: int
 
 
-class _Codebook(_Entry):
+class _Codebook(Entry):
     kind: Literal["codebook"]
     codebook: list[list[float]]
 
@@ -89,19 +84,14 @@ _FRONTENDS: dict[str, type[Frontend]] = {
 }
 
 
-class _Columns(_Entry):
-    features: tuple[str, ...] = ()
-    label: str = "label"
-
-
-class _File(_Entry):
+class _File(Entry):
     format: Literal["hwsim-model"]
     version: Annotated[int, Field(ge=1)]
     models: list[Annotated[_HMM | _SRN, Field(discriminator="kind")]] | None = None
     net: _Net | None = None
     priors: list[Any] | None = None
     symbols: list[str] | None = None
-    columns: _Columns | None = None
+    columns: Columns | None = None
     parameter_kind: str | None = None
     frontend: Annotated[_Cepstra | _Waveform | _Codebook, Field(discriminator="kind")] | None = None
 
@@ -110,43 +100,18 @@ def _model(entry: _HMM | _SRN) -> Model:
     if isinstance(entry, _HMM):
         return hmm_from_fields(entry.name, dict(entry))
     with about(f"model {entry.name!r}"):
-        units = tuple(SRNUnit(u.name, u.role, u.levels, tuple(u.parents), u.table) for u in entry.units)
+        units = tuple(SRNUnit(**dict(unit)) for unit in entry.units)
     return SRN(entry.name, units)
-
-
-def _complaint(error: ValidationError) -> str:
-    # A misspelt field is also a missing one, and the misspelling is the more useful to hear of.
-    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    steps = [step for step in fault["loc"] if step not in ("hmm", "srn", "cepstra", "cochlea", "waveform")]
-    where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
-    if fault["type"] == "missing":
-        return f"{where} is missing"
-    if fault["type"] == "union_tag_not_found":
-        return f"{where}.kind is missing"
-    if fault["type"] == "union_tag_invalid":
-        return f"{where}.kind is {fault['input']['kind']!r:.60}; it must be one of {fault['ctx']['expected_tags']}"
-    if fault["type"] == "extra_forbidden":
-        return f"{where} is not a field of a model file"
-    return f"{where} is {fault['input']!r:.60}: {fault['msg']}"
 
 
 def models_from_document(document: Any) -> ModelSet | NeuralNet:
     """The models in a model file's parsed JSON."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'it is not a model file: that has "format": "{FORMAT}"')
-    version = document.get("version")
-    if isinstance(version, int | float) and version > VERSION:
-        raise InputError(
-            f"it is a version {version} file, and this hwsim reads version {VERSION}; upgrade hwsim"
-        )
-    try:
-        file = _File.model_validate(document)
-    except ValidationError as error:
-        raise InputError(_complaint(error)) from None
+    file = validated(_File, document, "file", VERSION)
     priors: Any = file.priors
     names = None if file.symbols is None else tuple(file.symbols)
-    columns = None if file.columns is None else Columns(**file.columns.model_dump())
-    frontend = None
+    columns, frontend = file.columns, None
     if file.frontend is not None:
         with about("frontend"):
             frontend = _FRONTENDS[file.frontend.kind](**file.frontend.model_dump(exclude={"kind"}))
@@ -176,11 +141,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def parse_model_file(content: bytes) -> ModelSet | NeuralNet:
-    try:
-        document = json.loads(content, object_pairs_hook=_without_repeats)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"it is not valid JSON: {error}") from None
-    return models_from_document(document)
+    return models_from_document(parse_json(content, _without_repeats))
 
 
 def _entry(model: Model) -> dict[str, Any]:

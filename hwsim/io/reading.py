@@ -1,24 +1,27 @@
-"""Bytes, text and NumPy archives from disk, with every failure as an `InputError`."""
+"""Bytes, text, JSON and NumPy archives from disk, with every failure as an `InputError`."""
 
 from __future__ import annotations
 
 import io
+import json
 import math
 import os
 import tokenize
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hwsim.errors import InputError
 from hwsim.models.rules import check_limit
 
 MAX_FILE_BYTES = 2**31
 ZIP_MAGIC = b"PK"
+_Schema = TypeVar("_Schema", bound=BaseModel)
 
 
 def read_bytes(path: Path, most: int = -1) -> bytes:
@@ -57,6 +60,48 @@ def decode(content: bytes) -> str:
     if "\0" in text:
         raise InputError("it holds zero bytes, so it is not UTF-8 text; save the file as UTF-8")
     return text
+
+
+class Entry(BaseModel):
+    # An unknown field is refused, because a misspelt optional one would otherwise change results silently.
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+def parse_json(content: bytes, object_pairs_hook: Any = None) -> Any:
+    try:
+        return json.loads(content, object_pairs_hook=object_pairs_hook)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"it is not valid JSON: {error}") from None
+
+
+def validated(schema: type[_Schema], document: Any, noun: str, newest: int) -> _Schema:
+    version = document.get("version") if isinstance(document, dict) else None
+    if isinstance(version, int | float) and version > newest:
+        raise InputError(
+            f"it is a version {version} {noun}, and this hwsim reads version {newest}; upgrade hwsim"
+        )
+    try:
+        return schema.model_validate(document)
+    except ValidationError as error:
+        raise InputError(_complaint(error)) from None
+
+
+def _complaint(error: ValidationError) -> str:
+    # A misspelt field is also a missing one, and the misspelling is the more useful to hear of.
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    steps = [step for step in fault["loc"] if step not in ("hmm", "srn", "cepstra", "cochlea", "waveform")]
+    where = (
+        "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".") or "it"
+    )
+    if fault["type"] == "missing":
+        return f"{where} is missing"
+    if fault["type"] == "union_tag_not_found":
+        return f"{where}.kind is missing"
+    if fault["type"] == "union_tag_invalid":
+        return f"{where}.kind is {fault['input']['kind']!r:.60}; it must be one of {fault['ctx']['expected_tags']}"
+    if fault["type"] == "extra_forbidden":
+        return f"{where} is not a field of such a file"
+    return f"{where} is {fault['input']!r:.60}: {fault['msg']}"
 
 
 def read_arrays(content: bytes) -> dict[str, NDArray[Any]]:
