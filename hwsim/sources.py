@@ -12,19 +12,17 @@ from typing import Any
 from hwsim import networks
 from hwsim.design import Design, Source, as_design
 from hwsim.errors import InputError
+from hwsim.files import PathLike
 from hwsim.io import Dataset, load_data, load_models, save_models
 from hwsim.io.designfile import is_design_file, load_design, save_design
 from hwsim.io.models import check_htk_exits
 from hwsim.io.onnx.models import is_onnx_file, load_onnx
-from hwsim.io.outputs import check_output
-from hwsim.io.results import save_outputs
+from hwsim.io.outputs import check_output, save_outputs
 from hwsim.models import SRN, Model, ModelSet, as_model_set
 from hwsim.models.neural import NeuralNet
 from hwsim.options import refusing_unknown
 from hwsim.reload import reloaded
 from hwsim.simulate import Outputs
-
-PathLike = str | os.PathLike[str]
 
 
 @refusing_unknown
@@ -64,8 +62,7 @@ def save(item: Design | ModelSet | NeuralNet | Model | Iterable[Model] | Outputs
         return save_design(item, path)
     if isinstance(item, Outputs):
         check_output(path, "a file of results")
-        save_outputs(item, item.lengths, path)
-        return Path(path)
+        return save_outputs(item, item.lengths, path)
     check_output(path, "a model file")
     return save_models(item, path)
 

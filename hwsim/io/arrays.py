@@ -94,9 +94,5 @@ def models_from_arrays(arrays: Arrays, name: str) -> list[HMM]:
         if array.shape[:1] != (count,):
             raise InputError(f"{field} has shape {list(array.shape)}, but transmat stacks {count} models")
     names = _texts(given.pop("names"), "names")
-    return [
-        hmm_from_fields(
-            names[index], {field: array[index] for field, array in given.items()}, covariance_type
-        )
-        for index in range(count)
-    ]
+    stacked = ({field: array[index] for field, array in given.items()} for index in range(count))
+    return [hmm_from_fields(*model, covariance_type) for model in zip(names, stacked, strict=True)]

@@ -49,9 +49,7 @@ def plain_label(text: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text.strip())
 
 
-def joined(sequences: Sequence[NDArray[Any]], names: Sequence[str], labels: Sequence[str] | None) -> Dataset:
+def joined(sequences: Sequence[NDArray[Any]], names: Sequence[str]) -> Dataset:
     X = np.concatenate(sequences)
     lengths = np.array([len(sequence) for sequence in sequences], dtype=np.int64)
-    return Dataset(
-        X.reshape(len(X), -1), lengths, None if labels is None else tuple(labels), None, tuple(names)
-    )
+    return Dataset(X.reshape(len(X), -1), lengths, names=tuple(names))

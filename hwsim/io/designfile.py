@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, astuple, fields, replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from hwsim import progress
 from hwsim.budget import DEFAULT_MAX_DROP, FIXED_POINT, Budget
 from hwsim.design import Design, Origin
 from hwsim.errors import InputError
-from hwsim.files import write_whole
+from hwsim.files import PathLike, write_whole
 from hwsim.fixed.formats import Format
 from hwsim.io.modelfile import models_from_document, models_to_document
 from hwsim.io.reading import Entry, parse_json, read_bytes, validated
@@ -124,9 +123,6 @@ class _Origin(Entry):
     options: dict[str, Any]
     models: dict[str, Any]
 
-    def origin(self) -> Origin:
-        return Origin(models_from_document(self.models), self.network, self.options)
-
 
 class _File(Entry):
     format: Literal["hwsim-design"]
@@ -148,7 +144,7 @@ def _plain(value: Any) -> Any:
         values = value.values.astype(object)
         values[np.isneginf(value.values)] = None
         return {"values": values.tolist(), "learned": value.learned}
-    if isinstance(value, Unit | Wire | Traceback | Decision):
+    if isinstance(value, Netlist | Unit | Wire | Traceback | Decision):
         named = {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
         return {"unit": type(value).__name__, **named} if isinstance(value, Unit) else named
     if isinstance(value, np.ndarray | np.generic):
@@ -174,7 +170,7 @@ def _unit(entry: dict[str, Any]) -> Unit:
 
 def design_text(design: Design) -> str:
     """A design file's content, with every format pinned: one line for each format and each unit."""
-    net, origin, clocks = design.net, design.origin, design.architecture.clocks
+    origin, clocks = design.origin, design.architecture.clocks
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -185,13 +181,7 @@ def design_text(design: Design) -> str:
         "budget": asdict(design.budget),
         "max_drop": design.max_drop,
         "formats": {name: asdict(form) for name, form in design.datapath.formats.items()},
-        "netlist": {
-            "name": net.name,
-            "units": list(map(_plain, net.units)),
-            "outputs": {name: _plain(wire) for name, wire in net.outputs.items()},
-            "decision": _plain(net.decision),
-            "traceback": _plain(net.traceback),
-        },
+        "netlist": _plain(design.net) | {"outputs": dict(design.net.outputs)},
         "origin": origin
         and {
             "network": origin.network,
@@ -211,7 +201,7 @@ def _lines(item: Any, depth: int, indent: str = "") -> str:
     return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
 
 
-def save_design(design: Design, path: str | os.PathLike[str]) -> Path:
+def save_design(design: Design, path: PathLike) -> Path:
     """Write a design file, which every command takes as its SOURCE."""
     return write_whole(path, design_text(design))
 
@@ -221,21 +211,22 @@ def is_design_file(path: Path) -> bool:
         return path.is_file() and f'"{FORMAT}"'.encode() in read_bytes(path)
 
 
-def load_design(path: str | os.PathLike[str]) -> Design:
+def load_design(path: PathLike) -> Design:
     with about(path):
         file = validated(_File, parse_json(read_bytes(Path(path))), "design", VERSION)
         stored, back = file.netlist, file.netlist.traceback
         outputs = {name: wire.wire() for name, wire in stored.outputs.items()}
         traceback = back.traceback(outputs) if back else None
         net = Netlist(stored.name, tuple(map(_unit, stored.units)), outputs, stored.decision, traceback)
-        origin = file.origin.origin() if file.origin else None
+        made = file.origin
+        origin = Origin(models_from_document(made.models), made.network, made.options) if made else None
         fold = Architecture(1) if file.fold is not True and file.fold == 1 else file.fold
         choices = file.formats, file.outputs, fold, file.reloadable, file.longest, file.budget
         design = Design(net, *choices, origin, file.max_drop)
         return _from_version_1(design, path) if file.version == 1 else design
 
 
-def _from_version_1(design: Design, path: str | os.PathLike[str]) -> Design:
+def _from_version_1(design: Design, path: PathLike) -> Design:
     """Version 1 did not record the accuracy that tuning might lose, but a budget made from the design's errors.
 
     A budget of the user's own stands only in an export's file, which lists its outputs.

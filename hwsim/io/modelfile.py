@@ -15,7 +15,7 @@ from hwsim.models import SRN, Columns, Discrete, Model, ModelSet, SRNUnit
 from hwsim.models.convert import hmm_from_fields
 from hwsim.models.neural import NeuralNet
 from hwsim.models.rules import about, check_distinct
-from hwsim.speech import Cepstra, Cochlea, Codebook, Frontend, Waveform
+from hwsim.speech import Cepstra, Cochlea, Codebook, Waveform
 
 FORMAT = "hwsim-model"
 VERSION = 1
@@ -76,12 +76,7 @@ class _Codebook(Entry):
     codebook: list[list[float]]
 
 
-_FRONTENDS: dict[str, type[Frontend]] = {
-    "cepstra": Cepstra,
-    "cochlea": Cochlea,
-    "waveform": Waveform,
-    "codebook": Codebook,
-}
+_FRONTENDS = {kind.__name__.lower(): kind for kind in (Cepstra, Cochlea, Waveform, Codebook)}
 
 
 class _File(Entry):
@@ -111,7 +106,7 @@ def models_from_document(document: Any) -> ModelSet | NeuralNet:
     file = validated(_File, document, "file", VERSION)
     priors: Any = file.priors
     names = None if file.symbols is None else tuple(file.symbols)
-    columns, frontend = file.columns, None
+    frontend = None
     if file.frontend is not None:
         with about("frontend"):
             frontend = _FRONTENDS[file.frontend.kind](**file.frontend.model_dump(exclude={"kind"}))
@@ -119,14 +114,14 @@ def models_from_document(document: Any) -> ModelSet | NeuralNet:
         if file.models is None:
             raise InputError("models is missing")
         return ModelSet(
-            tuple(map(_model, file.models)), priors, frontend, names, columns, file.parameter_kind
+            tuple(map(_model, file.models)), priors, frontend, names, file.columns, file.parameter_kind
         )
     if (file.models, priors, names) != (None, None, None):
         raise InputError("a file with a neural net has no models, priors or symbols")
     layers = tuple(layer_from_entry(number, entry) for number, entry in enumerate(net.layers))
-    bounds: Any = net.low, net.high
+    bounds: tuple[Any, Any] = net.low, net.high
     return NeuralNet(
-        net.kind, layers, tuple(net.labels), bounds[0], bounds[1], frontend, columns, file.parameter_kind
+        net.kind, layers, tuple(net.labels), *bounds, frontend, file.columns, file.parameter_kind
     )
 
 

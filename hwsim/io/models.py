@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hwsim.errors import InputError
-from hwsim.files import write_whole
+from hwsim.files import PathLike, write_whole
 from hwsim.io.arrays import models_from_arrays
 from hwsim.io.htk.models import is_htk, parse_htk_models
 from hwsim.io.modelfile import models_to_document, parse_model_file
@@ -17,8 +17,6 @@ from hwsim.models import Model, ModelSet, as_model_set
 from hwsim.models.neural import NeuralNet
 from hwsim.models.rules import about
 from hwsim.options import refusing_unknown
-
-PathLike = str | os.PathLike[str]
 
 
 def _form(path: Path) -> str | None:

@@ -1,15 +1,19 @@
-"""Refusing an output file that would cost the user another."""
+"""Output files: refusing one that would cost the user another, and saving a run's results."""
 
 from __future__ import annotations
 
 import re
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, assert_never
+from typing import Literal
+
+import numpy as np
 
 from hwsim.errors import InputError
-from hwsim.files import PathLike
+from hwsim.files import PathLike, replacing
 from hwsim.io.data.folders import would_be_read
+from hwsim.netlist.batch import Array
 
 Sort = Literal["a model file", "a design file", "a file of results", "a waveform", "a drawing"]
 
@@ -56,7 +60,14 @@ def _is(sort: Sort, path: Path) -> bool:
                     return head.startswith(b"$") and b"$scope module stream" in head + file.read(2**24)
                 case "a drawing":
                     return b"<svg" in head and b"<title>unit0</title>" in head + file.read()
-                case _:
-                    assert_never(sort)
     except (OSError, zipfile.BadZipFile):
         return False
+
+
+def save_outputs(outputs: Mapping[str, Array], lengths: Array, path: PathLike) -> Path:
+    """An `.npz` of every output, and `lengths`. `numpy.savez` would take an output named `file` for its argument."""
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name, array in {**outputs, "lengths": lengths}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+    return Path(path)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from hwsim.errors import InputError
+from hwsim.files import PathLike
 from hwsim.io.arrays import data_from_arrays
 from hwsim.io.data.folders import find_data
 from hwsim.io.data.labels import FOLDER_LEVEL, check_spellings, labels_by_place, respelt
 from hwsim.io.data.symbols import Alphabet, parse_symbol_lines
 from hwsim.io.data.table import parse_table
 from hwsim.io.dataset import Dataset, joined
-from hwsim.io.htk.features import parameter_kind_of, parse_htk_features
+from hwsim.io.htk.features import parse_htk_features
 from hwsim.io.reading import decode, read_array, read_arrays, read_bytes
 from hwsim.models import Columns, neural, rules
 from hwsim.models.training import check_kind
@@ -48,7 +48,7 @@ class _Reading:
         return labels_by_place(files, root, self.columns.label, self.model_names)
 
 
-def _recordings(files: list[Path], root: Path, frontend: Frontend, labels: Sequence[str]) -> Dataset:
+def _recordings(files: list[Path], root: Path, frontend: Frontend, labels: tuple[str, ...]) -> Dataset:
     sequences, frames = [], 0
     with task("Reading recordings", len(files)) as advance:
         for file in files:
@@ -59,7 +59,7 @@ def _recordings(files: list[Path], root: Path, frontend: Frontend, labels: Seque
                 rules.check_limit(frames, rules.MAX_FRAMES, "frames")
             advance(1)
     names = [file.name if file == root else str(file.relative_to(root)) for file in files]
-    return joined(sequences, names, labels)
+    return replace(joined(sequences, names), labels=labels)
 
 
 def _through_cochlea(samples: Dataset, rate: int) -> Dataset:
@@ -75,13 +75,12 @@ def _one_file(file: Path, form: str, reading: _Reading) -> Dataset:
     with rules.about(file):
         content = read_bytes(file)
         if form == "htk":
-            data = joined([parse_htk_features(content, reading.parameter_kind)], [file.name], None)
-            data = replace(data, parameter_kind=parameter_kind_of(content))
+            frames, kind = parse_htk_features(content, reading.parameter_kind)
+            data = replace(joined([frames], [file.name]), parameter_kind=kind)
+        elif file.suffix.lower() == ".npy":
+            data = data_from_arrays({"X": read_array(content, "X")}, alphabet, reading.patterns)
         elif form == "numpy":
-            arrays = (
-                {"X": read_array(content, "X")} if file.suffix.lower() == ".npy" else read_arrays(content)
-            )
-            data = data_from_arrays(arrays, alphabet, reading.patterns)
+            data = data_from_arrays(read_arrays(content), alphabet, reading.patterns)
         elif form == "table":
             data = parse_table(decode(content), alphabet, reading.columns, reading.patterns)
         else:
@@ -96,9 +95,8 @@ def _files(files: list[Path], root: Path, form: str, reading: _Reading) -> Datas
     if files == [root]:
         return first
     reading = replace(reading, parameter_kind=first.parameter_kind)
-    if (
-        first.columns and not reading.columns.features
-    ):  # the first table sets the order of the others' features
+    # The first table sets the order of the others' features.
+    if first.columns and not reading.columns.features:
         reading = replace(reading, columns=replace(reading.columns, features=first.columns.features))
     parts = [first, *(_one_file(file, form, reading) for file in files[1:])]
     unlabelled = [file for file, part in zip(files, parts, strict=True) if not part.labels]
@@ -122,7 +120,7 @@ def _files(files: list[Path], root: Path, form: str, reading: _Reading) -> Datas
 
 @refusing_unknown
 def load_data(
-    path: str | os.PathLike[str],
+    path: PathLike,
     frontend: Frontend | None = None,
     symbols: Sequence[str] | int | None = None,
     columns: Columns | None = None,
@@ -168,17 +166,9 @@ def load_data(
     return replace(data, labels=labels)
 
 
-def _check_columns(wanted: Columns, found: Columns | None, path: Path) -> None:
-    """Columns that were asked for must be there, where a model's remembered ones may give way to the order."""
-    found = found or Columns()
-    for name in (*wanted.features, wanted.label):
-        if name not in (*found.features, found.label):
-            raise InputError(f"{path}: it has no column headed {name!r}")
-
-
 @refusing_unknown
 def load_training_data(
-    path: str | os.PathLike[str],
+    path: PathLike,
     kind: str,
     *,
     symbols: int | None = None,
@@ -225,9 +215,14 @@ def load_training_data(
         if alphabet.names:
             note(f"The symbols are {', '.join(alphabet.names):.200}.")
             data = replace(data, symbol_names=tuple(alphabet.names))
-    if FOLDER_LEVEL.fullmatch(reading.columns.label) and root.is_dir():
-        data = replace(data, columns=replace(data.columns or Columns(), label=reading.columns.label))
-    _check_columns(reading.columns, data.columns, root)
+    wanted, found = reading.columns, data.columns or Columns()
+    if FOLDER_LEVEL.fullmatch(wanted.label) and root.is_dir():
+        found = replace(found, label=wanted.label)
+        data = replace(data, columns=found)
+    # Columns that were asked for must be there, where a model's remembered ones may give way to the order.
+    for name in (*wanted.features, wanted.label):
+        if name not in (*found.features, found.label):
+            raise InputError(f"{root}: it has no column headed {name!r}")
     if continuous or data.X.dtype.kind == "i":
         return data
     with task("Fitting the codebook"):

@@ -128,4 +128,4 @@ def parse_symbol_lines(text: str, alphabet: Alphabet) -> Dataset:
             "each line could be a sequence or a one-hot row; save one-hot rows as .npz or .csv, "
             "and such sequences as a .csv with a `sequence` column"
         )
-    return joined(sequences, [name for name, _ in lines], None)
+    return joined(sequences, [name for name, _ in lines])

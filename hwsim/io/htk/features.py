@@ -26,18 +26,17 @@ def _header(content: bytes) -> tuple[str, int, int, int]:
     raise InputError("it is not an HTK feature file, or is cut short: its header disagrees with its size")
 
 
-def parameter_kind_of(content: bytes) -> str | None:
-    """The file's parameter kind; None if it names none."""
-    code = _header(content)[3]
+def _kind_name(code: int) -> str | None:
     if code & 0o77 >= len(BASES):
         return None
     return "_".join([BASES[code & 0o77], *(letter for letter, bit in QUALIFIERS.items() if code & bit)])
 
 
-def parse_htk_features(content: bytes, parameter_kind: str | None = None) -> NDArray[Any]:
-    """[frames, features], or [frames, 1] symbols counted from 0. Another `parameter_kind` is refused."""
+def parse_htk_features(content: bytes, parameter_kind: str | None = None) -> tuple[NDArray[Any], str | None]:
+    """[frames, features], or [frames, 1] symbols counted from 0, and their kind, which must be `parameter_kind`."""
     order, frames, size, kind = _header(content)
-    if parameter_kind and (found := parameter_kind_of(content)) != plain_kind(parameter_kind):
+    found = _kind_name(kind)
+    if parameter_kind and found != plain_kind(parameter_kind):
         raise InputError(
             f"its features are of the kind {found or 'ANON'}, but {parameter_kind} is needed; "
             f"make them with HCopy and TARGETKIND = {parameter_kind}"
@@ -52,11 +51,11 @@ def parse_htk_features(content: bytes, parameter_kind: str | None = None) -> NDA
     if base == _DISCRETE:
         if size != 2:
             raise InputError(f"it has {size // 2} streams of symbols; only one is supported")
-        return values.astype(np.int64) - 1
+        return values.astype(np.int64) - 1, found
     with np.errstate(all="ignore"):
         if kind & _COMPRESSED:
             scale, offset = np.frombuffer(body[: 4 * size], order + "f4").reshape(2, -1).astype(np.float64)
             values = (values[4:] + offset) / scale
         values = values.astype(np.float64)
     check_entries(values, np.isfinite(values), "frames", "values must be finite")
-    return values
+    return values, found

@@ -56,10 +56,8 @@ def difference(model: Any, net: Netlist, layout: Layout) -> str | None:
             if row == last:
                 return f"onnx.reference cannot run it ({error!r:.120})"
             continue  # too short for a convolution that does not pad
-        found = _other_scores(score[:, row], scores) or _other_labels(
-            net, score[:, row], winner[:, row], labels
-        )
-        if found:
+        scored, won = score[:, row], winner[:, row]
+        if found := _other_scores(scored, scores) or _other_labels(net, scored, won, labels):
             return found
     return None
 
@@ -106,14 +104,10 @@ def _probes(model: Any, net: Netlist, layout: Layout) -> Array:
 def _run_netlist(net: Netlist, probes: Array) -> tuple[Array, Array]:
     """`score` and `winner`, each [sequences, frames, size]."""
     count, frames, _ = probes.shape
-    batch, wires = (
-        bind(net, probes.reshape(count * frames, -1), [frames] * count),
-        [net.outputs["score"], net.outputs["winner"]],
-    )
-    if (
-        count * frames * sum(len(wire) for unit in net.units for wire in unit.wires.values())
-        > _MOST_FOR_NUMPY
-    ):
+    batch = bind(net, probes.reshape(count * frames, -1), [frames] * count)
+    wires = net.outputs["score"], net.outputs["winner"]
+    values_per_frame = sum(len(wire) for unit in net.units for wire in unit.wires.values())
+    if count * frames * values_per_frame > _MOST_FOR_NUMPY:
         values = Reference(net).trace(batch, [name for wire in wires for name in wire.sources]).values
     else:
         values = spec.evaluate(net, batch)
@@ -142,15 +136,13 @@ def _other_labels(net: Netlist, score: Array, winner: Array, outputs: list[Array
     """Where scores tie, either label will do."""
     assert net.decision is not None
     names = np.array(list(map(plain_label, net.decision.labels)))
-    tied = (score >= np.take_along_axis(score, winner % score.shape[1], 1) - _allowed(score)) & (
-        score.shape[1] > 1
-    )
-    for labels, best, ties in (
-        row for given in outputs for row in zip(given, winner[:, 0], tied, strict=True)
-    ):
-        label = plain_label(str(labels[0] * 1))  # True is the class 1
-        if label != names[best] and label not in names[np.flatnonzero(ties)]:
-            return f"the graph gives the label {label!r} where the netlist gives {str(names[best])!r}"
+    least = np.take_along_axis(score, winner % score.shape[1], 1) - _allowed(score)
+    tied = (score >= least) & (score.shape[1] > 1)
+    for given in outputs:
+        for labels, best, ties in zip(given, winner[:, 0], tied, strict=True):
+            label = plain_label(str(labels[0] * 1))  # True is the class 1
+            if label != names[best] and label not in names[np.flatnonzero(ties)]:
+                return f"the graph gives the label {label!r} where the netlist gives {str(names[best])!r}"
     return None
 
 
