@@ -109,8 +109,17 @@ def _vectors(design: Design, top: Top, batch: Batch | None, check: bool) -> dict
         raise crosscheck.CheckFailed(
             "The design fails against float on this data, so nothing was written.", result
         )
-    if check and not batch and design.max_drop is not None and len(design.exported) > 1:
-        progress.note("This design was tuned for accuracy. Give DATA to see that its other outputs hold too.")
+    decision = design.net.decision
+    if (
+        check
+        and not batch
+        and design.max_drop is not None
+        and decision
+        and design.exported != (decision.output,)
+    ):
+        progress.note(
+            "This design was tuned for accuracy. Give DATA to see that outputs besides its decision hold."
+        )
     return verilog.vectors(top.datapath, batch or verilog.default_stimulus(top))
 
 

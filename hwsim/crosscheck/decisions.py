@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hwsim.budget import Budget, Terms, drifts_apart, extent, likely_most
+from hwsim.budget import Terms, drifts_apart, extent, likely_most
 from hwsim.crosscheck.closeness import Values, chooser, shortfall
 from hwsim.crosscheck.verdicts import Accuracy, Allowance, Change, Decisions
 from hwsim.netlist import Batch, Kind, Netlist, gather
@@ -78,29 +78,18 @@ def unexplained(net: Netlist, batch: Batch) -> NDArray[np.bool_]:
     return scores[np.cumsum(rows_per_sequence(batch.lengths, picker.x.period)) - 1].max(axis=1) == -np.inf
 
 
-def _deciding(net: Netlist) -> dict[str, bool]:
+def _deciding(net: Netlist, terms: Terms) -> dict[str, bool]:
     """The outputs that are decisions, and whether each is made only at a sequence's end.
 
-    That is every index, except the back-pointers, which are judged as a path.
+    That is every index that is held, except the back-pointers, which are judged as a path.
     """
     pointers = (net.traceback.pointers, net.traceback.last) if net.traceback else ()
     last_only = net.decision.output if net.decision and net.decision.at_end else None
     return {
         name: name == last_only
         for name, wire in net.outputs.items()
-        if wire.kind is Kind.INDEX and name not in pointers
+        if wire.kind is Kind.INDEX and name not in pointers and terms.holds(name)
     }
-
-
-def count_decisions(net: Netlist, lengths: Ints) -> int:
-    rows = int(rows_per_sequence(lengths, net.period).sum())
-    return sum(
-        len(net.outputs[name]) * (len(lengths) if at_end else rows) for name, at_end in _deciding(net).items()
-    )
-
-
-def excusable(budget: Budget, count: int) -> int:
-    return math.ceil(round(budget.excused * count, 9))
 
 
 def changed(
@@ -108,15 +97,15 @@ def changed(
     reference: Values,
     hardware: Values,
     piece: Batch,
-    budget: Budget,
+    terms: Terms,
     extremes: Values | None = None,
 ) -> list[Change]:
     """The decisions in a piece of the data that differ, in order."""
-    lengths, changes = piece.lengths, []
+    lengths, budget, changes = piece.lengths, terms.budget, []
     rows = rows_per_sequence(lengths, net.period)
     sequence_of = np.repeat(np.arange(len(rows)), rows) + piece.first
     frame_of = frame_numbers(rows) + piece.start // net.period
-    for name, at_end in _deciding(net).items():
+    for name, at_end in _deciding(net, terms).items():
         at = (np.cumsum(rows) - 1)[: 0 if piece.unfinished else None] if at_end else np.arange(rows.sum())
         expected, found = (gather(net, net.outputs[name], side, lengths) for side in (reference, hardware))
         gaps, near = shortfall(net, name, reference, hardware, lengths), np.zeros(len(frame_of))
@@ -136,14 +125,23 @@ def changed(
 
 
 def decisions(
-    count: int, changes: Sequence[Change], terms: Terms, scored: Accuracy | None = None
+    net: Netlist, lengths: Ints, terms: Terms, changes: Sequence[Change] = (), scored: Accuracy | None = None
 ) -> Decisions:
-    """The verdict on these changes among `count` decisions."""
+    """The verdict on these changes, in sequences of these lengths."""
+    rows = int(rows_per_sequence(lengths, net.period).sum())
+    counts = {
+        name: len(net.outputs[name]) * (len(lengths) if at_end else rows)
+        for name, at_end in _deciding(net, terms).items()
+    }
+    count = among = sum(counts.values())
     allowance = None
     if count and terms.max_drop is not None:
+        if net.decision:  # accuracy is that of the answer, so other outputs must not widen its allowance
+            among = counts.get(net.decision.output, count)
         lost = likely_most(scored.count, terms.loss_rate) if scored else None
-        allowance = Allowance(terms.max_drop, likely_most(count, terms.loss_rate), lost)
-    return Decisions(count, excusable(terms.budget, count), tuple(changes), scored, allowance)
+        allowance = Allowance(terms.max_drop, among, likely_most(among, terms.loss_rate), lost)
+    excusable = math.ceil(round(terms.budget.excused * among, 9))
+    return Decisions(count, excusable, tuple(changes), scored, allowance)
 
 
 def tally(net: Netlist, right: Truth, reference: Values, hardware: Values, piece: Batch) -> Ints:

@@ -11,7 +11,7 @@ from hwsim.backends import Observed
 from hwsim.budget import Budget, Terms
 from hwsim.crosscheck.blame import culprit
 from hwsim.crosscheck.closeness import Values, compared, needed, within_budget
-from hwsim.crosscheck.decisions import accuracy, changed, count_decisions, decisions, excusable, tally, truth
+from hwsim.crosscheck.decisions import accuracy, changed, decisions, tally, truth
 from hwsim.crosscheck.exact import exactness
 from hwsim.crosscheck.verdicts import TIE, Change, Closeness, Divergence, Verdicts, WithinBudget
 from hwsim.errors import InputError, ToolError
@@ -33,8 +33,7 @@ class _Failure:
 def judge(backend: str, net: Netlist, batch: Batch, terms: Terms, pieces: Iterable[Observed]) -> Verdicts:
     signals, only_float = needed(net)
     reference, wanted = Reference(net), sorted({*signals, *only_float, *evidence(net)})
-    count = count_decisions(net, batch.lengths)
-    excuses = excusable(terms.budget, count) if terms.max_drop is None else 0
+    excuses = decisions(net, batch.lengths, terms).excusable if terms.max_drop is None else 0
     outputs: dict[str, Closeness] = {}
     changes: list[Change] = []
     saturations: dict[str, Saturations] = {}
@@ -51,7 +50,7 @@ def judge(backend: str, net: Netlist, batch: Batch, terms: Terms, pieces: Iterab
         expected = reference.trace(piece, wanted).values
         found = _complete(backend, seen.values, expected, signals)
         close = within_budget(net, expected, found, piece, terms, extremes).outputs
-        new = changed(net, expected, found, piece, terms.budget, extremes)
+        new = changed(net, expected, found, piece, terms, extremes)
         if seen.rtl:
             exact, where = exactness(*seen.rtl, piece, exact)
             inexact_at = inexact_at or where
@@ -72,7 +71,7 @@ def judge(backend: str, net: Netlist, batch: Batch, terms: Terms, pieces: Iterab
         del seen, expected, found, close  # before the next piece is made
     if len(impossible) == len(batch.lengths) and not any(impossible.values()):
         raise InputError("no state explains the first frame of any sequence, so this data can check nothing")
-    decided = decisions(count, changes, terms, accuracy(net, answers))
+    decided = decisions(net, batch.lengths, terms, changes, accuracy(net, answers))
     failed = [where for where in suspects.values() if where.verdict == "budget" or not decided.passed]
     first = inexact_at or min(failed, key=lambda where: (where.sequence, where.frame), default=None)
     within = WithinBudget(terms.bounds, tuple(outputs.values()))

@@ -127,9 +127,10 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Allowance:
-    """What a drop of `max_drop` points explains in this much data: further changes, and with labels lost answers."""
+    """What a drop of `max_drop` points explains `among` the answers: further changes, and with labels lost ones."""
 
     max_drop: float
+    among: int
     changes: int
     lost: int | None
 

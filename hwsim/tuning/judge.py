@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from hwsim.budget import Terms
 from hwsim.crosscheck.closeness import Values, compared, needed, within_budget
-from hwsim.crosscheck.decisions import changed, count_decisions, decisions, truth
+from hwsim.crosscheck.decisions import changed, decisions, truth
 from hwsim.fixed import Datapath, IntegerModel
 from hwsim.netlist import Batch, Netlist, gather
 from hwsim.netlist.batch import Array
@@ -40,7 +40,7 @@ class Judge:
         signals, only_float = needed(net)
         self.signals = sorted(signals if terms.max_drop is None else signals | only_float)
         self.reference = Reference(net).trace(batch, sorted(signals | only_float)).values
-        self.right, self.count = truth(net, batch), count_decisions(net, batch.lengths)
+        self.right = truth(net, batch)
         self.accuracy = self._accuracy(self.reference)
 
     def __call__(self, datapath: Datapath) -> Score:
@@ -57,8 +57,11 @@ class Judge:
         return Score(acceptable, harm, self._accuracy(trace.values))
 
     def _decides_alike(self, values: Values) -> bool:
-        changes = changed(self.net, self.reference, values, self.batch, self.terms.budget)
-        return decisions(self.count, changes, self.terms).unexcused <= self.terms.loss_rate * self.count
+        changes = changed(self.net, self.reference, values, self.batch, self.terms)
+        verdict = decisions(self.net, self.batch.lengths, self.terms, changes)
+        return verdict.unexcused <= (
+            self.terms.loss_rate * verdict.allowance.among if verdict.allowance else 0
+        )
 
     def _keeps_accuracy(self, values: Values) -> bool:
         assert self.right

@@ -140,3 +140,27 @@ def test_a_verilog_export_stops_when_the_design_fails_on_its_data(tmp_path):
     assert not (tmp_path / "v").exists()
     command_line.hwsim(*command, *coarse, "--no-check")
     command_line.hwsim(*command)
+
+
+def test_another_index_output_neither_widens_the_allowance_nor_counts_unless_exported():
+    def check(outputs, coarse):
+        """Steps of 4 nats change 30 of 100 choices. `other` has 100 elements, and so 10,000 decisions."""
+        b = Builder()
+        x, y = (b.input(name, 2, Kind.LOG, low=-8, high=0) for name in "xy")
+        wires = {"winner": b.max("pick", x)[1][0], "other": b.max("beside", y)[1][[0] * 100]}
+        net = b.build(wires, Decision("winner", ("no", "yes")))
+        design = Design(net, {coarse: Format(12, -2, True, True, "floor")}, outputs, max_drop=0.5)
+        return hwsim.check(design, [[-3.5, -2]] * 30 + [[-8, 0]] * 70, [1] * 100, ["fixed"])
+
+    for outputs in None, ["winner", "other"]:
+        assert not check(outputs, "x").passed
+    assert check(None, "y").passed and not check(["winner", "other"], "y").passed
+
+
+@pytest.mark.parametrize(
+    ("outputs", "noted"), [(None, False), (["score"], True), (["winner", "margin"], True)]
+)
+def test_an_export_without_data_says_when_an_output_may_not_hold(decision_only, tmp_path, outputs, noted):
+    options = ["--outputs", ",".join(outputs)] if outputs else []
+    design = save_design(decision_only, tmp_path / "d.json")
+    assert ("Give DATA" in command_line.hwsim("export", design, "-o", tmp_path / "v", *options).err) == noted
