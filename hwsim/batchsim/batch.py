@@ -13,7 +13,7 @@ from amaranth.lib import wiring
 from hwsim.batchsim import batch_driver, kernel
 from hwsim.batchsim.graph import building, cut, span
 from hwsim.batchsim.kernel import Kernel, State
-from hwsim.batchsim.lower import lowered
+from hwsim.batchsim.lower import graph_of
 from hwsim.batchsim.plan import make_plan
 from hwsim.errors import InputError
 from hwsim.jit.native import pick_isa
@@ -46,7 +46,7 @@ class BatchSimulator:
         self.inputs = {name: port for name, port in self.inputs.items() if not isinstance(port, Const)}
         inputs = [limb for port in self.inputs.values() for limb in _limbs(port)]
         outputs = [limb for port in self.outputs.values() for limb in _limbs(port)]
-        graph, self._sources, self._sinks = lowered(component, inputs, outputs)
+        graph, self._sources, self._sinks = graph_of(component, inputs, outputs)
         self._plan = make_plan(graph, self._sources, self._sinks, False)
         self._kernel = cache(self._compile)
 

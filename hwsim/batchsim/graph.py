@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any
 
 _BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
@@ -191,10 +192,7 @@ class Graph:
         return self.bitwise("xor", flag, self.const(1))
 
     def reduce(self, op: str, flags: Iterable[Node]) -> Node:
-        result = self.const(int(op == "and"))
-        for flag in flags:
-            result = self.bitwise(op, result, flag)
-        return result
+        return reduce(partial(self.bitwise, op), flags, self.const(int(op == "and")))
 
     def eq(self, a: Node, b: Node) -> Node:
         if a.op == "const":

@@ -38,8 +38,8 @@ class Tap:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    """A checked request. Each stream's rows begin at `starts`, and its part of a tap's `out` at `records`."""
+class Request:
+    """A run, once checked. Each stream's rows begin at `starts`, and its part of a tap's `out` at `records`."""
 
     rows: np.ndarray
     starts: np.ndarray
@@ -48,7 +48,7 @@ class Run:
     max_cycles: int
 
 
-class Engine(ABC):
+class HandshakeSimulator(ABC):
     """What `StreamSimulator` and `AmaranthSimulator` have in common: their calls, and the checks on them."""
 
     def __init__(self, feed: Feed, taps: Mapping[str, Tap]) -> None:
@@ -90,16 +90,16 @@ class Engine(ABC):
             if len(at) != len(starts):
                 raise InputError(f"expect[{name!r}] has {len(at) - 1} streams, but counts has {streams}")
             out[name] = np.empty((at[-1], len(self.taps[name].values)), self.taps[name].dtype)
-        run = Run(rows, starts, records, out, whole_number(max_cycles, "max_cycles", 0))
+        request = Request(rows, starts, records, out, whole_number(max_cycles, "max_cycles", 0))
         check_state(state, self, streams)
-        saved = self._simulate(run, thread_count(threads), state)
+        saved = self._simulate(request, thread_count(threads), state)
         if state is not None:
             state.saved = saved
         return out
 
     @abstractmethod
-    def _simulate(self, run: Run, threads: int, state: State | None) -> Any:
-        """Fill `run.out`, and give what `state` is to hold next."""
+    def _simulate(self, request: Request, threads: int, state: State | None) -> Any:
+        """Fill `request.out`, and give what `state` is to hold next."""
 
 
 def _value(value: Any, what: str, widest: int) -> Any:

@@ -12,13 +12,13 @@ from hwsim import progress
 from hwsim.batchsim import handshake
 from hwsim.batchsim.elaboration import Elaboration
 from hwsim.batchsim.graph import cut
-from hwsim.batchsim.handshake import Engine, Feed, Run, Tap
+from hwsim.batchsim.handshake import Feed, HandshakeSimulator, Request, Tap
 from hwsim.batchsim.kernel import State
 from hwsim.options import refusing_unknown
 
 
 @refusing_unknown
-class AmaranthSimulator(Engine):
+class AmaranthSimulator(HandshakeSimulator):
     """Runs as `StreamSimulator` does, one stream after another on one thread."""
 
     def __init__(self, component: Any, feed: Feed, taps: Mapping[str, Tap]) -> None:
@@ -34,9 +34,9 @@ class AmaranthSimulator(Engine):
         self._simulator = Simulator(top)
         self._job: tuple[Any, ...] = ()
 
-    def _simulate(self, run: Run, threads: int, state: State | None) -> list[list[Any]]:
-        handshake.check_rows(self.feed, run.rows)
-        streams, saved = len(run.starts) - 1, []
+    def _simulate(self, request: Request, threads: int, state: State | None) -> list[list[Any]]:
+        handshake.check_rows(self.feed, request.rows)
+        streams, saved = len(request.starts) - 1, []
         with progress.task("Simulating in Amaranth", streams) as advance:
             for stream in range(streams):
                 if self._job:
@@ -45,7 +45,7 @@ class AmaranthSimulator(Engine):
                     self._simulator.add_testbench(self._bench)
                 if state is not None and state.saved is not None:
                     self._restore(state.saved[stream])
-                self._job = run, stream
+                self._job = request, stream
                 self._simulator.run()
                 if state is not None:
                     saved.append(
@@ -67,15 +67,15 @@ class AmaranthSimulator(Engine):
                 slot.curr = slot.next = content
 
     async def _bench(self, ctx: Any) -> None:
-        run, stream = self._job
-        rows = run.rows[run.starts[stream] : run.starts[stream + 1]].tolist()
-        due = {name: run.out[name][at[stream] : at[stream + 1]] for name, at in run.records.items()}
+        request, stream = self._job
+        rows = request.rows[request.starts[stream] : request.starts[stream + 1]].tolist()
+        due = {name: request.out[name][at[stream] : at[stream + 1]] for name, at in request.records.items()}
         feed, taken, cycle = self.feed, 0, 0
         made = dict.fromkeys(due, 0)
         for port, number in (*feed.hold, *((port, 0) for port in feed.values)):
             ctx.set(port, number)
         while taken < len(rows) or any(made[name] < len(due[name]) for name in due):
-            if cycle == run.max_cycles:
+            if cycle == request.max_cycles:
                 tally = {name: (made[name], len(due[name])) for name in due}
                 raise handshake.stalled(stream, cycle, (taken, len(rows)), tally)
             cycle += 1

@@ -42,7 +42,7 @@ def _is_wiring(value: Any) -> bool:
     )
 
 
-def lowered(
+def graph_of(
     component: Any, inputs: Sequence[Any], outputs: Sequence[Any], held: Sequence[tuple[Any, int]] = ()
 ) -> tuple[Graph, list[Node], list[Node]]:
     """The narrowed graph from some ports to some values, and the nodes of both. `held` ports are constants."""

@@ -10,9 +10,9 @@ import numpy as np
 
 from hwsim.batchsim import handshake, stream_driver
 from hwsim.batchsim.graph import building
-from hwsim.batchsim.handshake import Engine, Feed, Run, Tap
+from hwsim.batchsim.handshake import Feed, HandshakeSimulator, Request, Tap
 from hwsim.batchsim.kernel import SCALAR_BREAK_EVEN, Kernel, State
-from hwsim.batchsim.lower import lowered
+from hwsim.batchsim.lower import graph_of
 from hwsim.batchsim.plan import make_plan
 from hwsim.batchsim.stream_driver import Channel, Ledger
 from hwsim.jit.native import pick_isa
@@ -20,7 +20,7 @@ from hwsim.options import refusing_unknown
 
 
 @refusing_unknown
-class StreamSimulator(Engine):
+class StreamSimulator(HandshakeSimulator):
     """Feeds rows to a design through a valid/ready handshake, and records its taps on their strobes.
 
     `isa` is one of `available_isas()`, by default the best. Machine code is made at the first run that needs it,
@@ -35,7 +35,7 @@ class StreamSimulator(Engine):
         super().__init__(feed, taps)
         tapped = [value for tap in self.taps.values() for value in (tap.strobe, *tap.values)]
         ports, watched = [self.feed.valid, *self.feed.values], [self.feed.ready, *tapped]
-        self._graph, self._inputs, outputs = lowered(component, ports, watched, self.feed.hold)
+        self._graph, self._inputs, outputs = graph_of(component, ports, watched, self.feed.hold)
         self._ready, nodes = outputs[0], iter(outputs[1:])
         self._taps = {
             name: Channel(next(nodes), [next(nodes) for _ in tap.values], tap.dtype)
@@ -43,17 +43,17 @@ class StreamSimulator(Engine):
         }
         self._kernel = cache(self._compile)
 
-    def _simulate(self, run: Run, threads: int, state: State | None) -> np.ndarray | None:
-        rows, names, lengths = run.rows, tuple(run.records), np.diff(run.starts)
+    def _simulate(self, request: Request, threads: int, state: State | None) -> np.ndarray | None:
+        rows, names, lengths = request.rows, tuple(request.records), np.diff(request.starts)
         longest = int(lengths.max(initial=0))
         scalar = self._may_go_scalar and len(rows) <= SCALAR_BREAK_EVEN * longest
         kernel = self._kernel(names, rows.dtype, state is not None, "scalar" if scalar else self.isa)
         # Streams of like length share a group, and the longest go first so that the threads end together.
         order = np.argsort((longest - lengths).astype(np.min_scalar_type(longest)), kind="stable")
-        channels = [(rows, run.starts), *((run.out[name], run.records[name]) for name in names)]
+        channels = [(rows, request.starts), *((request.out[name], request.records[name]) for name in names)]
         own = [order.ctypes.data, *(array.ctypes.data for channel in channels for array in channel)]
         old = None if state is None else kernel.saved(state)
-        new, faults = kernel.launch(len(order), run.max_cycles, old, own, threads)
+        new, faults = kernel.launch(len(order), request.max_cycles, old, own, threads)
         if not faults:
             return new
         handshake.check_rows(self.feed, rows)
@@ -63,7 +63,7 @@ class StreamSimulator(Engine):
             for row, (_, at) in zip(reached, channels, strict=True)
         )
         if culprit is None:
-            raise handshake.stalled(stream, run.max_cycles, taken, dict(zip(names, made, strict=True)))
+            raise handshake.stalled(stream, request.max_cycles, taken, dict(zip(names, made, strict=True)))
         raise handshake.surplus(names[culprit - 1], stream, made[culprit - 1][1])
 
     @building()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from amaranth.hdl import Value
@@ -62,7 +61,7 @@ class RtlModel:
                 )
             if signals:
                 taps["m_axis_tlast"] = batchsim.Tap(top.m_axis_tvalid, [top.m_axis_tlast])
-            self._simulator: Any = ENGINES[engine](top, feed, taps)
+            self._simulator = ENGINES[engine](top, feed, taps)
             self._port_taps = [name for name in taps if name not in self._probes]
 
     def run(self, batch: Batch, threads: int | None = None) -> RtlRun:

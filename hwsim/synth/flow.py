@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, overload
+from typing import overload
 
 from hwsim import progress
 from hwsim.design import Design, as_design
@@ -27,13 +27,7 @@ File = str | os.PathLike[str] | None
 
 @overload
 def synthesise(
-    design: Netlist | Design,
-    target: str = ...,
-    *,
-    estimate: Literal[False] = ...,
-    route: bool = ...,
-    liberty: File = ...,
-    units: bool = ...,
+    design: Netlist | Design, target: str = ..., *, route: bool = ..., liberty: File = ..., units: bool = ...
 ) -> Synthesis: ...
 @overload
 def synthesise(

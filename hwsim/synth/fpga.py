@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -63,10 +63,7 @@ def count(module: Json) -> Resources:
 
 def _packed(cells: Json) -> set[str]:
     """The iCE40 flip-flops and carries that can share a LUT's logic cell."""
-    readers: dict[int, int] = defaultdict(int)
-    for cell in cells.values():
-        for bit in pins(cell, "input"):
-            readers[bit] += 1
+    readers = Counter(bit for cell in cells.values() for bit in pins(cell, "input"))
     luts = [cell["connections"] for cell in cells.values() if cell["type"] == "SB_LUT4"]
     private = {lut["O"][0] for lut in luts if readers[lut["O"][0]] == 1}
     operands = {(*lut["I1"], *lut["I2"]) for lut in luts}
