@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from hwsim.report.traces import plot_check
     from hwsim.simulate import run, simulator
     from hwsim.sources import data_for, load, save, with_models
+    from hwsim.studies import montecarlo, sweep
     from hwsim.synth import synthesise
     from hwsim.training import train
     from hwsim.tuning import tune
@@ -44,12 +45,24 @@ _HOMES = {
     "report.traces": "plot_check",
     "simulate": "run simulator",
     "sources": "data_for load save with_models",
+    "studies": "montecarlo sweep",
     "synth": "synthesise",
     "training": "train",
     "tuning": "tune",
 }
 _NAMES = {name: home for home, names in _HOMES.items() for name in names.split()}
-_PACKAGES = ("batchsim", "executor", "io", "models", "netlist", "networks", "speech", "spice", "synth")
+_PACKAGES = (
+    "batchsim",
+    "executor",
+    "io",
+    "models",
+    "netlist",
+    "networks",
+    "progress",
+    "speech",
+    "spice",
+    "synth",
+)
 
 
 def __getattr__(name: str) -> Any:
