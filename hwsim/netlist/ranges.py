@@ -44,9 +44,8 @@ class Range:
         return cls(np.full(shape, low, np.float64), np.full(shape, high, np.float64), np.full(shape, dead))
 
     def __str__(self) -> str:
-        return f"{self.low.min() + 0.0:.5g} to {self.high.max() + 0.0:.5g}" + ", or -inf" * int(
-            self.dead.any()
-        )
+        finite = f"{self.low.min() + 0.0:.5g} to {self.high.max() + 0.0:.5g}" if self.low.size else "nothing"
+        return f"{finite}, or -inf" if self.dead.any() else finite
 
     @property
     def size(self) -> Array:
