@@ -14,7 +14,7 @@ from hwsim.netlist.batch import Array, kept_rows, sticky
 from hwsim.reference import spec
 from hwsim.spice.mapping import map_netlist
 from hwsim.spice.mapping.flat import flatten
-from hwsim.spice.ngspice.deck import Timing
+from hwsim.spice.ngspice.deck import StepTiming
 from hwsim.spice.options import DEFAULTS, AnalogOptions
 from hwsim.spice.process import load_process
 from hwsim.spice.readout import left_ideal
@@ -27,7 +27,7 @@ class AnalogModel:
         self.net = net
         self.options = options = options.changed(**changes)
         self.schematic = map_netlist(net, load_process(options), options.frame_seconds)
-        self.timing = Timing(self.schematic.step_seconds, options.points)
+        self.timing = StepTiming(self.schematic.step_seconds, options.points)
         self.flat = flatten(self.schematic, options.size, list(map(self._weak_spot, options.faults)))
 
     def _weak_spot(self, name: str) -> str:

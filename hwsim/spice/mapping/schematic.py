@@ -22,7 +22,7 @@ Terms = Iterable[tuple[str, float]]
 
 
 @dataclass(frozen=True)
-class Clock:
+class HoldClock:
     """A line of a hold cell. `start` is on, and `read` off, in a sequence's steps before `until`."""
 
     role: Literal["write", "read", "start"]
@@ -52,7 +52,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Feed:
+class InputFeed:
     """An element of an input: a voltage on this scale or, with none, a current."""
 
     signal: str
@@ -81,8 +81,8 @@ class Schematic:
     cells: list[Cell] = field(default_factory=list)
     owners: list[str | None] = field(default_factory=list)
     rails: dict[str, float] = field(default_factory=dict)
-    lines: dict[Line, Clock | Level] = field(default_factory=dict)
-    feeds: dict[str, Feed] = field(default_factory=dict)
+    lines: dict[Line, HoldClock | Level] = field(default_factory=dict)
+    feeds: dict[str, InputFeed] = field(default_factory=dict)
     nodes: dict[str, list[str]] = field(default_factory=dict)
     flags: dict[str, list[list[str]]] = field(default_factory=dict)
     scales: dict[str, Scale] = field(default_factory=dict)
@@ -123,7 +123,7 @@ class Schematic:
         self.rails.setdefault(node, float(volts))
         return node
 
-    def line(self, drive: Clock) -> Line:
+    def line(self, drive: HoldClock) -> Line:
         line = self.once(drive, lambda: Line(self.fresh(), self.fresh()))
         self.lines[line] = drive
         return line
@@ -158,7 +158,7 @@ class Schematic:
         """The node, but held at the floor in a sequence's steps before `until`."""
         if not until:
             return node
-        start = self.line(Clock("start", 1, 0, until))
+        start = self.line(HoldClock("start", 1, 0, until))
         return self.place(
             cells.Selector(self.fresh(), ((self.rail(volts), start), (node, Line(start.off, start.on))))
         )

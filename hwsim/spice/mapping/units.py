@@ -16,7 +16,7 @@ from hwsim.netlist.wire import Floats
 from hwsim.spice import cells
 from hwsim.spice.cells.parts import DRAIN, GROUND, RAIL_VOLTS, SPLIT, SUPPLY, Line
 from hwsim.spice.mapping.mapper import Mapper
-from hwsim.spice.mapping.schematic import Clock, Feed, Level
+from hwsim.spice.mapping.schematic import HoldClock, InputFeed, Level
 from hwsim.spice.ranges import FLOOR_VOLTS, HIGH_VOLTS, LEAST_PROBABILITY, LOW_VOLTS, Scale
 
 MOST_GAIN = 256  # of a sum of probabilities, in unit transistors
@@ -89,7 +89,7 @@ def _input(m: Mapper, unit: units.Input, outs: Sequence[str]) -> None:
             diode = s.place(cells.Diode(s.fresh()))
             s.gate_voltage(diode, 1 + s.process.drain_per_volt * m.nat, out)
             out = diode
-        s.feeds[out] = Feed(unit.name, element, s.scales.get(unit.name))
+        s.feeds[out] = InputFeed(unit.name, element, s.scales.get(unit.name))
 
 
 def _table(m: Mapper, unit: units.Lookup, table: Floats, outs: Sequence[str]) -> None:
@@ -212,14 +212,14 @@ def _delay(m: Mapper, unit: units.Delay, outs: Sequence[str]) -> None:
     s, period, initial = m.s, unit.x.period, unit.initial.values.tolist()
 
     def holds(x: str) -> list[str]:
-        return [s.place(cells.Hold(s.fresh(), x, s.line(Clock("write", period, i)))) for i in range(2)]
+        return [s.place(cells.Hold(s.fresh(), x, s.line(HoldClock("write", period, i)))) for i in range(2)]
 
     def in_turn(held: Sequence[str], first: str, out: str, until: float = 0) -> str:
         until = max(until, period)
         clocks = (
-            Clock("read", period, 0, until),
-            Clock("read", period, 1, until),
-            Clock("start", 1, 0, until),
+            HoldClock("read", period, 0, until),
+            HoldClock("read", period, 1, until),
+            HoldClock("start", 1, 0, until),
         )
         return s.place(cells.Selector(out, tuple(zip([*held, first], map(s.line, clocks), strict=True))))
 

@@ -46,7 +46,7 @@ OPTIONS += " pivrel=1e-6 pivtol=1e-20 num_threads=1 noinit"
 
 
 @dataclass(frozen=True)
-class Timing:
+class StepTiming:
     """After power-up, each step ends with two edges: switches open, then others close and inputs change.
 
     Signals are read just before the first edge. ngspice takes at least `points` time points a step.
@@ -128,7 +128,7 @@ def add_device(
             circuit.I(name, plus, minus, f"{amps * copies * process.bias:.9g}")
 
 
-def _waveform(values: Array, timing: Timing, early: Array | bool = False) -> str:
+def _waveform(values: Array, timing: StepTiming, early: Array | bool = False) -> str:
     """A value per step. Changes take the second edge, or the first where they are `early`."""
     changes: Ints = np.flatnonzero(np.diff(values))
     starts = timing.ends(len(values)) + timing.edge_seconds * ~np.broadcast_to(early, values.shape)
@@ -139,7 +139,7 @@ def _waveform(values: Array, timing: Timing, early: Array | bool = False) -> str
     return "\n+ ".join(" ".join(points[i : i + 4]) for i in range(0, len(points), 4)) + ")"
 
 
-def _rest_sources(schematic: Schematic, lengths: Ints, timing: Timing) -> dict[str, str]:
+def _rest_sources(schematic: Schematic, lengths: Ints, timing: StepTiming) -> dict[str, str]:
     """The waveforms of the line that empties the capacitors before each sequence, if anything needs it."""
     if not any(isinstance(cell, Integrator) for cell in schematic.cells):
         return {}
@@ -167,7 +167,7 @@ def bench(
     title: str,
     flat: FlatCircuit,
     batch: Batch,
-    timing: Timing,
+    timing: StepTiming,
     outputs: Sequence[str],
     seed: int | None = None,
 ) -> Circuit:
@@ -219,7 +219,7 @@ def _wrapped(command: str, words: Sequence[str]) -> list[str]:
     return [" ".join([command, *words[i : i + 6]]) for i in range(0, len(words), 6)]
 
 
-def _legend(flat: FlatCircuit, timing: Timing) -> list[str]:
+def _legend(flat: FlatCircuit, timing: StepTiming) -> list[str]:
     schematic = flat.schematic
     first = timing.ends(1)[0]
     lines = [f"* Step 0 is read at {first:g} s, and each next one {timing.step_seconds:g} s later."]

@@ -20,7 +20,7 @@ from hwsim.spice.behavioral.chips import Chips
 from hwsim.spice.cells.parts import Mos
 from hwsim.spice.options import DEFAULTS, AnalogOptions
 from hwsim.spice.process import load_process
-from hwsim.spice.sweeps.benches import Bench, bench_for
+from hwsim.spice.sweeps.benches import CellBench, bench_for
 from hwsim.spice.transistors import Transistors
 
 USUAL_VALUES: dict[str, tuple[Any, ...]] = {
@@ -38,7 +38,7 @@ CHIPS, NOISE_FRAMES = 256, 256
 
 
 @dataclass(frozen=True)
-class Point:
+class SweepPoint:
     """A cell under one set of conditions. Errors, noise and mismatch are in the `ERROR_UNITS` of its kind.
 
     Noise and mismatch are standard deviations, from the behavioral models; all else is from ngspice.
@@ -67,10 +67,10 @@ class Sweep:
     cell: str
     over: str
     kind: Kind
-    points: tuple[Point, ...]
+    points: tuple[SweepPoint, ...]
 
     @property
-    def bench(self) -> Bench:
+    def bench(self) -> CellBench:
         return bench_for(self.cell)
 
     @property
@@ -125,7 +125,7 @@ def sweep(
     return Sweep(cell, over, bench.netlist().signals["out"].kind, tuple(points))
 
 
-def _characterise(cell: str, over: str, options: AnalogOptions, value: Any) -> Point:
+def _characterise(cell: str, over: str, options: AnalogOptions, value: Any) -> SweepPoint:
     bench, options = bench_for(cell), options if over == "input" else options.changed(**{over: value})
     net, inputs = bench.netlist(), bench.inputs
     unit, kind = net.drivers["out"], net.signals["out"].kind
@@ -168,7 +168,7 @@ def _characterise(cell: str, over: str, options: AnalogOptions, value: Any) -> P
     bare = Transistors(bench.netlist(bare=True), options, frame_seconds=circuit.timing.step_seconds).trace(
         ramp, ["x"]
     )
-    return Point(
+    return SweepPoint(
         value,
         trace.facts["process"],
         trace.facts["frames_per_second"],

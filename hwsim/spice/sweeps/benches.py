@@ -21,7 +21,7 @@ _INPUTS = {
 
 
 @dataclass(frozen=True)
-class Bench:
+class CellBench:
     """The first input, x, is swept; the `others` stay."""
 
     function: str
@@ -46,77 +46,77 @@ class Bench:
 
 
 BENCHES = {
-    "sum": Bench(
+    "sum": CellBench(
         "0.7 x + 0.2 y, with y = 0.01",
         "a Gilbert splitter per input, and a mirror and a diode per sum",
         Kind.PROB,
         (0.01,),
         lambda b, x: b.sum("out", x, [[0.7, 0.2]]),
     ),
-    "product": Bench(
+    "product": CellBench(
         "x y, with y = 0.3",
         "a translinear loop, closed by a capacitive adder",
         Kind.PROB,
         (0.3,),
         lambda b, x: b.product("out", x[:1], x[1:]),
     ),
-    "normalize": Bench(
+    "normalize": CellBench(
         "x / (x + y + z), with y = 0.01 and z = 0.02",
         "a many-input translinear pair for the total, and an adder per input",
         Kind.PROB,
         (0.01, 0.02),
         lambda b, x: b.normalize("out", x)[0],
     ),
-    "winner-take-all": Bench(
+    "winner-take-all": CellBench(
         "max(x, y), with y = 0.02",
         "an amplifier per input, with wired pull-ups",
         Kind.PROB,
         (0.02,),
         lambda b, x: b.max("out", x)[0],
     ),
-    "delay": Bench(
+    "delay": CellBench(
         "x of the frame before",
         "two hold capacitors with their buffers, written and read in turn",
         Kind.PROB,
         (),
         lambda b, x: b.delay("out", x, [0.5]),
     ),
-    "lookup": Bench(
+    "lookup": CellBench(
         "row x of a table of 16 probabilities, from 0.001 to 1",
         "a capacitor per entry, switched between two replica references",
         Kind.INDEX,
         (),
         lambda b, x: b.lookup("out", x, _TABLE),
     ),
-    "score-sum": Bench(
+    "score-sum": CellBench(
         "x + y − 3, with y = −5",
         "a capacitive adder",
         Kind.LOG,
         (-5.0,),
         lambda b, x: b.sum("out", x, [[1, 1]], [-3]),
     ),
-    "score-max": Bench(
+    "score-max": CellBench(
         "max(x, y), with y = −16",
         "an amplifier per input, with wired pull-ups",
         Kind.LOG,
         (-16.0,),
         lambda b, x: b.max("out", x)[0],
     ),
-    "logsum": Bench(
+    "logsum": CellBench(
         "log(eˣ + eʸ), with y = −16",
         "a maximum, and a many-input translinear pair on the distances from it",
         Kind.LOG,
         (-16.0,),
         lambda b, x: b.logsum("out", x),
     ),
-    "multiply": Bench(
+    "multiply": CellBench(
         "x y, with y = −3",
         "a Gilbert multiplier on small inputs, and an idle twin for the offset",
         Kind.REAL,
         (-3.0,),
         lambda b, x: b.product("out", x[:1], x[1:]),
     ),
-    "tanh": Bench(
+    "tanh": CellBench(
         "tanh x",
         "a differential pair in weak inversion",
         Kind.REAL,
@@ -126,7 +126,7 @@ BENCHES = {
 }
 
 
-def bench_for(cell: str) -> Bench:
+def bench_for(cell: str) -> CellBench:
     if cell not in BENCHES:
         raise InputError(f"there is no cell {cell!r}; there are {', '.join(BENCHES)}")
     return BENCHES[cell]
