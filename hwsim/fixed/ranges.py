@@ -19,6 +19,7 @@ DEPTH_NATS = 2.0**15  # by default, how far below the best a score in a loop is 
 DEEPEST_NATS = 2.0**31  # the same, where one frame can cost millions
 HEADROOM = 64.0  # over a simulated peak, where it stands in for intervals
 LOOSEST = 2.0**16  # over a simulated peak: intervals that go further from layer to layer have exploded
+COARSEST = 16.0  # over a simulated peak: the largest magnitude that sets a format's precision
 MOST_GROWTH = 2.0**20  # from the magnitude that sets a format's precision to the one that it holds
 
 
@@ -83,7 +84,7 @@ def needed_ranges(
     resolved = usual.ranges(constants, 1) if growing or outliers > 1 else dict(held)
     for name in net.signals:
         most = held[name].size.max()
-        size = min(resolved[name].size.max() or most, HEADROOM * likely.get(name, np.inf))
+        size = min(resolved[name].size.max() or most, COARSEST * likely.get(name, np.inf))
         size = max(size, most / MOST_GROWTH)
         resolved[name] = held[name].clipped(-size, size)
     return held, resolved
