@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingOptions:
     """Options of `hwsim.train`, under its names. It gets only those given, and refuses any that do not apply."""
 
     states: Annotated[
@@ -59,7 +59,7 @@ def train(
         ),
     ],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
-    settings: Settings,
+    settings: TrainingOptions,
     symbols: Annotated[
         int | None,
         Option(
@@ -113,11 +113,11 @@ def train(
 def _print_net(net: "NeuralNet", data: "Dataset") -> None:
     from hwsim.cli.printing import print_table
     from hwsim.crosscheck.summary import counted
-    from hwsim.models.neural.layers import layer_name
+    from hwsim.models.neural.layers import layer_name, output_size
 
     rows, size = [("layer", "values"), ("features", str(len(net.low)))], len(net.low)
     for number, layer in enumerate(net.layers):
-        size = layer.gives(size)
+        size = output_size(layer, size)
         rows.append((f"{layer_name(layer)}{number}", str(size)))
     print_table(rows)
     print(f"{counted(net.weights, 'weight')}, trained on {counted(len(data.X), 'frame')}.")

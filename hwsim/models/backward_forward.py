@@ -21,7 +21,7 @@ _FAST = {"reassoc", "contract"}
 
 
 @dataclass(frozen=True, eq=False)
-class Wiring:
+class TransitionGraph:
     """A transition as an acyclic graph, so that a dense, a banded and a factored one run alike.
 
     The first `states` nodes are the previous state and the last `states` nodes the next. Each row of `runs`
@@ -33,13 +33,13 @@ class Wiring:
     nodes: int
 
 
-def matrix_wiring(allowed: NDArray[np.bool_]) -> Wiring:
+def matrix_graph(allowed: NDArray[np.bool_]) -> TransitionGraph:
     """For weights that are a flattened [from, to] matrix; only each row's allowed span is visited."""
     states = len(allowed)
     source, first = np.arange(states), allowed.argmax(axis=1)
     count = states - allowed[:, ::-1].argmax(axis=1) - first
     runs = np.column_stack([source, states + first, source * states + first, count])
-    return Wiring(runs.astype(np.uint32), 2 * states)
+    return TransitionGraph(runs.astype(np.uint32), 2 * states)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +145,7 @@ def added(results: Iterable[tuple[Any, ...]]) -> list[Any]:
 
 
 def expected_counts(
-    wiring: Wiring,
+    graph: TransitionGraph,
     start: Floats,
     weights: Floats,
     likelihoods: Floats,
@@ -167,14 +167,13 @@ def expected_counts(
         np.require(array, requirements=["C", "W"]) for array in (start, weights, likelihoods, rows, inputs)
     ]
     # The split depends on the data alone, so the sums come out the same on any number of cores.
-    work = len(rows) * int(wiring.runs[:, 3].sum())
+    work = len(rows) * int(graph.runs[:, 3].sum())
     pieces = max(1, min(work // 2**21, len(rows) // (4 * len(likelihoods)), 2**24 // weights.size, 64))
     cuts = np.unique(np.searchsorted(edges, np.linspace(0, len(rows), pieces + 1)))
 
     def piece(index: int) -> Any:
-        return _sweep(
-            wiring.runs, wiring.nodes, *arrays, edges[cuts[index] : cuts[index + 1] + 1], first_move
-        )
+        own = edges[cuts[index] : cuts[index + 1] + 1]
+        return _sweep(graph.runs, graph.nodes, *arrays, own, first_move)
 
     loglik, first, slopes, seen = added(in_parallel(piece, range(len(cuts) - 1)))
     if loglik == -np.inf:

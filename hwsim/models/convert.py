@@ -73,13 +73,11 @@ def _emission(fields: Mapping[str, Any], covariance_type: str | None) -> Discret
         return Discrete(fields["emissionprob"], fields.get("as_written", False))
     if "means" not in fields or "covars" not in fields:
         raise InputError("it needs either emissionprob, or means and covars")
-    if "weights" in fields:
-        means = rules.finite_array(
-            fields["means"], "means", dict.fromkeys(["states", "mixtures", "features"])
-        )
-        return Gaussian(means, _variances(fields["covars"], means, covariance_type), fields["weights"])
-    means = rules.finite_array(fields["means"], "means", dict.fromkeys(["states", "features"]))
+    axes = ["states", "mixtures", "features"] if "weights" in fields else ["states", "features"]
+    means = rules.finite_array(fields["means"], "means", dict.fromkeys(axes))
     variances = _variances(fields["covars"], means, covariance_type)
+    if "weights" in fields:
+        return Gaussian(means, variances, fields["weights"])
     return Gaussian(means[:, None], variances[:, None], np.ones((len(means), 1)))
 
 
@@ -91,14 +89,8 @@ def hmm_from_fields(name: str, fields: Mapping[str, Any], covariance_type: str |
             if required not in fields:
                 raise InputError(f"{required} is missing")
         emission = _emission(fields, covariance_type)
-    return HMM(
-        name,
-        fields["startprob"],
-        fields["transmat"],
-        emission,
-        fields.get("endprob"),
-        fields.get("exits", False),
-    )
+    ending = {key: fields[key] for key in ("endprob", "exits") if key in fields}
+    return HMM(name, fields["startprob"], fields["transmat"], emission, **ending)
 
 
 def _from_hmmlearn(model: Any, name: str) -> HMM:
@@ -116,14 +108,9 @@ def _from_hmmlearn(model: Any, name: str) -> HMM:
     if not hasattr(model, "transmat_"):
         raise InputError(f"model {name!r} has no transmat_; fit it or set its parameters first")
     covariance_type = getattr(model, "covariance_type", None)
-    fields: dict[str, Any] = {
-        field: getattr(model, f"{field}_", None) for field in HMM_FIELDS if field != "covars"
-    }
-    if "GaussianHMM" in classes:
-        # Its `covars_` fails before the first fit or score, and has the wrong shape for a spherical fit.
-        fields["covars"] = getattr(model, "_covars_", None)
-    else:
-        fields["covars"] = getattr(model, "covars_", None)
+    # A GaussianHMM's `covars_` fails before the first fit or score, and has the wrong shape for a spherical fit.
+    attributes = {"covars": "_covars_"} if "GaussianHMM" in classes else {}
+    fields: dict[str, Any] = {f: getattr(model, attributes.get(f, f"{f}_"), None) for f in HMM_FIELDS}
     if covariance_type == "spherical" and np.shape(fields["covars"])[1:] == (1,) and "GMMHMM" not in classes:
         fields["covars"] = np.ravel(fields["covars"])
     if covariance_type == "spherical" and np.shape(fields["covars"]) == np.shape(fields["means"]):
@@ -143,6 +130,4 @@ def from_hmmlearn(models: Any, names: Sequence[str] | None = None) -> ModelSet:
         names = [names]
     if len(names) != len(models):
         raise InputError(f"there are {len(names)} names for {len(models)} models")
-    return ModelSet(
-        tuple(_from_hmmlearn(model, str(name)) for model, name in zip(models, names, strict=True))
-    )
+    return ModelSet(tuple(map(_from_hmmlearn, models, map(str, names))))

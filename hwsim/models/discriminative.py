@@ -86,7 +86,7 @@ def _loss_and_sums(
     return loss
 
 
-def sharpened(
+def boosted_mmi(
     models: Sequence[HMM],
     X: Floats,
     lengths: Integers,

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from hwsim.models import rules
-from hwsim.models.backward_forward import Wiring, expected_counts, floored, matrix_wiring
+from hwsim.models.backward_forward import TransitionGraph, expected_counts, floored, matrix_graph
 from hwsim.models.hmm import HMM, Discrete
 from hwsim.models.rules import Floats, Integers
 from hwsim.models.srn import SRN, SRNUnit, joint_size, split_joint
@@ -25,12 +25,12 @@ _DENSE_ADVANTAGE = 6
 def hmm_step(like: HMM, symbols: Integers, lengths: Integers, floor: float) -> HMMStep:
     """The step for models with the forbidden starts and transitions of `like`."""
     starts, moves = like.startprob > 0, like.transmat > 0
-    wiring = matrix_wiring(moves)
+    graph = matrix_graph(moves)
 
     def step(model: HMM) -> tuple[float, HMM]:
         assert isinstance(model.emission, Discrete)
         weights, likelihoods = model.transmat.reshape(1, -1), model.emission.probabilities.T
-        counts = expected_counts(wiring, model.startprob, weights, likelihoods, symbols, lengths)
+        counts = expected_counts(graph, model.startprob, weights, likelihoods, symbols, lengths)
         return counts.loglik, HMM(
             model.name,
             floored(counts.start, floor, starts),
@@ -41,25 +41,20 @@ def hmm_step(like: HMM, symbols: Integers, lengths: Integers, floor: float) -> H
     return step
 
 
-def _elimination(model: SRN) -> list[list[SRNUnit]]:
+def _still_read(model: SRN) -> list[list[SRNUnit]]:
     """For each hidden unit in turn, the previous values that it or a later unit still has to read."""
     hidden = model.hidden
     needed = [{parent for unit in hidden[index:] for parent in unit.parents} for index in range(len(hidden))]
     return [list(hidden), *([unit for unit in hidden if unit.name in names] for names in needed[1:]), []]
 
 
-def _factored_products(model: SRN) -> int:
-    kept = _elimination(model)
-    return sum(joint_size(kept[i]) * joint_size(model.hidden[: i + 1]) for i in range(len(model.hidden)))
-
-
-def _factored(model: SRN) -> tuple[Wiring, list[Integers]]:
+def _factored(model: SRN) -> tuple[TransitionGraph, list[Integers]]:
     """A stage per hidden unit, which adds its next value and sums out what no later unit reads.
 
     A node of a stage stands for (previous values kept, next values so far). Also returns, per unit, the
     [inputs, weights] entries of its flattened table that the stage uses as weights.
     """
-    kept, runs, entries = _elimination(model), [], []
+    kept, runs, entries = _still_read(model), [], []
     first_node = first_weight = 0
     for index, unit in enumerate(model.hidden):
         done = joint_size(model.hidden[:index])
@@ -73,16 +68,11 @@ def _factored(model: SRN) -> tuple[Wiring, list[Integers]]:
         distinct, row = np.unique(state, return_inverse=True)
         entries.append(_entries(model, unit)[:, distinct].reshape(model.input_symbols, -1))
         targets = first_node + len(sources) + (remembered * done + sources % done) * unit.levels
-        columns = (
-            first_node + sources,
-            targets,
-            first_weight + row * unit.levels,
-            np.full_like(row, unit.levels),
-        )
-        runs.append(np.column_stack(columns))
+        first_weights, counts = first_weight + row * unit.levels, np.full_like(row, unit.levels)
+        runs.append(np.column_stack([first_node + sources, targets, first_weights, counts]))
         first_node += len(sources)
         first_weight += len(distinct) * unit.levels
-    return Wiring(np.concatenate(runs).astype(np.uint32), first_node + model.states), entries
+    return TransitionGraph(np.concatenate(runs).astype(np.uint32), first_node + model.states), entries
 
 
 def _entries(model: SRN, unit: SRNUnit) -> Integers:
@@ -94,15 +84,16 @@ def _entries(model: SRN, unit: SRNUnit) -> Integers:
 
 def srn_step(like: SRN, symbols: Integers, inputs: Integers, lengths: Integers, floor: float) -> SRNStep:
     """The step for networks with the topology of `like`. Large ones never build their transition matrix."""
-    states, products = like.states, _factored_products(like)
+    states, kept = like.states, _still_read(like)
+    products = sum(joint_size(kept[i]) * joint_size(like.hidden[: i + 1]) for i in range(len(like.hidden)))
     dense = states**2 <= _DENSE_ADVANTAGE * products and like.input_symbols * states**2 <= 2**20
     if dense:
-        wiring = matrix_wiring(np.ones((states, states), dtype=bool))
+        graph = matrix_graph(np.ones((states, states), dtype=bool))
         after = split_joint(like.hidden, np.arange(states))
         moves = [_entries(like, u)[..., after[u.name]].reshape(like.input_symbols, -1) for u in like.hidden]
     else:
         rules.check_limit(products, rules.MAX_TABLE_ENTRIES, "products a frame")
-        wiring, moves = _factored(like)
+        graph, moves = _factored(like)
     # Likelihoods are needed only for the pairs of input and symbol that occur.
     pairs, rows = np.unique(inputs * like.symbols + symbols, return_inverse=True)
     rules.check_limit(len(pairs) * states, rules.MAX_TABLE_ENTRIES, "emission probabilities")
@@ -117,7 +108,7 @@ def srn_step(like: SRN, symbols: Integers, inputs: Integers, lengths: Integers, 
         local = gathered(model.hidden, moves)
         weights = np.asarray(math.prod(local)) if dense else np.hstack(local)
         likelihoods = np.asarray(math.prod(gathered(model.outputs, emits)))
-        counts = expected_counts(wiring, uniform, weights, likelihoods, rows, lengths, inputs)
+        counts = expected_counts(graph, uniform, weights, likelihoods, rows, lengths, inputs)
         shares = [counts.weights] * len(moves) if dense else np.hsplit(counts.weights, splits)
         shares += [counts.rows] * len(emits)
         updated = {}

@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 import numpy as np
 
 from hwsim.executor import in_parallel
-from hwsim.models.backward_forward import added, expected_counts, floored, matrix_wiring
+from hwsim.models.backward_forward import added, expected_counts, floored, matrix_graph
 from hwsim.models.hmm import HMM, Gaussian
 from hwsim.models.rules import Floats, Integers
 
@@ -54,14 +54,13 @@ def _expect(model: HMM, block: Block, end_pull: float) -> tuple[float, Floats, F
     scores = frames @ weights.reshape(-1, frames.shape[1]).T
     best = scores.max(axis=1, keepdims=True)
     scores -= best
-    shares = np.exp(np.maximum(scores, -_DEPTH, out=scores), out=scores).reshape(
-        len(frames), -1, model.states
-    )
+    np.exp(np.maximum(scores, -_DEPTH, out=scores), out=scores)
+    shares = scores.reshape(len(frames), -1, model.states)
     totals = shares.sum(axis=1)
     likelihoods = totals.copy()
     likelihoods[np.cumsum(lengths) - 1] *= np.exp(-np.minimum(end_pull * np.arange(model.states)[::-1], 200))
-    wiring, moves = matrix_wiring(model.transmat > 0), model.transmat.reshape(1, -1)
-    counts = expected_counts(wiring, model.startprob, moves, likelihoods, np.arange(len(frames)), lengths)
+    graph, moves = matrix_graph(model.transmat > 0), model.transmat.reshape(1, -1)
+    counts = expected_counts(graph, model.startprob, moves, likelihoods, np.arange(len(frames)), lengths)
     shares *= (counts.rows / totals)[:, None]
     sums = (shares.reshape(len(frames), -1).T @ frames).reshape(weights.shape).transpose(1, 0, 2)
     return counts.loglik + best.sum(), counts.start, counts.weights.reshape(model.transmat.shape), sums
@@ -78,9 +77,7 @@ def estimate(sums: Sequence[Floats], floor: float, least_variance: Floats, share
     variances = filled[..., features:-1] / filled[..., -1:] - means**2
     if shared:
         variances[:] = (variances * stacked[..., -1:]).sum(axis=(0, 1, 2)) / whole[..., -1].sum()
-    return [
-        Gaussian(*parts) for parts in zip(means, np.maximum(variances, least_variance), weights, strict=True)
-    ]
+    return list(map(Gaussian, means, np.maximum(variances, least_variance), weights))
 
 
 def gaussian_step(
@@ -99,15 +96,10 @@ def gaussian_step(
     results = iter(in_parallel(lambda job: _expect(models[job[0]], job[1], end_pull), jobs))
     totals = [added(islice(results, len(own))) for own in data]
     emissions = estimate([total[3] for total in totals], floor, least_variance, shared)
-    improved = [
-        HMM(
-            model.name,
-            floored(start, floor, model.startprob > 0),
-            floored(moves, floor, model.transmat > 0),
-            emission,
-        )
-        for model, (_, start, moves, _), emission in zip(models, totals, emissions, strict=True)
-    ]
+    improved = []
+    for model, (_, start, moves, _), emission in zip(models, totals, emissions, strict=True):
+        start, moves = floored(start, floor, model.startprob > 0), floored(moves, floor, model.transmat > 0)
+        improved.append(HMM(model.name, start, moves, emission))
     return sum(total[0] for total in totals), improved
 
 

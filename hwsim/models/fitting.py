@@ -1,4 +1,4 @@
-"""The recipes behind `train`: where each kind of model starts, and which steps follow."""
+"""The schedules of training: where each kind of model starts, and which steps follow."""
 
 from __future__ import annotations
 
@@ -10,24 +10,16 @@ from typing import Any
 import numpy as np
 
 from hwsim.executor import in_parallel
-from hwsim.models import starts
+from hwsim.models import em_gaussian, starts
 from hwsim.models.backward_forward import floored, iterate
-from hwsim.models.discriminative import EVALUATIONS, sharpened
+from hwsim.models.discriminative import EVALUATIONS, boosted_mmi
 from hwsim.models.em_discrete import hmm_step, srn_step
-from hwsim.models.em_gaussian import (
-    blocks,
-    estimate,
-    gaussian_step,
-    mixtures_of,
-    moments,
-    with_one_more_component,
-)
-from hwsim.models.hmm import HMM, Discrete
+from hwsim.models.hmm import HMM, Discrete, Gaussian
 from hwsim.models.modelset import Model
 from hwsim.models.rules import Floats, Integers
 from hwsim.models.srn import SRN, SRNUnit
 from hwsim.progress import task
-from hwsim.speech.quantisers import fit_codebook, nearest
+from hwsim.speech.quantisers import cell_sums, fit_codebook, nearest
 
 #: EM stops once an iteration gains less than this, in nats a frame.
 _CONVERGED = 1e-5
@@ -73,17 +65,11 @@ def _excerpts(group: Group, rng: np.random.Generator) -> Group:
     chosen = np.sort(rng.choice(frames // _EXCERPT_FRAMES, _EXCERPTS, replace=False))
     rows = (chosen[:, None] * _EXCERPT_FRAMES + np.arange(_EXCERPT_FRAMES)).ravel()
     firsts = np.flatnonzero((rows % _EXCERPT_FRAMES == 0) | np.isin(rows, np.cumsum(group.lengths)))
-    return Group(
-        group.name,
-        group.X[rows],
-        np.diff(firsts, append=len(rows)),
-        None if group.U is None else group.U[rows],
-    )
+    inputs = None if group.U is None else group.U[rows]
+    return Group(group.name, group.X[rows], np.diff(firsts, append=len(rows)), inputs)
 
 
-def _improved(
-    model: Any, group: Group, floor: float, iterations: int, advance: Advance
-) -> tuple[float, Model]:
+def _run_em(model: Any, group: Group, floor: float, iterations: int, advance: Advance) -> tuple[float, Model]:
     step: Any
     if isinstance(model, SRN):
         step = srn_step(model, group.X, model.joint_inputs(group.U, len(group.X)), group.lengths, floor)
@@ -97,13 +83,11 @@ def fit_discrete_words(groups: Sequence[Group], settings: Settings, symbols: int
     """Left-to-right models start from equal shares of each sequence, so they need no restarts."""
 
     def fit(group: Group) -> Model:
-        floor, cells = (
-            settings.floor(len(group.X)),
-            starts.equal_parts(group.lengths, settings.states) * symbols,
-        )
+        floor = settings.floor(len(group.X))
+        cells = starts.equal_parts(group.lengths, settings.states) * symbols
         counts = np.bincount(cells + group.X, minlength=settings.states * symbols).reshape(-1, symbols)
         first = starts.left_to_right(group.name, Discrete(floored(counts + 0.1, floor)), group.lengths)
-        return _improved(first, group, floor, settings.iterations, advance)[1]
+        return _run_em(first, group, floor, settings.iterations, advance)[1]
 
     with task("Training", len(groups) * settings.iterations) as advance:
         return in_parallel(fit, groups)
@@ -129,19 +113,18 @@ def fit_connected(
                 first: Model = starts.random_hmm(group.name, settings.states, symbols, floor, own)
             else:
                 first = starts.random_srn(group.name, units, floor, own)
-            return _improved(first, sample, floor, heat, advance)
+            return _run_em(first, sample, floor, heat, advance)
 
-        leaders = sorted(in_parallel(attempt, rng.spawn(settings.restarts)), key=lambda run: -run[0])[
-            :finalists
-        ]
+        attempts = in_parallel(attempt, rng.spawn(settings.restarts))
+        leaders = sorted(attempts, key=lambda run: -run[0])[:finalists]
         if rest:
-            leaders = in_parallel(lambda run: _improved(run[1], sample, floor, rest, advance), leaders)
+            leaders = in_parallel(lambda run: _run_em(run[1], sample, floor, rest, advance), leaders)
         winner = max(leaders, key=lambda run: run[0])[1]
         if sample is group:
             return winner
         iterations = min(max(10, settings.iterations * len(sample.X) // len(group.X)), settings.iterations)
         with task(f"Training {group.name} on all its frames", iterations) as polish:
-            return _improved(winner, group, floor, iterations, polish)[1]
+            return _run_em(winner, group, floor, iterations, polish)[1]
 
     with task("Training", len(groups) * (settings.restarts * heat + finalists * rest)) as advance:
         return list(map(fit, groups))
@@ -155,10 +138,8 @@ def _first_gaussians(groups: Sequence[Group], settings: Settings, least: Floats,
             state = starts.equal_parts(group.lengths, states)
         else:
             state = nearest(fit_codebook(group.X, states, settings.seed), group.X)
-        sums.append(
-            np.column_stack([np.bincount(state, column, states) for column in moments(group.X).T])[:, None]
-        )
-    pairs = zip(groups, estimate(sums, 0, least, shared), strict=True)
+        sums.append(cell_sums(em_gaussian.moments(group.X), state, states)[:, None])
+    pairs = zip(groups, em_gaussian.estimate(sums, 0, least, shared), strict=True)
     if settings.left_to_right:
         return [starts.left_to_right(group.name, emission, group.lengths) for group, emission in pairs]
     uniform = np.full((states, states), 1 / states)
@@ -175,8 +156,8 @@ def fit_gaussians(
     groups = [replace(group, X=(group.X - centre) / spread) for group in groups]
     least = np.full(len(centre), _LEAST_WORD_VARIANCE if settings.left_to_right else _LEAST_VARIANCE)
     step = partial(
-        gaussian_step,
-        data=[blocks(group.X, group.lengths, settings.states * mixtures) for group in groups],
+        em_gaussian.gaussian_step,
+        data=[em_gaussian.blocks(group.X, group.lengths, settings.states * mixtures) for group in groups],
         floor=settings.floor(min(len(group.X) for group in groups)),
         least_variance=least,
         shared=shared,
@@ -185,17 +166,13 @@ def fit_gaussians(
     models = _first_gaussians(groups, settings, least, shared)
     with task("Training", mixtures * settings.iterations) as advance:
         for components in range(mixtures):
-            models = list(map(with_one_more_component, models)) if components else models
+            models = list(map(em_gaussian.with_one_more_component, models)) if components else models
             models, _ = iterate(step, models, settings.iterations, _CONVERGED * len(X), advance)
     if discriminative and settings.left_to_right and len(models) > 1:
         lengths = np.concatenate([group.lengths for group in groups])
         words = np.repeat(np.arange(len(groups)), [len(group.lengths) for group in groups])
         with task("Telling the words apart", EVALUATIONS) as advance:
-            models = sharpened(models, (X - centre) / spread, lengths, words, least, shared, advance)
-    return [
-        replace(
-            model,
-            emission=replace(own, means=own.means * spread + centre, variances=own.variances * spread**2),
-        )
-        for model, own in zip(models, map(mixtures_of, models), strict=True)
-    ]
+            models = boosted_mmi(models, (X - centre) / spread, lengths, words, least, shared, advance)
+    fitted = map(em_gaussian.mixtures_of, models)
+    emissions = [Gaussian(e.means * spread + centre, e.variances * spread**2, e.weights) for e in fitted]
+    return [replace(model, emission=emission) for model, emission in zip(models, emissions, strict=True)]

@@ -12,17 +12,18 @@ from numpy.typing import NDArray
 from hwsim.errors import InputError
 from hwsim.models import rules
 from hwsim.models.rules import Floats, Integers
+from hwsim.options import refusing_unknown
 
 
-def thresholds(rows: Floats) -> Floats:
+def cumulative(rows: Floats) -> Floats:
     """Running sums that end in exactly 1, so that a uniform draw never lands on an impossible entry."""
     sums = np.cumsum(rows, axis=-1)
     return sums / sums[..., -1:]
 
 
-def draw(table: Floats, rows: Integers, rng: np.random.Generator) -> Integers:
+def sample_rows(table: Floats, rows: Integers, rng: np.random.Generator) -> Integers:
     """One draw from each of the given rows of a table of distributions."""
-    limits, uniform = thresholds(table), rng.random(len(rows))
+    limits, uniform = cumulative(table), rng.random(len(rows))
     result = np.empty(len(rows), dtype=np.int64)
     order = np.argsort(rows, kind="stable")
     for group in np.split(order, np.flatnonzero(np.diff(rows[order])) + 1):
@@ -30,6 +31,7 @@ def draw(table: Floats, rows: Integers, rng: np.random.Generator) -> Integers:
     return result
 
 
+@refusing_unknown
 @dataclass(frozen=True, eq=False)
 class Discrete:
     """`probabilities[state, symbol]`: hmmlearn's `emissionprob`.
@@ -57,6 +59,7 @@ class Discrete:
         return self.probabilities.shape[1]
 
 
+@refusing_unknown
 @dataclass(frozen=True, eq=False)
 class Gaussian:
     """`means` and diagonal `variances` [states, mixtures, features]; `weights` [states, mixtures]."""
@@ -89,6 +92,7 @@ class Gaussian:
         return self.means.shape[2]
 
 
+@refusing_unknown
 @dataclass(frozen=True, eq=False)
 class HMM:
     """`startprob` is that of the first emitting state. `endprob` weights the state of the last frame.
@@ -139,19 +143,19 @@ class HMM:
         """Whether no transition leads back to an earlier state."""
         return not np.tril(self.transmat, -1).any()
 
+    @refusing_unknown
     def sample(self, frames: int, seed: int = 0) -> tuple[NDArray[Any], Integers]:
         """One sequence: `X` [frames, 1 or features] and the hidden states. `endprob` plays no part."""
-        frames = rules.check_count(frames, "frames")
-        rules.check_limit(frames, rules.MAX_FRAMES, "frames")
+        frames = rules.check_count(frames, "frames", limit=rules.MAX_FRAMES)
         rng = np.random.default_rng(seed)
         moves = self.transmat + np.diag(~self.transmat.any(axis=1))  # a state that only exits is held
-        rows, row = thresholds(moves).tolist(), thresholds(self.startprob).tolist()
+        rows, row = cumulative(moves).tolist(), cumulative(self.startprob).tolist()
         visited = []
         for uniform in rng.random(frames).tolist():
             visited.append(bisect_right(row, uniform))
             row = rows[visited[-1]]
         states = np.array(visited, dtype=np.int64)
         if isinstance(self.emission, Discrete):
-            return draw(self.emission.probabilities, states, rng)[:, None], states
-        chosen = states, draw(self.emission.weights, states, rng)
+            return sample_rows(self.emission.probabilities, states, rng)[:, None], states
+        chosen = states, sample_rows(self.emission.weights, states, rng)
         return rng.normal(self.emission.means[chosen], np.sqrt(self.emission.variances[chosen])), states

@@ -14,7 +14,7 @@ from hwsim.models.parameter_kinds import plain_kind
 from hwsim.models.rules import Floats
 from hwsim.models.srn import SRN
 from hwsim.options import refusing_unknown
-from hwsim.speech import Frontend
+from hwsim.speech.frontend import Frontend, check_frontend
 
 Model = HMM | SRN
 
@@ -64,13 +64,9 @@ class ModelSet(Sequence[Model]):
         if self.parameter_kind is not None:
             object.__setattr__(self, "parameter_kind", plain_kind(self.parameter_kind))
         if self.priors is not None:
-            object.__setattr__(
-                self, "priors", rules.distributions(self.priors, "priors", {"models": len(self)})
-            )
-        if self.frontend is not None and (given := self.frontend.gives) != (size, what):
-            raise InputError(
-                f"the frontend gives {given[0]} {given[1]}, but the models observe {size} {what}"
-            )
+            priors = rules.distributions(self.priors, "priors", {"models": len(self)})
+            object.__setattr__(self, "priors", priors)
+        check_frontend(self.frontend, size, what)
         if self.symbol_names is not None:
             names = tuple(rules.check_name(name, "a symbol") for name in self.symbol_names)
             rules.check_distinct(names, "symbols")

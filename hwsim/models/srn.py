@@ -12,10 +12,12 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.models import rules
-from hwsim.models.hmm import draw, thresholds
+from hwsim.models.hmm import cumulative, sample_rows
 from hwsim.models.rules import Floats, Integers
+from hwsim.options import refusing_unknown
 
 
+@refusing_unknown
 @dataclass(frozen=True, eq=False)
 class SRNUnit:
     """One unit. `table` is indexed by the parents in the order listed, then by the unit's own value.
@@ -33,8 +35,7 @@ class SRNUnit:
     def __post_init__(self) -> None:
         rules.check_name(self.name, "a unit")
         with rules.about(f"unit {self.name!r}"):
-            if self.role not in ("input", "hidden", "output"):
-                raise InputError(f"role is {self.role!r}; it must be 'input', 'hidden' or 'output'")
+            rules.one_of("role", self.role, "input", "hidden", "output")
             if isinstance(self.parents, str):
                 raise InputError(f"parents is {self.parents!r}; it must be a list of names")
             object.__setattr__(self, "levels", rules.check_count(self.levels, "levels"))
@@ -82,6 +83,7 @@ def check_topology(units: Sequence[SRNUnit]) -> None:
             rules.check_limit(entries, rules.MAX_TABLE_ENTRIES, "table entries")
 
 
+@refusing_unknown
 @dataclass(frozen=True, eq=False)
 class SRN:
     """Joint values count with the first listed unit as the most significant digit.
@@ -168,29 +170,21 @@ class SRN:
             if given.shape in ((frames,), (frames, 1)):
                 return rules.whole_numbers(given.reshape(frames), "U", self.input_symbols)
             if given.shape != (frames, len(self.inputs)):
-                raise InputError(
-                    f"U has shape {list(given.shape)}; "
-                    f"it must be [{frames}] or [{frames}, {len(self.inputs)}]"
-                )
+                wanted = f"[{frames}] or [{frames}, {len(self.inputs)}]"
+                raise InputError(f"U has shape {list(given.shape)}; it must be {wanted}")
             joint = np.zeros(frames, dtype=np.int64)
             for unit, column in zip(self.inputs, given.T, strict=True):
                 joint = joint * unit.levels + rules.whole_numbers(column, f"U of {unit.name!r}", unit.levels)
             return joint
 
+    @refusing_unknown
     def sample(self, frames: int, seed: int = 0, U: Any = None) -> tuple[Integers, Integers]:
         """One sequence, driven by `U` if there are inputs: symbols `X` [frames, 1] and the joint states."""
-        frames = rules.check_count(frames, "frames")
-        rules.check_limit(frames, rules.MAX_FRAMES, "frames")
+        frames = rules.check_count(frames, "frames", limit=rules.MAX_FRAMES)
         inputs = self.joint_inputs(U, frames)
         rng = np.random.default_rng(seed)
-        steps = [
-            (
-                unit.levels,
-                thresholds(unit.table.reshape(-1, unit.levels)).tolist(),
-                self.table_rows(unit).item,
-            )
-            for unit in self.hidden
-        ]
+        tables = {unit: unit.table.reshape(-1, unit.levels) for unit in self.hidden + self.outputs}
+        steps = [(u.levels, cumulative(tables[u]).tolist(), self.table_rows(u).item) for u in self.hidden]
         states = np.empty(frames, dtype=np.int64)
         state, uniform = int(rng.integers(self.states)), rng.random
         for frame, given in enumerate(inputs.tolist()):
@@ -201,7 +195,7 @@ class SRN:
         symbols = np.zeros(frames, dtype=np.int64)
         for unit in self.outputs:
             rows = self.table_rows(unit)[inputs, states]
-            symbols = symbols * unit.levels + draw(unit.table.reshape(-1, unit.levels), rows, rng)
+            symbols = symbols * unit.levels + sample_rows(tables[unit], rows, rng)
         return symbols[:, None], states
 
 

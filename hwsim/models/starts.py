@@ -12,12 +12,12 @@ from hwsim.models.backward_forward import floored
 from hwsim.models.hmm import HMM, Discrete, Gaussian
 from hwsim.models.rules import Integers
 from hwsim.models.srn import SRN, SRNUnit
+from hwsim.netlist.batch import frame_numbers
 
 
 def equal_parts(lengths: Integers, states: int) -> Integers:
     """Each frame's state, if every sequence spends equally long in each and skips none."""
-    position = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-    return position * states // np.repeat(np.maximum(lengths, states), lengths)
+    return frame_numbers(lengths) * states // np.repeat(np.maximum(lengths, states), lengths)
 
 
 def left_to_right(name: str, emission: Discrete | Gaussian, lengths: Integers) -> HMM:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from hwsim.models.modelset import Model, ModelSet
 from hwsim.models.rules import Integers
 from hwsim.models.srn import SRNUnit, check_topology, joint_size
 from hwsim.options import refusing_unknown
-from hwsim.speech import Cepstra, Frontend
+from hwsim.speech.frontend import Cepstra, Frontend, check_frontend
 
 _TOPOLOGIES = {
     "discrete": ("left-to-right", "full"),
@@ -28,8 +27,7 @@ _LARGEST_FULL_SRN = 64
 
 
 def check_kind(kind: str, others: Sequence[str] = ()) -> None:
-    if kind not in (known := (*KINDS, *others)):
-        raise InputError(f"kind is {kind!r}; choose from {', '.join(known)}")
+    rules.one_of("kind", kind, *KINDS, *others)
 
 
 def label_members(labels: Any, sequences: int) -> dict[str, Integers]:
@@ -41,9 +39,8 @@ def label_members(labels: Any, sequences: int) -> dict[str, Integers]:
         raise InputError(f"there are {len(texts)} labels for {sequences} sequences; each needs one")
     if not all(texts):
         raise InputError(f"sequence {texts.tolist().index('')} has an empty label")
-    names = sorted(
-        set(texts.tolist()), key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name)
-    )
+    padded = {name: re.sub(r"\d+", lambda run: run[0].zfill(20), name) for name in set(texts.tolist())}
+    names = sorted(padded, key=lambda name: (padded[name], name))
     return {name: np.flatnonzero(texts == name) for name in names}
 
 
@@ -124,14 +121,13 @@ def train(
         raise InputError("units already settle the states and the topology; give one or the other")
     if smoothing is not None and not 0 <= smoothing < 0.5:
         raise InputError(f"smoothing is {smoothing}; it must be at least 0 and below 0.5")
-    states = None if states is None else rules.check_count(states, "states")
+    if states is not None:
+        limit = rules.MAX_JOINT_STATES if kind == "srn" else rules.MAX_STATES
+        states = rules.check_count(states, "states", limit=limit)
     if topology is None and kind == "srn":
         topology = "ring" if (states or 0) > _LARGEST_FULL_SRN else "full"
     topology = topology or ("full" if labels is None else "left-to-right")
-    if topology not in _TOPOLOGIES[kind]:
-        raise InputError(
-            f"topology is {topology!r}; for kind {kind!r} choose from {', '.join(_TOPOLOGIES[kind])}"
-        )
+    rules.one_of(f"the topology of kind {kind!r}", topology, *_TOPOLOGIES[kind])
     words = topology == "left-to-right"
     settings = fitting.Settings(
         states or (8 if words else 16),
@@ -141,29 +137,20 @@ def train(
         smoothing,
         rules.check_count(seed, "seed", 0),
     )
-    rules.check_limit(
-        settings.states, rules.MAX_JOINT_STATES if kind == "srn" else rules.MAX_STATES, "states"
-    )
 
     if kind == "gaussian":
         mixtures = rules.check_count(mixtures, "mixtures")
         rules.check_limit(settings.states * mixtures * X.shape[1], rules.MAX_TABLE_ENTRIES, "means")
-        if frontend is not None and frontend.gives != (X.shape[1], "features"):
-            raise InputError(
-                f"the frontend gives {frontend.gives[0]} {frontend.gives[1]}, not X's {X.shape[1]} features"
-            )
+        check_frontend(frontend, X.shape[1], "features")
     else:
-        declared = (
-            len(symbol_names)
-            if symbol_names
-            else None
-            if symbols is None
-            else rules.check_count(symbols, "symbols")
-        )
+        if symbol_names:
+            symbols = len(symbol_names)
+        elif symbols is not None:
+            symbols = rules.check_count(symbols, "symbols")
         if units is not None:
             check_topology(units)
-            declared = joint_size([unit for unit in units if unit.role == "output"])
-        X, symbols = _symbols(X, frontend, declared)
+            symbols = joint_size([unit for unit in units if unit.role == "output"])
+        X, symbols = _symbols(X, frontend, symbols)
         rules.check_limit(settings.states * symbols, rules.MAX_TABLE_ENTRIES, "emission probabilities")
     if U is not None:
         U = rules.whole_numbers(U, "U")
@@ -174,18 +161,14 @@ def train(
         units = starts.srn_units(settings.states, symbols or 0, list(levels), topology == "ring")
         check_topology(units)
 
-    groups = []
+    groups, rng = [], np.random.default_rng(settings.seed)
     for name, own in label_members(labels, len(lengths)).items():
         rows = np.repeat(np.isin(np.arange(len(lengths)), own), lengths)
-        groups.append(fitting.Group(name, X[rows], lengths[own], None if U is None else U[rows]))
-    if kind == "gaussian" and words and isinstance(frontend, Cepstra):
-        rng = np.random.default_rng(settings.seed)
-        groups = [
-            replace(
-                g, X=np.vstack([g.X, frontend.recoloured(g.X, g.lengths, rng)]), lengths=np.tile(g.lengths, 2)
-            )
-            for g in groups
-        ]
+        frames, own_lengths = X[rows], lengths[own]
+        if kind == "gaussian" and words and isinstance(frontend, Cepstra):
+            frames = np.vstack([frames, frontend.recoloured(frames, own_lengths, rng)])
+            own_lengths = np.tile(own_lengths, 2)
+        groups.append(fitting.Group(name, frames, own_lengths, None if U is None else U[rows]))
     models: Sequence[Model]
     if kind == "gaussian":
         # The threads are training's own; a threaded BLAS beneath them would be slower, and not repeatable.

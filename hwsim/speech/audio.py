@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hwsim.errors import InputError
-
-Floats = NDArray[np.float64]
+from hwsim.netlist.wire import Floats
 
 MAX_SAMPLES = 2**26
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000

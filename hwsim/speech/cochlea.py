@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hwsim.errors import InputError
-from hwsim.speech.audio import Floats
-from hwsim.speech.features import WINDOW_MS, sounding
+from hwsim.netlist.wire import Floats
+from hwsim.speech.features import WINDOW_MS, sounding, too_short
 from hwsim.speech.frontend import Cepstra
 
 FRAMES_PER_SECOND = 100
@@ -30,8 +29,7 @@ class Cochlea(Cepstra):
         samples = self._resampled(samples, rate)
         window, step = self.rate * WINDOW_MS // 1000, hop(self.rate)
         if len(samples) < window + 2 * step:
-            lasts, needed = (1000 * count / self.rate for count in (len(samples), window + 2 * step))
-            raise InputError(f"the recording is too short: it lasts {lasts:.0f} ms, and needs {needed:.0f}")
+            raise too_short(samples, self.rate, 1000 * (window + 2 * step) / self.rate)
         energy = np.lib.stride_tricks.sliding_window_view(samples, window)[::step].var(axis=1) + 1e-12
         frames = sounding(10 * np.log10(energy / energy.max()))
         return samples[frames.start * step : frames.stop * step + window, None]

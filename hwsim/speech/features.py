@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from hwsim.errors import InputError
-from hwsim.speech.audio import Floats
+from hwsim.netlist.wire import Floats
 
 #: Log energy and 12 cepstra; their 13 deltas follow.
 STATIC = 13
@@ -55,6 +55,11 @@ def sounding(level_db: Floats) -> slice:
     return slice(kept[0][0], kept[-1][-1] + 1)
 
 
+def too_short(samples: Floats, rate: int, needed_ms: float) -> InputError:
+    lasts_ms = 1000 * len(samples) / rate
+    return InputError(f"the recording is too short: it lasts {lasts_ms:.0f} ms, and needs {needed_ms:.0f}")
+
+
 def _deltas(static: Floats) -> Floats:
     """The slope of the line through each frame and two on either side."""
     padded = static[np.clip(np.arange(-2, len(static) + 2), 0, len(static) - 1)]
@@ -65,10 +70,7 @@ def cepstra(samples: Floats, rate: int) -> Floats:
     """[frames, 26] for mono samples with a peak of 1. The energy is relative to the loudest frame's."""
     static = _mel_cepstra(samples, rate)
     if len(static) < _SHORTEST_FRAMES:
-        needed = WINDOW_MS + 10 * (_SHORTEST_FRAMES - 1)
-        raise InputError(
-            f"the recording is too short: it lasts {1000 * len(samples) / rate:.0f} ms, and needs {needed}"
-        )
+        raise too_short(samples, rate, WINDOW_MS + 10 * (_SHORTEST_FRAMES - 1))
     level_db = (static[:, 0] - static[:, 0].max()) / _NATS_PER_DB
     static[:, 0] = np.maximum(level_db, _SILENCE_DB) * _NATS_PER_DB
     static = static[sounding(level_db)]

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hwsim.errors import InputError
-from hwsim.speech.audio import Floats, at_rate, check_rate
+from hwsim.netlist.wire import Floats, Ints
+from hwsim.speech.audio import at_rate, check_rate
 from hwsim.speech.features import FEATURES, STATIC, cepstra
 from hwsim.speech.quantisers import nearest, quantise
 
@@ -30,14 +30,9 @@ def _checked(values: Any, field: str, shape: tuple[int | None, ...]) -> Floats:
     except (ValueError, TypeError):
         raise InputError(f"{field} must be a rectangular array of numbers") from None
     sizes = zip(array.shape, shape, strict=False)
-    if (
-        array.ndim != len(shape)
-        or array.size == 0
-        or any(wanted not in (None, size) for size, wanted in sizes)
-    ):
-        raise InputError(
-            f"{field} has shape {list(array.shape)}; it must be {[size or 'any' for size in shape]}"
-        )
+    if array.ndim != len(shape) or any(size == 0 or wanted not in (None, size) for size, wanted in sizes):
+        allowed = [size or "any" for size in shape]
+        raise InputError(f"{field} has shape {list(array.shape)}; it must be {allowed}")
     if not np.isfinite(array).all():
         raise InputError(f"{field} holds NaN or infinity; values must be finite")
     array.flags.writeable = False
@@ -50,6 +45,7 @@ class Waveform:
 
     rate: int = 8000
     levels: int = 4
+    codebook: ClassVar[None] = None
 
     def __post_init__(self) -> None:
         check_rate(self.rate)
@@ -60,14 +56,10 @@ class Waveform:
     def gives(self) -> tuple[int, str]:
         return self.levels, "symbols"
 
-    @property
-    def codebook(self) -> None:
-        return None
-
-    def process(self, samples: Any, rate: int) -> NDArray[np.int64]:
+    def process(self, samples: Any, rate: int) -> Ints:
         return quantise(at_rate(samples, rate, self.rate), self.levels, -1, 1)[:, None]
 
-    def symbols(self, X: Any) -> NDArray[np.int64]:
+    def symbols(self, X: Any) -> Ints:
         return np.reshape(X, (-1, 1))
 
 
@@ -87,7 +79,7 @@ class Codebook:
     def process(self, samples: Any, rate: int) -> Floats:
         raise InputError("these models were trained on ready-made features, so they cannot take recordings")
 
-    def symbols(self, features: Any) -> NDArray[np.int64]:
+    def symbols(self, features: Any) -> Ints:
         """[frames, 1]: each frame's nearest code word."""
         return nearest(self.codebook, features)[:, None]
 
@@ -140,13 +132,13 @@ class Cepstra:
             )
         return at_rate(samples, rate, self.rate)
 
-    def symbols(self, features: Any) -> NDArray[np.int64]:
+    def symbols(self, features: Any) -> Ints:
         """[frames, 1]: each frame's nearest code word."""
         if self.codebook is None:
             raise InputError("this frontend has no codebook, so it gives features and no symbols")
         return nearest(self.codebook, features)[:, None]
 
-    def recoloured(self, features: Floats, lengths: NDArray[np.int64], rng: np.random.Generator) -> Floats:
+    def recoloured(self, features: Floats, lengths: Ints, rng: np.random.Generator) -> Floats:
         """The same utterances through other microphones: a fixed filter adds a constant to the cepstra."""
         shifts = np.zeros((len(lengths), FEATURES))
         shifts[:, 1:STATIC] = rng.normal(0, 0.6, (len(lengths), STATIC - 1))
@@ -154,3 +146,9 @@ class Cepstra:
 
 
 Frontend = Cepstra | Waveform | Codebook
+
+
+def check_frontend(frontend: Frontend | None, size: int, what: str) -> None:
+    """A front end must give as many `symbols` or `features` as its models take."""
+    if frontend is not None and (given := frontend.gives) != (size, what):
+        raise InputError(f"the frontend gives {given[0]} {given[1]}, but the models take {size} {what}")

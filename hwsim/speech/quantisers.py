@@ -5,18 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hwsim.errors import InputError
-from hwsim.speech.audio import Floats
+from hwsim.netlist.wire import Floats, Ints
 
 #: More frames than this for each code word hardly move the codebook.
 _FRAMES_PER_CODE = 400
 
 
-def quantise(
-    samples: Any, levels: int, low: float | None = None, high: float | None = None
-) -> NDArray[np.int64]:
+def quantise(samples: Any, levels: int, low: float | None = None, high: float | None = None) -> Ints:
     """Kehagias's K-level quantiser: equal steps from `low` to `high`, by default the samples' own range."""
     samples = np.asarray(samples, dtype=np.float64)
     low, high = samples.min() if low is None else low, samples.max() if high is None else high
@@ -25,7 +22,7 @@ def quantise(
     return np.clip(np.floor((samples - low) / (high - low) * levels), 0, levels - 1).astype(np.int64)
 
 
-def nearest(codebook: Floats, features: Any) -> NDArray[np.int64]:
+def nearest(codebook: Floats, features: Any) -> Ints:
     """[frames]: the code word at the least Euclidean distance from each frame; on a tie, the lowest."""
     from scipy.spatial.distance import cdist
 
@@ -36,6 +33,11 @@ def nearest(codebook: Floats, features: Any) -> NDArray[np.int64]:
         )
     blocks = np.array_split(features, len(features) * len(codebook) // 2**20 + 1)
     return np.concatenate([cdist(block, codebook, "sqeuclidean").argmin(axis=1) for block in blocks])
+
+
+def cell_sums(X: Floats, cells: Ints, count: int) -> Floats:
+    """[count, features]: the sum of the frames that fall in each cell."""
+    return np.column_stack([np.bincount(cells, column, count) for column in X.T])
 
 
 def fit_codebook(features: Floats, size: int, seed: int = 0) -> Floats:

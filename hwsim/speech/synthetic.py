@@ -12,7 +12,8 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.files import replacing
-from hwsim.speech.audio import Floats
+from hwsim.netlist.wire import Floats
+from hwsim.options import refusing_unknown
 
 RATE = 8000
 
@@ -48,13 +49,13 @@ def _voiced(formants: Floats, pitch_hz: Floats, rng: np.random.Generator) -> Flo
         radius, state = np.exp(-np.pi * bandwidth / RATE), np.zeros(2)
         for first in range(0, len(wave), block):
             poles = [1, -2 * radius * np.cos(2 * np.pi * track[first] / RATE), radius**2]
-            wave[first : first + block], state = lfilter(
-                [sum(poles)], poles, wave[first : first + block], zi=state
-            )
+            part = slice(first, first + block)
+            wave[part], state = lfilter([sum(poles)], poles, wave[part], zi=state)
     wave -= wave.mean()
     return wave / np.abs(wave).max()
 
 
+@refusing_unknown
 def vowel(name: str, samples: int, seed: int = 0) -> Floats:
     """A steady synthetic vowel at 8 kHz, with a peak of 1. Kehagias's two are "ah" and "ou"."""
     if name not in _FORMANTS:
@@ -63,9 +64,8 @@ def vowel(name: str, samples: int, seed: int = 0) -> Floats:
         raise InputError(f"samples is {samples}; it must be at least 1")
     settling = RATE // 20
     total, rng = samples + settling, np.random.default_rng([seed, VOWELS.index(name)])
-    wave = _voiced(np.tile(np.array(_FORMANTS[name], float), (total, 1)), np.full(total, 125.0), rng)[
-        settling:
-    ]
+    formants = np.full((total, 3), _FORMANTS[name], dtype=float)
+    wave = _voiced(formants, np.full(total, 125.0), rng)[settling:]
     return wave / np.abs(wave).max()
 
 
@@ -82,6 +82,7 @@ def _word(name: str, rng: np.random.Generator) -> Floats:
     return rng.uniform(0.3, 0.9) * (wave + rng.normal(0, 0.001, len(wave)))
 
 
+@refusing_unknown
 def words(takes: int = 10, seed: int = 0, vocabulary: int = len(WORDS)) -> tuple[list[Floats], list[str]]:
     """Waveforms at 8 kHz and their labels: `takes` of each of the first `vocabulary` synthetic words.
 
@@ -96,6 +97,7 @@ def words(takes: int = 10, seed: int = 0, vocabulary: int = len(WORDS)) -> tuple
     return [_word(label, rng) for label in labels], labels
 
 
+@refusing_unknown
 def write_words(
     folder: str | os.PathLike[str], takes: int = 10, seed: int = 0, vocabulary: int = len(WORDS)
 ) -> Path:
@@ -103,9 +105,7 @@ def write_words(
     import soundfile
 
     for index, (wave, label) in enumerate(zip(*words(takes, seed, vocabulary), strict=True)):
-        with (
-            replacing(Path(folder) / f"{label}_synthetic_{index % takes}.wav") as scratch,
-            scratch.open("wb") as file,
-        ):
+        path = Path(folder) / f"{label}_synthetic_{index % takes}.wav"
+        with replacing(path) as scratch, scratch.open("wb") as file:
             soundfile.write(file, wave, RATE, format="WAV")
     return Path(folder)

@@ -37,7 +37,7 @@ def test_a_ring_of_ten_never_builds_its_matrix(monkeypatch):
     X = model.sample(30)[0][:, 0]
     expected = dense_loglik(model, X)
     monkeypatch.delattr(SRN, "transition_matrices")
-    monkeypatch.delattr(em_discrete, "matrix_wiring")
+    monkeypatch.delattr(em_discrete, "matrix_graph")
     assert srn_step(model, X, 0 * X, np.array([30]), 0)(model)[0] == pytest.approx(expected, rel=1e-12)
     (trained,) = train(X, kind="srn", states=1024, iterations=2, restarts=1)
     assert [(unit.levels, len(unit.parents)) for unit in trained.hidden] == [(2, 2)] * 10

@@ -76,11 +76,11 @@ def test_labels_without_lengths_are_one_a_row():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"kind": "boltzmann"}, "choose from perceptron"),
+        ({"kind": "boltzmann"}, "must be one of perceptron"),
         ({"labels": None}, "the data has no labels"),
         ({"labels": ["a"] * 4}, "only the label 'a'"),
         ({"labels": ["a", "b"]}, "2 labels for 4 sequences"),
-        ({"states": 3}, "states does not apply to kind 'perceptron'"),
+        ({"states": 3}, "kind 'perceptron' has no option 'states'"),
         ({"nodes": 0}, "nodes is 0"),
         ({"nodes": 10**6}, "more than the limit"),
         ({"kind": "dtw", "nodes": 1000, "states": 60}, "nodes times states times labels"),

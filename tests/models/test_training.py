@@ -98,7 +98,7 @@ def test_no_symbol_or_input_is_impossible_because_it_was_unseen():
 @pytest.mark.parametrize(
     "arguments, complaint",
     [
-        ({"kind": "hmm"}, "choose from discrete, gaussian, srn"),
+        ({"kind": "hmm"}, "must be one of discrete, gaussian, srn"),
         ({"X": [0, -1, 1]}, "X has -1 in row 1"),
         ({"X": [0, 0.5, 1]}, "X has 0.5 in row 1"),
         ({"X": [0, np.nan, 1], "kind": "gaussian"}, "X row 1 has nan"),
@@ -112,7 +112,7 @@ def test_no_symbol_or_input_is_impossible_because_it_was_unseen():
         ({"states": 2**15, "kind": "srn", "topology": "full", "symbols": 2**10}, "more than the limit"),
         ({"mixtures": 2}, "mixtures applies to kind 'gaussian'"),
         ({"U": [0, 1], "kind": "srn"}, "U has shape [2]"),
-        ({"topology": "ring"}, "choose from left-to-right, full"),
+        ({"topology": "ring"}, "must be one of left-to-right, full"),
     ],
 )
 def test_refusals(arguments, complaint):

@@ -13,7 +13,7 @@ from hwsim.models.neural.layers import Align, Closeness, Dense, Largest, Layer, 
 from hwsim.models.neural.static import fit_perceptron, fit_quietly, per_class
 from hwsim.models.rules import Floats, Integers
 from hwsim.netlist.batch import frame_numbers
-from hwsim.speech.quantisers import fit_codebook, nearest
+from hwsim.speech.quantisers import cell_sums, fit_codebook, nearest
 
 CONTEXT_LAGS = (0, 3, 6)
 
@@ -46,21 +46,17 @@ def _best_paths(scores: Floats, lengths: Integers, moves: Floats) -> tuple[Float
     return best.max(axis=1), path
 
 
-def _evenly(lengths: Integers, states: int) -> Integers:
-    return frame_numbers(lengths) * states // np.repeat(lengths, lengths)
-
-
 def _means(X: Floats, owners: Integers, fallback: Floats) -> Floats:
     """The mean of each owner's rows; one with no rows keeps its row of `fallback`."""
-    sums, counts = np.zeros_like(fallback), np.bincount(owners, minlength=len(fallback))[:, None]
-    np.add.at(sums, owners, X)
-    return np.where(counts > 0, sums / np.maximum(counts, 1), fallback)
+    counts = np.bincount(owners, minlength=len(fallback))[:, None]
+    return np.where(counts > 0, cell_sums(X, owners, len(fallback)) / np.maximum(counts, 1), fallback)
 
 
 def _templates(word: Examples, count: int, moves: Floats, rounds: int, seed: int) -> tuple[Floats, Integers]:
     """k-means under time warping: templates [count · states, features], and each frame's row among them."""
     X, lengths, states = word.X, word.lengths, len(moves)
-    sequence, place = np.repeat(np.arange(len(lengths)), lengths), _evenly(lengths, states)
+    sequence = np.repeat(np.arange(len(lengths)), lengths)
+    place = frame_numbers(lengths) * states // lengths[sequence]
     shapes = _means(X, sequence * states + place, np.tile(X.mean(axis=0), (len(lengths) * states, 1)))
     shapes = shapes.reshape(len(lengths), -1)
     owner = nearest(fit_codebook(shapes, count, seed), shapes)
@@ -75,10 +71,10 @@ def _templates(word: Examples, count: int, moves: Floats, rounds: int, seed: int
     return _means(X, rows, templates), rows
 
 
-def time_warping(
+def dtw(
     examples: Examples, rng: np.random.Generator, nodes: int = 2, states: int = 10, iterations: int = 4
 ) -> list[Layer]:
-    """`nodes` templates a word, each of `states` frames: averages of the recordings that are nearest to it."""
+    """Time warping to `nodes` templates a word, of `states` frames: each the average of the nearest recordings."""
     moves, seed = _free_moves(states, 2), int(rng.integers(2**31))
     words = [examples.only(examples.targets == k) for k in range(examples.classes)]
     templates = np.vstack([_templates(word, nodes, moves, iterations, seed)[0] for word in words])

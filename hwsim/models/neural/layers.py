@@ -6,7 +6,7 @@ Every net that hwsim trains or imports is made of these few, so one file format 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from hwsim.models import rules
 from hwsim.models.columns import Columns
 from hwsim.models.parameter_kinds import plain_kind
 from hwsim.models.rules import Floats, Integers
-from hwsim.speech import Frontend
+from hwsim.speech.frontend import Frontend, check_frontend
 
 MAX_LAYERS = 256
 MAX_LAG = 512
@@ -35,11 +35,6 @@ def _positive(layer: object, field: str) -> None:
         raise InputError(f"{field} is {value!r:.40}; it must be a number between 1e-9 and 1e9")
 
 
-def _fits(given: int, taken: int) -> None:
-    if given != taken:
-        raise InputError(f"it takes {taken} values, but is given {given}")
-
-
 @dataclass(frozen=True, eq=False)
 class Dense:
     """`weights` [nodes, inputs] times the input, plus `bias`. A weight of 0 costs no hardware."""
@@ -50,10 +45,6 @@ class Dense:
     def __post_init__(self) -> None:
         _array(self, "bias", nodes=len(_array(self, "weights", nodes=None, inputs=None)))
 
-    def gives(self, size: int) -> int:
-        _fits(size, self.weights.shape[1])
-        return len(self.weights)
-
 
 @dataclass(frozen=True, eq=False)
 class Apply:
@@ -62,11 +53,7 @@ class Apply:
     function: str
 
     def __post_init__(self) -> None:
-        if self.function not in FUNCTIONS:
-            raise InputError(f"function is {self.function!r:.40}; it must be one of {', '.join(FUNCTIONS)}")
-
-    def gives(self, size: int) -> int:
-        return size
+        rules.one_of("function", self.function, *FUNCTIONS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,10 +78,6 @@ class Window:
         """Whole frames, at each of these lags."""
         return cls(np.tile(np.arange(size), len(lags)), np.repeat(lags, size), np.zeros(size))
 
-    def gives(self, size: int) -> int:
-        _fits(size, len(self.rest))
-        return len(self.elements)
-
 
 @dataclass(frozen=True, eq=False)
 class Largest:
@@ -104,11 +87,6 @@ class Largest:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "group", rules.check_count(self.group, "group"))
-
-    def gives(self, size: int) -> int:
-        if size % self.group:
-            raise InputError(f"{size} values do not make groups of {self.group}")
-        return size // self.group
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +100,6 @@ class Kernels:
         _array(self, "centres", nodes=None, inputs=None)
         _positive(self, "width")
 
-    def gives(self, size: int) -> int:
-        _fits(size, self.centres.shape[1])
-        return len(self.centres)
-
 
 @dataclass(frozen=True, eq=False)
 class Recurrent:
@@ -137,17 +111,10 @@ class Recurrent:
     def __post_init__(self) -> None:
         _array(self, "bias", nodes=len(_array(self, "weights", nodes=None, inputs=None)))
 
-    def gives(self, size: int) -> int:
-        _fits(size, self.weights.shape[1] - len(self.weights))
-        return len(self.weights)
-
 
 @dataclass(frozen=True, eq=False)
 class Integrate:
     """Each value's sum since the sequence's start, in nats."""
-
-    def gives(self, size: int) -> int:
-        return size
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,10 +133,6 @@ class Align:
             raise InputError("moves must be square for each chain, with a way on from every state")
         object.__setattr__(self, "moves", moves)
 
-    def gives(self, size: int) -> int:
-        _fits(size, len(self.moves) * self.moves.shape[1])
-        return len(self.moves)
-
 
 @dataclass(frozen=True, eq=False)
 class Closeness:
@@ -180,11 +143,32 @@ class Closeness:
     def __post_init__(self) -> None:
         _positive(self, "nats")
 
-    def gives(self, size: int) -> int:
-        return size
-
 
 Layer = Dense | Apply | Window | Largest | Kernels | Recurrent | Integrate | Align | Closeness
+
+
+def output_size(layer: Layer, size: int) -> int:
+    """How many values a layer gives for `size` values. It is an `InputError` if it cannot take that many."""
+    match layer:
+        case Dense(matrix) | Kernels(matrix):
+            gives, takes = matrix.shape
+        case Recurrent(weights):
+            gives, takes = len(weights), weights.shape[1] - len(weights)
+        case Window():
+            gives, takes = len(layer.elements), len(layer.rest)
+        case Align(moves):
+            gives, takes = len(moves), len(moves) * moves.shape[1]
+        case Largest(group):
+            if size % group:
+                raise InputError(f"{size} values do not make groups of {group}")
+            return size // group
+        case Apply() | Integrate() | Closeness():
+            return size
+        case _:
+            assert_never(layer)
+    if size != takes:
+        raise InputError(f"it takes {takes} values, but is given {size}")
+    return gives
 
 
 def layer_name(layer: Layer) -> str:
@@ -226,8 +210,7 @@ class NeuralNet:
         size = len(_array(self, "low", inputs=None))
         if (self.low > _array(self, "high", inputs=size)).any():
             raise InputError("an input's low bound is above its high bound")
-        if self.frontend is not None and (given := self.frontend.gives) != (size, "features"):
-            raise InputError(f"the frontend gives {given[0]} {given[1]}, but the net takes {size} features")
+        check_frontend(self.frontend, size, "features")
         if self.parameter_kind is not None:
             object.__setattr__(self, "parameter_kind", plain_kind(self.parameter_kind))
         object.__setattr__(self, "layers", tuple(self.layers))
@@ -238,7 +221,7 @@ class NeuralNet:
             raise InputError("the net has no layers")
         for number, layer in enumerate(self.layers):
             with rules.about(f"layer {number}"):
-                size = layer.gives(size)
+                size = output_size(layer, size)
                 if isinstance(layer, Integrate) and number < len(self.layers) - 1:
                     raise InputError("sums over time have no bound, so they must be the last layer")
         if sum(isinstance(layer, Align) for layer in self.layers) > 1:

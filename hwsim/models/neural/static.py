@@ -20,7 +20,7 @@ from hwsim.models.neural.examples import Examples
 from hwsim.models.neural.layers import Apply, Dense, Kernels, Largest, Layer, nearness
 from hwsim.models.rules import Floats, Integers
 from hwsim.progress import task
-from hwsim.speech import fit_codebook
+from hwsim.speech.quantisers import cell_sums, fit_codebook
 
 #: Up to this many patterns, a quasi-Newton method over all of them beats stochastic steps.
 _FULL_BATCH_PATTERNS = 5000
@@ -31,9 +31,8 @@ _MOST_PATTERNS = 20_000
 def _sample(examples: Examples, rng: np.random.Generator) -> tuple[Floats, Integers]:
     """At most `_MOST_PATTERNS` frames and their classes, and also one of each class, however rare."""
     targets = examples.frame_targets
-    rows = np.union1d(
-        rng.permutation(len(targets))[:_MOST_PATTERNS], np.unique(targets, return_index=True)[1]
-    )
+    one_of_each = np.unique(targets, return_index=True)[1]
+    rows = np.union1d(rng.permutation(len(targets))[:_MOST_PATTERNS], one_of_each)
     return examples.X[rows], targets[rows]
 
 
@@ -66,11 +65,8 @@ def fit_perceptron(
     solver = _solver(len(X), epochs, rng)
     penalty = 0.3 if solver["solver"] == "lbfgs" else 0.01
     net = fit_quietly(MLPClassifier((nodes,), activation="tanh", alpha=penalty, **solver), X, targets)
-    return (
-        Dense(net.coefs_[0].T, net.intercepts_[0]),
-        Apply("tanh"),
-        per_class(net.coefs_[1].T, net.intercepts_[1]),
-    )
+    hidden, output = zip((weights.T for weights in net.coefs_), net.intercepts_, strict=True)
+    return Dense(*hidden), Apply("tanh"), per_class(*output)
 
 
 def perceptron(
@@ -105,9 +101,8 @@ def _self_organise(X: Floats, nodes: int, iterations: int) -> Floats:
     apart = cdist(grid, grid, "sqeuclidean")
     for radius in np.geomspace(max(nodes / rows / 3, 0.5), 0.5, iterations):
         won = cdist(X, codewords, "sqeuclidean").argmin(axis=1)
-        sums = np.stack([np.bincount(won, column, nodes) for column in X.T], axis=1)
         pull = np.exp(-apart / (2 * radius**2)) + 1e-12
-        codewords = pull @ sums / (pull @ np.bincount(won, minlength=nodes))[:, None]
+        codewords = pull @ cell_sums(X, won, nodes) / (pull @ np.bincount(won, minlength=nodes))[:, None]
     return codewords
 
 
@@ -141,8 +136,8 @@ def map_classifier(
     return [near, Apply("softmax"), _least_squares(shares, targets, examples.classes, 0.1)]
 
 
-def radial_basis(examples: Examples, rng: np.random.Generator, nodes: int = 40) -> list[Layer]:
-    """Section 5.2: kernels at the centres that k-means finds, and output weights by least squares."""
+def rbf(examples: Examples, rng: np.random.Generator, nodes: int = 40) -> list[Layer]:
+    """Section 5.2: radial basis functions at the centres that k-means finds, and output weights by least squares."""
     X, targets = _sample(examples, rng)
     centres = fit_codebook(X, nodes, int(rng.integers(2**31)))
     kernels = Kernels(centres, _spacing(X, centres))

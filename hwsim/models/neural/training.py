@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -14,40 +13,22 @@ from hwsim.models import rules
 from hwsim.models.neural.examples import Examples
 from hwsim.models.neural.layers import Dense, Integrate, Layer, NeuralNet, input_bounds
 from hwsim.models.training import checked_frames, label_members
-from hwsim.options import refusing_unknown
+from hwsim.options import refuse_unknown, refusing_unknown
 from hwsim.speech import Frontend
 
-#: Each kind's module and trainer. They are imported when used, because scikit-learn takes a second to load.
-_TRAINERS = {
-    "perceptron": ("static", "perceptron"),
-    "autoassociative": ("static", "autoassociative"),
-    "feature-map": ("static", "feature_map"),
-    "map-classifier": ("static", "map_classifier"),
-    "lvq": ("static", "lvq"),
-    "rbf": ("static", "radial_basis"),
-    "time-delay": ("dynamic", "time_delay"),
-    "time-delay-lvq": ("dynamic", "time_delay_lvq"),
-    "recurrent": ("dynamic", "recurrent"),
-    "hybrid": ("hybrids", "hybrid"),
-    "dtw": ("hybrids", "time_warping"),
-    "second-stage": ("hybrids", "second_stage"),
+#: Each module has a trainer named after each of its kinds. It is imported when used, because scikit-learn takes
+#: a second to load.
+_FAMILIES = {
+    "static": ("perceptron", "autoassociative", "feature-map", "map-classifier", "lvq", "rbf"),
+    "dynamic": ("time-delay", "time-delay-lvq", "recurrent"),
+    "hybrids": ("hybrid", "dtw", "second-stage"),
 }
-KINDS = tuple(_TRAINERS)
-STATIC_KINDS = tuple(kind for kind, (family, _) in _TRAINERS.items() if family == "static")
+_MODULES = {kind: f"hwsim.models.neural.{family}" for family, kinds in _FAMILIES.items() for kind in kinds}
+KINDS, STATIC_KINDS = tuple(_MODULES), _FAMILIES["static"]
 _UNLABELLED = ("autoassociative", "feature-map")
 _LIMITS = {"nodes": 1024, "states": 64, "iterations": 10_000}
 MAX_CLASSES = 1024
 MAX_SCORES = 2**16
-
-
-def _options(kind: str, trainer: Callable[..., Any], given: dict[str, int | None]) -> dict[str, int]:
-    options = {name: rules.check_count(value, name) for name, value in given.items() if value is not None}
-    known = list(inspect.signature(trainer).parameters)[2:]
-    for name, value in options.items():
-        if name not in known:
-            raise InputError(f"{name} does not apply to kind {kind!r}, which takes {', '.join(known)}")
-        rules.check_limit(value, _LIMITS[name], name)
-    return options
 
 
 def _classes(kind: str, labels: Any, sequences: int) -> tuple[tuple[str, ...], rules.Integers]:
@@ -84,11 +65,11 @@ def train(
     """
     from threadpoolctl import threadpool_limits
 
-    if kind not in KINDS:
-        raise InputError(f"kind is {kind!r}; choose from {', '.join(KINDS)}")
-    family, name = _TRAINERS[kind]
-    trainer = getattr(import_module(f"hwsim.models.neural.{family}"), name)
-    options = _options(kind, trainer, {"nodes": nodes, "states": states, "iterations": iterations})
+    rules.one_of("kind", kind, *KINDS)
+    trainer = getattr(import_module(_MODULES[kind]), kind.replace("-", "_"))
+    given = {"nodes": nodes, "states": states, "iterations": iterations}
+    options = {k: rules.check_count(v, k, limit=_LIMITS[k]) for k, v in given.items() if v is not None}
+    refuse_unknown(options, list(inspect.signature(trainer).parameters)[2:], f"kind {kind!r}")
     X = checked_frames(X)
     if X.shape[1] == 1 and X.dtype.kind != "f":
         raise InputError(
@@ -121,7 +102,7 @@ def train(
         layers[-1] = Dense(last.weights * spread[:, None], last.bias * spread + centre)
     elif kind == "feature-map":
         names = tuple(map(str, range(len(last.bias))))
-    elif family == "static" and frontend is not None:
+    elif kind in STATIC_KINDS and frontend is not None:
         layers.append(Integrate())
     if frontend is None:
         layers.insert(0, Dense(np.diag(1 / spread), -centre / spread))
