@@ -8,6 +8,7 @@ from pathlib import Path
 from hwsim.demos import digits, kehagias, vowel
 from hwsim.errors import InputError
 from hwsim.files import write_whole
+from hwsim.models.rules import one_of
 
 __all__ = ["DEMOS", "run_demo"]
 
@@ -16,8 +17,7 @@ DEMOS = {"vowel": vowel.run, "kehagias": kehagias.run, "digits": digits.run}
 
 def run_demo(name: str, data: str | os.PathLike[str] | None, folder: str | os.PathLike[str]) -> bool:
     """Run a demo on a folder of data or, with None, on synthetic data. True if every cross-check passed."""
-    if name not in DEMOS:
-        raise InputError(f"there is no demo {name!r}; there are {', '.join(DEMOS)}")
+    one_of("the demo", name, *DEMOS)
     if data is not None and not Path(data).is_dir():
         raise InputError(f"{data}: a demo's data must be a folder, and this is not one")
     _claim(Path(folder), data)
@@ -29,10 +29,7 @@ def _claim(folder: Path, data: str | os.PathLike[str] | None) -> None:
     if data is not None and folder.resolve().is_relative_to(Path(data).resolve()):
         raise InputError(f"{folder} would be read as part of the data, {data}; name a folder outside it")
     mark = folder / ".hwsim-demo"
-    if (
-        not (mark.exists() or folder.parent.name == "hwsim-demo")
-        and folder.is_dir()
-        and any(folder.iterdir())
-    ):
+    ours = mark.exists() or folder.parent.name == "hwsim-demo"
+    if not ours and folder.is_dir() and any(folder.iterdir()):
         raise InputError(f"{folder} holds files that no demo wrote; name a new or an empty folder")
     write_whole(mark, "")

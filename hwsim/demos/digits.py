@@ -6,19 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from hwsim import networks
-from hwsim.bundle import export
-from hwsim.crosscheck import check
-from hwsim.demos.messages import folder_name, say, say_files, say_outcome
+from hwsim import check, design_for, export, networks, plot_check, simulator, train
+from hwsim.demos.messages import conclude, folder_name, say
 from hwsim.demos.word_figures import plot_confusion, plot_trellis
-from hwsim.design import as_design, design_for
+from hwsim.design import as_design
 from hwsim.errors import InputError
 from hwsim.io import Dataset, load_data, load_training_data, save_models
-from hwsim.models import ModelSet, train
-from hwsim.report.traces import plot_check
-from hwsim.simulate import simulator
+from hwsim.models import ModelSet
 from hwsim.speech import synthetic
 
 STATES = 8
@@ -34,9 +30,8 @@ def run(data: Path | None, folder: Path) -> bool:
         synthetic.write_words(data / "train", TRAINING_TAKES, seed=0)
         synthetic.write_words(data / "test", TEST_TAKES, seed=1)
     training, test = _read(data)
-    models = train(
-        training.X, training.lengths, training.labels, "gaussian", states=STATES, frontend=training.frontend
-    )
+    models = train(training, kind="gaussian", states=STATES)
+    assert isinstance(models, ModelSet)
     save_models(models, folder / "model.json")
     say(
         f"Data: {source}.",
@@ -53,23 +48,18 @@ def run(data: Path | None, folder: Path) -> bool:
     heard = heard[np.cumsum(test.lengths) - 1]
     plot_confusion(folder / "confusion.png", source, models.names, spoken, heard)
     typical = np.argsort(test.lengths, kind="stable")[len(spoken) // 2]
-    _trellis(folder / "trellis.png", source, models, _chosen(test, np.arange(len(spoken)) == typical))
-    bench = _chosen(
-        test, np.isin(np.arange(len(spoken)), np.linspace(0, len(spoken) - 1, BENCH_UTTERANCES, dtype=int))
-    )
+    _trellis(folder / "trellis.png", source, models, _chosen(test, typical))
+    bench = _chosen(test, np.linspace(0, len(spoken) - 1, BENCH_UTTERANCES, dtype=int))
     export(design, folder / "verilog", bench, check=False)
-    say_files(
-        folder,
-        {
-            "confusion.png": "what the RTL took each word for",
-            "trellis.png": "one utterance's scores, back-pointers and best path, from the RTL",
-            "rtl.png": "RTL over float, with the error",
-            "model.json": "the word models and their front end, for any hwsim command",
-            "verilog/": "top.v, folded, and its bench: iverilog -g2012 -o tb top.v top_tb.v && vvp tb",
-            **files,
-        },
-    )
-    return say_outcome(result.passed, ["rtl"])
+    files = {
+        "confusion.png": "what the RTL took each word for",
+        "trellis.png": "one utterance's scores, back-pointers and best path, from the RTL",
+        "rtl.png": "RTL over float, with the error",
+        "model.json": "the word models and their front end, for any hwsim command",
+        "verilog/": "top.v, folded, and its bench: iverilog -g2012 -o tb top.v top_tb.v && vvp tb",
+        **files,
+    }
+    return conclude(folder, files, result.passed, ["rtl"])
 
 
 def _read(folder: Path) -> tuple[Dataset, Dataset]:
@@ -88,16 +78,17 @@ def _read(folder: Path) -> tuple[Dataset, Dataset]:
             raise InputError(f"{folder}: the word {unknown[0]!r} is in test/, but not in train/")
         return training, test
     labels = np.array(training.labels)
-    held_out = np.zeros(len(labels), bool)
+    held_out: list[int] = []
     for word in sorted(words):
         takes = np.flatnonzero(labels == word)
         if len(takes) < 2:
             raise InputError(f"{folder}: the word {word!r} has one recording; training and testing need two")
-        held_out[takes[::HELD_OUT]] = True
-    return _chosen(training, ~held_out), _chosen(training, held_out)
+        held_out.extend(takes[::HELD_OUT])
+    return _chosen(training, np.delete(np.arange(len(labels)), held_out)), _chosen(training, held_out)
 
 
-def _chosen(data: Dataset, wanted: NDArray[np.bool_]) -> Dataset:
+def _chosen(data: Dataset, numbers: ArrayLike) -> Dataset:
+    wanted = np.isin(np.arange(len(data.lengths)), numbers)
     labels, names = (tuple(np.array(texts)[wanted].tolist()) for texts in (data.labels, data.names))
     X = data.X[np.repeat(wanted, data.lengths)]
     return replace(data, X=X, lengths=data.lengths[wanted], labels=labels, names=names)
@@ -109,13 +100,8 @@ def _trellis(path: Path, source: str, models: ModelSet, utterance: Dataset) -> N
     net = replace(net, outputs={**net.outputs, "nodes": net.signals["state"].wire})
     assert net.traceback
     found = simulator(net, "rtl").run(utterance.X)
-    came_from = net.traceback.sources[np.arange(len(net.traceback.sources)), found["pointers"]]
-    plot_trellis(
-        path,
-        f"{utterance.names[0]} ({source})",
-        models.names,
-        found["nodes"].reshape(-1, len(models), STATES),
-        net.traceback.labels[came_from].reshape(-1, len(models), STATES),
-        int(found["winner"][-1]),
-        found["path"],
-    )
+    pointed_at = net.traceback.sources[np.arange(len(net.traceback.sources)), found["pointers"]]
+    shape = -1, len(models), STATES
+    scores, came_from = found["nodes"].reshape(shape), net.traceback.labels[pointed_at].reshape(shape)
+    title = f"{utterance.names[0]} ({source})"
+    plot_trellis(path, title, models.names, scores, came_from, int(found["winner"][-1]), found["path"])

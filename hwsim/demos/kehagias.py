@@ -6,41 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
-from hwsim import networks
-from hwsim.crosscheck import Result, check
+from hwsim import check, networks, simulator
+from hwsim.crosscheck import Result
 from hwsim.demos import waveform_figures as figures
-from hwsim.demos.messages import available_backends, say, say_files, say_outcome
-from hwsim.demos.waveforms import find_vowels, levels_of, traces_of, train_srns
+from hwsim.demos.messages import available_backends, conclude, say
+from hwsim.demos.waveforms import find_vowels, joined, levels_of, traces_of, train_srns
 from hwsim.files import write_whole
 from hwsim.io import save_models
 from hwsim.netlist import Netlist
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Ints
 from hwsim.report.figures import NAMES
-from hwsim.simulate import simulator
 
 STATES = 12
 FORGETTING = 1e-4
 SURE = 0.99
 #: Transistors are slow to simulate, so they run only this far past a start or a switch.
 ANALOG_SAMPLES = 45
-
-
-class Bench:
-    """Runs experiments on every back end, and keeps their cross-checks."""
-
-    def __init__(self) -> None:
-        self.backends = available_backends()
-        self.checks: list[tuple[str, Result]] = []
-
-    def run(self, title: str, net: Netlist, X: Ints, output: str, analog_samples: int) -> dict[str, Array]:
-        """One output, by back end."""
-        traces = {"float": simulator(net).run(X)[output]}
-        for backend in self.backends:
-            result = check(net, X[:analog_samples] if backend == "spice" else X, backends=[backend])
-            self.checks.append((title, result))
-            traces |= traces_of(result, output, traces["float"])
-        return traces
 
 
 def run(data: Path | None, folder: Path) -> bool:
@@ -51,7 +33,17 @@ def run(data: Path | None, folder: Path) -> bool:
         f"Data: {vowels[0].source} and {vowels[1].source}, in {levels_of(vowels)} levels.",
         f"Trained an SRN of {STATES} states on each. All that follows is simulated, on unseen samples.",
     )
-    bench, files = Bench(), {}
+    backends, files, names = available_backends(), {}, models.names
+    checks: list[tuple[str, Result]] = []
+
+    def experiment(title: str, net: Netlist, X: Ints, output: str, analog_samples: int) -> dict[str, Array]:
+        """One output, by back end. The cross-checks are kept."""
+        traces = {"float": simulator(net).run(X)[output]}
+        for backend in backends:
+            result = check(net, X[:analog_samples] if backend == "spice" else X, backends=[backend])
+            checks.append((title, result))
+            traces |= traces_of(result, output, traces["float"])
+        return traces
 
     def sheet(number: int, title: str) -> tuple[Path, str]:
         files[f"figure-{number}.png"] = title
@@ -60,47 +52,38 @@ def run(data: Path | None, folder: Path) -> bool:
     for i, vowel in enumerate(vowels):
         X, name = vowel.unseen, f"[{vowel.name}]"
         figures.plot_waveform(*sheet(1 + i, f"Quantised waveform of {name}"), [vowel])
-        predictor = networks.predictor(models[models.names.index(vowel.name)])
-        guesses = bench.run(f"predicting {name}", predictor, X, "prediction", ANALOG_SAMPLES)
+        predictor = networks.predictor(models[names.index(vowel.name)])
+        guesses = experiment(f"predicting {name}", predictor, X, "prediction", ANALOG_SAMPLES)
         figures.plot_prediction(*sheet(3 + i, f"Predicted and actual waveform of {name}"), vowel, guesses)
         right = {backend: _share_right(found[: len(X) - 1], X[1:]) for backend, found in guesses.items()}
         baseline = f"repeating the last sample {np.mean(X[:-1] == X[1:]):.1%}"
         say(f"Next sample of {name} predicted right: {_by_backend(right)}; {baseline}")
 
     for i, vowel in enumerate(vowels):
-        name, own = f"[{vowel.name}]", models.names.index(vowel.name)
-        found = bench.run(
-            f"classifying {name}", networks.classifier(models), vowel.unseen, "posterior", ANALOG_SAMPLES
-        )
-        figures.plot_posteriors(*sheet(5 + i, f"Posteriors, given {name}"), [vowel], models.names, found)
+        name, own, classifier = f"[{vowel.name}]", names.index(vowel.name), networks.classifier(models)
+        found = experiment(f"classifying {name}", classifier, vowel.unseen, "posterior", ANALOG_SAMPLES)
+        figures.plot_posteriors(*sheet(5 + i, f"Posteriors, given {name}"), [vowel], names, found)
         needed = {backend: _samples_until_sure(posterior[:, own]) for backend, posterior in found.items()}
         say(f"Samples of {name} until its posterior reaches {SURE}: {_by_backend(needed)}")
 
-    parts = vowels * 2
-    found = bench.run(
-        "classifying the composite",
-        networks.classifier(models, forgetting=FORGETTING),
-        np.concatenate([part.unseen for part in parts]),
-        "posterior",
-        len(parts[0].unseen) + min(ANALOG_SAMPLES, len(parts[1].unseen)),
-    )
+    parts, classifier = vowels * 2, networks.classifier(models, forgetting=FORGETTING)
+    past_the_switch = len(parts[0].unseen) + min(ANALOG_SAMPLES, len(parts[1].unseen))
+    found = experiment("classifying the composite", classifier, joined(parts), "posterior", past_the_switch)
     title = f"with forgetting (ε = {FORGETTING:g})"
     figures.plot_waveform(*sheet(7, "Composite waveform"), parts)
     figures.plot_posteriors_over_waveform(
-        *sheet(8, f"Posterior over the composite waveform, {title}"), parts, models.names, found
+        *sheet(8, f"Posterior over the composite waveform, {title}"), parts, names, found
     )
-    figures.plot_posteriors(
-        *sheet(9, f"Posteriors, given the composite, {title}"), parts, models.names, found
-    )
-    truth = np.concatenate([np.full(len(part.unseen), models.names.index(part.name)) for part in parts])
+    figures.plot_posteriors(*sheet(9, f"Posteriors, given the composite, {title}"), parts, names, found)
+    truth = np.concatenate([np.full(len(part.unseen), names.index(part.name)) for part in parts])
     right = {backend: _share_right(posterior.argmax(axis=1), truth) for backend, posterior in found.items()}
     say(f"Samples of the composite classified right, with forgetting: {_by_backend(right)}")
 
-    write_whole(folder / "checks.txt", "".join(f"{title}\n{result}\n\n" for title, result in bench.checks))
-    say("Cross-checks:", *(_verdict(title, result) for title, result in bench.checks))
+    write_whole(folder / "checks.txt", "".join(f"{title}\n{result}\n\n" for title, result in checks))
+    say("Cross-checks:", *(_verdict(title, result) for title, result in checks))
     others = {"checks.txt": "every cross-check in full", "model.json": "the two SRNs"}
-    say_files(folder, dict(sorted(files.items())) | others)
-    return say_outcome(all(result.passed for _, result in bench.checks), bench.backends)
+    passed = all(result.passed for _, result in checks)
+    return conclude(folder, dict(sorted(files.items())) | others, passed, backends)
 
 
 def _by_backend(values: dict[str, str]) -> str:

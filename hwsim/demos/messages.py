@@ -14,12 +14,10 @@ def say(*lines: object) -> None:
     print(*lines, sep="\n", end="\n\n", flush=True)
 
 
-def say_files(folder: Path, files: Mapping[str, str]) -> None:
+def conclude(folder: Path, files: Mapping[str, str], passed: bool, backends: list[str]) -> bool:
+    """List the files, each with what it holds, and give the outcome."""
     width = max(map(len, files))
     say(f"In {folder}:", *(f"  {name:{width}}  {what}" for name, what in files.items()))
-
-
-def say_outcome(passed: bool, backends: list[str]) -> bool:
     print(f"{'PASSED' if passed else 'FAILED'}: {' and '.join(backends)} against float")
     return passed
 

@@ -5,19 +5,13 @@ from __future__ import annotations
 import math
 from pathlib import Path
 
-from hwsim.bundle import export
-from hwsim.crosscheck import check
-from hwsim.demos.messages import available_backends, say, say_files, say_outcome
+from hwsim import check, design_for, draw, export, plot_check, review, simulator
+from hwsim.demos.messages import available_backends, conclude, say
 from hwsim.demos.waveform_figures import plot_prediction
 from hwsim.demos.waveforms import find_vowels, levels_of, traces_of, train_srns
-from hwsim.design import design_for
 from hwsim.files import write_whole
 from hwsim.io import save_models
-from hwsim.report.drawing import draw
 from hwsim.report.figures import NAMES
-from hwsim.report.page import review
-from hwsim.report.traces import plot_check
-from hwsim.simulate import simulator
 
 STATES = 12
 
@@ -46,17 +40,14 @@ def run(data: Path | None, folder: Path) -> bool:
     # The transistors' run is in the cache by now, so the page can have all of it.
     caption = f"Tuned and checked on unseen samples of {vowel.source}"
     reviewed = review(design, folder / "report", X, analog_seconds=math.inf, caption=caption)
-    say_files(
-        folder,
-        {
-            **{f"{backend}.png": f"{NAMES[backend]} over float, with the error" for backend in backends},
-            "prediction.png": "the predicted and the actual waveform",
-            "netlist.svg": "the netlist, with each unit's fixed-point format",
-            "model.json": "the model, for any hwsim command",
-            "unseen.txt": "the data, likewise",
-            "verilog/": "top.v and its bench: iverilog -g2012 -o tb top.v top_tb.v && vvp tb",
-            "spice/": "the transistors and their stimulus: ngspice -b top.cir",
-            "report/": "the fewest bits, their area, and digital beside analog: open report.html",
-        },
-    )
-    return say_outcome(result.passed and reviewed.check.passed, backends)
+    files = {
+        **{f"{backend}.png": f"{NAMES[backend]} over float, with the error" for backend in backends},
+        "prediction.png": "the predicted and the actual waveform",
+        "netlist.svg": "the netlist, with each unit's fixed-point format",
+        "model.json": "the model, for any hwsim command",
+        "unseen.txt": "the data, likewise",
+        "verilog/": "top.v and its bench: iverilog -g2012 -o tb top.v top_tb.v && vvp tb",
+        "spice/": "the transistors and their stimulus: ngspice -b top.cir",
+        "report/": "the fewest bits, their area, and digital beside analog: open report.html",
+    }
+    return conclude(folder, files, result.passed and reviewed.check.passed, backends)

@@ -12,9 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from hwsim.demos.waveforms import Vowel
+from hwsim.demos.waveforms import Vowel, joined
 from hwsim.netlist.batch import Array
-from hwsim.netlist.wire import Ints
 from hwsim.report.figures import COLOURS, NAMES, figure
 
 Traces = Mapping[str, Array]
@@ -26,7 +25,6 @@ _LINES: dict[str, dict[str, Any]] = {
     "spice": {"color": COLOURS["spice"], "linewidth": 2, "dashes": (2.2, 1.6)},
 }
 _WAVE = "#007555"
-_LEVEL = "amplitude, quantiser level"
 
 
 def plot_waveform(path: Path, title: str, parts: Sequence[Vowel]) -> None:
@@ -101,22 +99,16 @@ def _sheet(path: Path, title: str, parts: Sequence[Vowel], height: float) -> Ite
         yield made
 
 
-def _joined(parts: Sequence[Vowel]) -> Ints:
-    return np.concatenate([part.unseen for part in parts])
-
-
 def _waveform(axes: Axes, parts: Sequence[Vowel], **style: Any) -> None:
-    axes.plot(_joined(parts), drawstyle="steps-mid", **style)
-    axes.set_ylabel(_LEVEL)
+    axes.plot(joined(parts), drawstyle="steps-mid", **style)
+    axes.set_ylabel("amplitude, quantiser level")
     axes.margins(y=0.1)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def _posterior(axes: Axes, parts: Sequence[Vowel], names: Sequence[str], model: int, traces: Traces) -> None:
-    ends = np.cumsum([len(part.unseen) for part in parts])
     for backend, trace in traces.items():
-        label = _name(backend, trace, ends[-1])
-        axes.plot(trace[:, model], label=label, **_LINES[backend])
+        axes.plot(trace[:, model], label=_name(backend, trace, len(joined(parts))), **_LINES[backend])
     axes.set(ylim=(-0.05, 1.05), ylabel=f"posterior of [{names[model]}],\nprobability")
 
 
@@ -145,11 +137,6 @@ def _captions(axes: Axes, side: str, places: Any, texts: Sequence[str]) -> None:
 
 def _legend(axes: Axes, of: Axes | None = None) -> None:
     """Below the axes, at a fixed distance in points whatever their height."""
-    axes.legend(
-        *(of or axes).get_legend_handles_labels(),
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        borderaxespad=3.6,
-        ncols=4,
-        fontsize=8.5,
-    )
+    handles, labels = (of or axes).get_legend_handles_labels()
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.6}
+    axes.legend(handles, labels, ncols=4, fontsize=8.5, **place)

@@ -45,10 +45,8 @@ class Vowel:
 def find_vowels(data: Path | None, count: int) -> list[Vowel]:
     """Synthetic vowels, a folder's NAME-train.txt and NAME-test.txt, or the steadiest of its recordings."""
     if data is None:
-        return [
-            _quantised(name, f"synthetic vowel [{name}]", synthetic.vowel(name, STRETCH))
-            for name in ("ah", "ou")[:count]
-        ]
+        names = ("ah", "ou")[:count]
+        return [_quantised(n, f"synthetic vowel [{n}]", synthetic.vowel(n, STRETCH)) for n in names]
     if ready := sorted(data.glob("?*-train.txt")):
         vowels = [_from_symbols(path) for path in ready[:count]]
     else:
@@ -59,6 +57,10 @@ def find_vowels(data: Path | None, count: int) -> list[Vowel]:
             f"{1000 * STRETCH // RATE} ms, or a NAME-train.txt and a NAME-test.txt; {len(vowels)} did"
         )
     return sorted(vowels, key=lambda vowel: vowel.name)
+
+
+def joined(vowels: Sequence[Vowel]) -> Ints:
+    return np.concatenate([vowel.unseen for vowel in vowels])
 
 
 def levels_of(vowels: Sequence[Vowel]) -> int:

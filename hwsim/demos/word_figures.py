@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 
 from hwsim.netlist.wire import Floats, Ints
@@ -22,11 +23,9 @@ def plot_confusion(path: Path, source: str, names: Sequence[str], spoken: Ints, 
         image = axes.imshow(counts, cmap="Blues", vmin=0)
         made.colorbar(image, label="utterances", shrink=0.8, ticks=MaxNLocator(integer=True))
         for row, column in np.argwhere(counts):
-            dark = counts[row, column] > counts.max() / 2
-            colour = "white" if dark else "black" if row == column else COLOURS["spice"]
-            axes.text(
-                column, row, str(counts[row, column]), ha="center", va="center", color=colour, weight="bold"
-            )
+            count = counts[row, column]
+            colour = "white" if count > counts.max() / 2 else "black" if row == column else COLOURS["spice"]
+            axes.text(column, row, str(count), ha="center", va="center", color=colour, weight="bold")
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
         axes.set_xticks(range(len(names)), names, **slant)  # type: ignore[arg-type]
         axes.set_yticks(range(len(names)), names)
@@ -50,27 +49,18 @@ def plot_trellis(
     with figure(path, 10, 7) as made:
         made.suptitle(f"The Viterbi net's trellis in RTL, simulated, for {source}", fontsize=12)
         top, bottom = made.subplots(2, sharex=True, height_ratios=(5, 3))
-        image = top.imshow(
-            behind.T,
-            cmap="Blues",
-            vmin=min(-20, np.median(behind[np.isfinite(behind)])),
-            vmax=0,
-            origin="lower",
-            aspect="auto",
-            interpolation="none",
-        )
+        shades = Normalize(min(-20, np.median(behind[np.isfinite(behind)])), 0)
+        image = top.imshow(behind.T, "Blues", shades, origin="lower", aspect="auto", interpolation="none")
         made.colorbar(image, ax=top, label="score, nats from the frame's best", extend="min", pad=0.015)
         top.plot(winner * size + states, color=COLOURS["spice"], linewidth=1.6)
         top.hlines(np.arange(1, words) * size - 0.5, -0.5, frames - 0.5, color="#888888", linewidth=0.5)
         top.set_yticks((np.arange(words) + 0.5) * size - 0.5, names)
         top.set(title="Every node's score", ylabel=f"word, and its {size} states upwards")
 
-        edges = [
-            [(t - 1, came_from[t - 1, winner, j]), (t, j)] for t, j in zip(time, state, strict=True) if t
-        ]
-        bottom.add_collection(
-            LineCollection(edges, colors=COLOURS["float"], linewidths=1, label="back-pointer")
-        )
+        before = came_from[:, winner]
+        edges = [[(t - 1, before[t - 1, j]), (t, j)] for t, j in zip(time, state, strict=True) if t]
+        pointers = LineCollection(edges, colors=COLOURS["float"], linewidths=1, label="back-pointer")
+        bottom.add_collection(pointers)
         bottom.plot(time, state, "o", color=COLOURS["rtl"], markersize=3, label="reachable node")
         bottom.plot(states, "o-", color=COLOURS["spice"], linewidth=2, markersize=4.5, label="best path")
         bottom.set(title=f"The winner, “{names[winner]}”", xlabel="time, frames of 10 ms", ylabel="state")

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import matplotlib as mpl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from hwsim.files import replacing
 
@@ -41,3 +43,17 @@ def figure(path: str | os.PathLike[str], width: float, height: float) -> Iterato
         yield made
         with replacing(path) as scratch:
             made.savefig(scratch, metadata={"Software": None} if scratch.suffix == ".png" else None)
+
+
+def logarithmic(axes: Axes, which: str) -> None:
+    """Give the `x` or the `y` axis a log scale, labelled in plain numbers."""
+    axes.set(**{f"{which}scale": "log"})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_formatter(lambda value, _: f"{value:g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
+def count_along_x(axes: Axes, label: str, most_steps: int) -> None:
+    axes.set_xlabel(label)
+    axes.xaxis.set_major_locator(MaxNLocator(most_steps, integer=True))
+    axes.xaxis.set_major_formatter(lambda value, _: f"{value:,.0f}")

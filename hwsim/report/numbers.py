@@ -74,18 +74,15 @@ def numbers(review: Review, caption: str) -> dict[str, Any]:
             }
             for unit in review.check.net.units
         ],
-        "analog": _analog(review.analog, design.exported)
-        if isinstance(review.analog, AnalogSide)
-        else review.analog,
+        "analog": _analog(review.analog, design.exported),
     }
 
 
 def state_bits(datapath: Datapath) -> int:
     """The widest value that is carried between frames; without delays, the widest signal."""
     units = [unit for unit in datapath.net.units if unit.signals[0].kind is not Kind.TOTAL]
-    return max(
-        datapath.formats[unit.name].bits for unit in [u for u in units if isinstance(u, Delay)] or units
-    )
+    carried = [unit for unit in units if isinstance(unit, Delay)]
+    return max(datapath.formats[unit.name].bits for unit in carried or units)
 
 
 def weight_bits(datapath: Datapath) -> int | None:
@@ -107,7 +104,9 @@ def _step(step: Step, outputs: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _analog(side: AnalogSide, outputs: Sequence[str]) -> dict[str, Any]:
+def _analog(side: AnalogSide | str, outputs: Sequence[str]) -> dict[str, Any] | str:
+    if isinstance(side, str):
+        return side
     return {
         "check": side.check.to_json(),
         "error_share": plain(side.error),

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from numpy.typing import ArrayLike
 
 from hwsim.design import Source, as_design
@@ -61,15 +61,12 @@ def review(
         InputError, ToolError: As those calls do, or a file of the user's is in the way.
     """
     design, options = as_design(source), from_keywords(AnalogOptions, analog)
-    batch, target = (
-        bind(design.pruned_net(), X, lengths, U, labels),
-        target or ("ice40-up5k" if route else None),
-    )
+    batch = bind(design.pruned_net(), X, lengths, U, labels)
+    target = target or ("ice40-up5k" if route else None)
     found = gather_review(design, batch, max_drop, target, route, analog_seconds, options)
     mark = "report.design.json", rb'\{\s*"format": "hwsim-design"'
-    return replace(
-        found, files=write_bundle(folder, _files(found, caption), ".report.manifest.json", mark=mark)
-    )
+    files = write_bundle(folder, _files(found, caption), ".report.manifest.json", mark=mark)
+    return replace(found, files=files)
 
 
 def _files(review: Review, caption: str) -> dict[str, str | bytes]:
@@ -87,34 +84,31 @@ def _files(review: Review, caption: str) -> dict[str, str | bytes]:
     verdicts = review.check.backends["rtl"]
     content = {
         "numbers": found,
-        "passed": verdicts.passed,
         "headline": headline(found, verdicts),
         "verdicts": verdict_rows(verdicts),
         "charts": Pictures({f"{against}.png": f"The search, against {against}" for against in AXES}),
         "sections": list(sections(review, found, list(pictures))),
     }
 
-    def render(name: str) -> str:
-        templates = Environment(
-            loader=PackageLoader("hwsim.report", ""),
-            undefined=StrictUndefined,
-            autoescape=name.endswith(".html"),
-            trim_blocks=True,
-            keep_trailing_newline=True,
-        )
-        templates.filters["embedded"] = lambda file: (
-            f"data:{mimetypes.guess_type(file)[0]};base64,{base64.b64encode(pictures[file]).decode()}"
-        )
-        templates.filters["md"] = _markdown_text
-        templates.tests["table"] = lambda part: isinstance(part, Table)
-        return templates.get_template(f"{name}.j2").render(content)
-
-    texts = {name: render(name) for name in ("report.html", "report.md")}
-    texts |= {
+    templates = Environment(
+        loader=PackageLoader("hwsim.report", ""),
+        undefined=StrictUndefined,
+        autoescape=select_autoescape(["html.j2"]),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["embedded"] = lambda file: (
+        f"data:{mimetypes.guess_type(file)[0]};base64,{base64.b64encode(pictures[file]).decode()}"
+    )
+    templates.filters["md"] = _markdown_text
+    templates.tests["table"] = lambda part: isinstance(part, Table)
+    return {
+        "report.html": templates.get_template("report.html.j2").render(content),
+        "report.md": templates.get_template("report.md.j2").render(content),
         "report.json": json.dumps(found, indent=1, allow_nan=False) + "\n",
         "report.design.json": design_text(review.design),
+        **pictures,
     }
-    return {**texts, **pictures}
 
 
 def _markdown_text(text: str) -> str:

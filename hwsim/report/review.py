@@ -80,10 +80,8 @@ def gather_review(
 
     datapath, sample = design.pruned_datapath(), _start(batch, BLAMED_STEPS)
     found = IntegerModel(datapath).trace(sample, datapath.signals).values
-    worst = {
-        unit: float(shares.max())
-        for unit, shares in own_errors(result.net, found, sample, FIXED_POINT).items()
-    }
+    shares = own_errors(result.net, found, sample, FIXED_POINT)
+    worst = {unit: float(own.max()) for unit, own in shares.items()}
     synthesis = synthesise(design, target, route=route) if target else None
     side = _analog(design, tuning, batch, analog_seconds, analog)
     return Review(design, tuned, tuning, result, seen_ranges(datapath, batch), worst, synthesis, side)
@@ -111,9 +109,8 @@ def _analog(
         if options != DEFAULTS:
             raise
         return f"This network has no analog form: {refusal}."
-    steps = next(
-        (n for n in range(min(batch.lengths[0], 2000), 0, -1) if chip.likely_seconds(n) <= seconds), 0
-    )
+    longest = min(batch.lengths[0], 2000)
+    steps = next((n for n in range(longest, 0, -1) if chip.likely_seconds(n) <= seconds), 0)
     if steps < min(LEAST_ANALOG_FRAMES * net.period, batch.lengths[0]):
         count = chip.facts["transistors"]
         return f"Its {count:,} transistors are too many to simulate in {seconds:g} s; raise --analog-seconds."
@@ -121,8 +118,7 @@ def _analog(
     result = check(design, sample, backends="spice", **vars(options))
     error = result.backends["spice"].within_budget.worst_share
     judge = Judge(net, sample, Terms(ANALOG), cautious=False)
-    errors = [
-        (step, judge(step.datapath.pruned(design.outputs)).harm) for step in (*tuning.steps, *tuning.too_far)
-    ]
+    tried = *tuning.steps, *tuning.too_far
+    errors = [(step, judge(step.datapath.pruned(design.outputs)).harm) for step in tried]
     equal = [pair for pair in errors if pair[1] <= error] or errors[:1]
     return AnalogSide(result, error, *min(equal, key=lambda pair: pair[0].area.cost))

@@ -6,16 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hwsim.crosscheck import Verdicts
-from hwsim.crosscheck.summary import (
-    accuracy_text,
-    budget_text,
-    changes_text,
-    counted,
-    error_text,
-    impossible_text,
-    mark,
-)
+from hwsim.crosscheck import summary
+from hwsim.crosscheck.summary import counted, mark
+from hwsim.crosscheck.verdicts import Decisions, Verdicts
 from hwsim.report.review import AnalogSide, Review
 
 LISTED_CHANGES = 200
@@ -25,7 +18,7 @@ DIGITAL_LEAVES_OUT = "power and energy; routing and the clock tree; pads; the fr
 @dataclass(frozen=True)
 class Table:
     head: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[object]]
 
 
 @dataclass(frozen=True)
@@ -36,40 +29,39 @@ class Pictures:
     wide: bool = False
 
 
+Parts = Sequence[str | Table | Pictures]
+
+
 @dataclass(frozen=True)
 class Section:
     title: str
-    parts: Sequence[str | Table | Pictures]
+    parts: Parts
 
 
 def headline(found: Mapping[str, Any], verdicts: Verdicts) -> list[tuple[str, str]]:
     """The few figures that answer the question, each with what it is."""
     design, area = found["design"], found["area"]
     synthesis = area["synthesis"] or {}
-    bits = f"{design['state_bits']}" + (f" / {design['weight_bits']}" if design["weight_bits"] else "")
-    figures = [(bits, "bits per state" + (" / per weight" if design["weight_bits"] else ""))]
-    figures.append(
-        (
-            f"{area['luts']:,}",
-            f"LUT4s on {synthesis['target'] if 'fpga' in synthesis else 'iCE40'}, {area['basis']}",
-        )
-    )
+    state, weight = design["state_bits"], design["weight_bits"]
+    target = synthesis["target"] if "fpga" in synthesis else "iCE40"
+    figures = [
+        (f"{state} / {weight}", "bits per state / per weight") if weight else (str(state), "bits per state"),
+        (f"{area['luts']:,}", f"LUT4s on {target}, {area['basis']}"),
+    ]
     if "fpga" in synthesis:
         total, fits = synthesis["fpga"]["total"], "fits" if synthesis["fpga"]["fits"] else "does not fit"
         figures.append((f"{total['rams']} / {total['dsps']}", f"RAM blocks / DSPs, synthesised; {fits}"))
     elif area["estimated_ram_bits"]:
         figures.append((f"{area['estimated_ram_bits'] / 1024:,.1f}", "kbit of RAM, estimated"))
     if "gates" in synthesis:
-        figures.append(
-            (f"{synthesis['gates']['total']['gate_equivalents']:,.0f}", "gate equivalents, synthesised")
-        )
+        gates = synthesis["gates"]["total"]["gate_equivalents"]
+        figures.append((f"{gates:,.0f}", "gate equivalents, synthesised"))
     if "routing" in synthesis:
         figures.append((f"{synthesis['routing']['megahertz']:.1f}", "MHz, routed"))
     figures.append((f"{verdicts.facts['clocks per frame']:,}", "clocks per frame, simulated"))
     if accuracy := verdicts.decisions.accuracy:
-        figures.append(
-            (f"{accuracy.hardware:.1%}", f"right in RTL, simulated; float {accuracy.reference:.1%}")
-        )
+        words = f"right in RTL, simulated; float {accuracy.reference:.1%}"
+        figures.append((f"{accuracy.hardware:.1%}", words))
     return figures
 
 
@@ -78,50 +70,43 @@ def verdict_rows(verdicts: Verdicts) -> list[tuple[str, str, str]]:
     assert verdicts.exact
     exact, close, decided = verdicts.exact, verdicts.within_budget, verdicts.decisions
     differ = f"{exact.different:,} of {exact.compared:,} values differ"
-    errors = "; ".join(f"{output.output} {error_text(output)}" for output in close.outputs)
+    errors = "; ".join(f"{output.output} {summary.error_text(output)}" for output in close.outputs)
+    worst = errors or "no output is a number"
     return [
         (mark(exact.passed), "RTL equals the integer model", differ),
-        (
-            mark(close.passed),
-            "Within its budget of float",
-            f"worst errors: {errors or 'no output is a number'}",
-        ),
-        (mark(decided.passed), "Decisions", changes_text(decided)),
+        (mark(close.passed), "Within its budget of float", f"worst errors: {worst}"),
+        (mark(decided.passed), "Decisions", summary.changes_text(decided)),
     ]
 
 
 def sections(review: Review, found: Mapping[str, Any], files: Sequence[str]) -> Iterator[Section]:
     verdicts, search = review.check.backends["rtl"], found["search"]
     frames, sequences = counted(review.check.frames, "frame"), counted(review.check.sequences, "sequence")
+    given = "" if review.tuned else " The design under review is the one given, which need not be its choice."
     method = [
         f"The search tried {counted(search['designs_tried'], 'design')} in the integer model, on three quarters of "
-        f"the data, for the cheapest within {search['goal']}; the charts show its steps on that part."
-        + (
-            "" if review.tuned else " The design under review is the one given, which need not be its choice."
-        ),
+        f"the data, for the cheapest within {search['goal']}; the charts show its steps on that part.{given}",
         f"The verdicts are from {found['check']['on']}: {frames} in {sequences}. "
-        f"The budget was fixed before that run: {budget_text(verdicts.within_budget.budget)}.",
+        f"The budget was fixed before that run: {summary.budget_text(verdicts.within_budget.budget)}.",
     ]
     if verdicts.decisions.accuracy:
-        method.append(f"The {accuracy_text(verdicts.decisions.accuracy)}.")
-    if search["rejected_on_held_back_data"]:
-        method.append(
-            f"{counted(search['rejected_on_held_back_data'], 'cheaper design')} failed on the data held back first."
-        )
+        method.append(f"The {summary.accuracy_text(verdicts.decisions.accuracy)}.")
+    if rejected := search["rejected_on_held_back_data"]:
+        method.append(f"{counted(rejected, 'cheaper design')} failed on the data held back first.")
     if verdicts.impossible:
-        method.append(impossible_text(verdicts.impossible))
+        method.append(summary.impossible_text(verdicts.impossible))
     if verdicts.first_divergence:
         method.append(f"First divergence: {verdicts.first_divergence}.")
     yield Section("Method", method)
     yield Section("Netlist", [Pictures({"netlist.svg": "The netlist, with each unit's format"}, wide=True)])
-    yield _units(found)
-    yield _changes(verdicts)
+    yield Section("Units", _units(found))
+    yield Section("Changed decisions", _changes(verdicts.decisions))
     if "rtl.png" in files:
         yield Section("Traces", [Pictures({"rtl.png": "RTL over float, with the error below"}, wide=True)])
-    yield _beside(review.analog, found, files)
+    yield Section("Digital beside analog", _digital_beside_analog(review.analog, found, files))
 
 
-def _units(found: Mapping[str, Any]) -> Section:
+def _units(found: Mapping[str, Any]) -> Parts:
     def cells(unit: Mapping[str, Any]) -> dict[str, str]:
         error, luts = unit["own_error_share"], unit["luts"]
         return {
@@ -147,44 +132,23 @@ def _units(found: Mapping[str, Any]) -> Section:
         notes.append(
             f"Running totals provably do not overflow in a sequence of up to {counted(steps, 'step')}."
         )
-    return Section("Units", [Table(list(rows[0]), [list(row.values()) for row in rows]), *notes])
+    return [Table(list(rows[0]), [list(row.values()) for row in rows]), *notes]
 
 
-def _changes(verdicts: Verdicts) -> Section:
-    changes = verdicts.decisions.changes
-    if not changes:
-        return Section(
-            "Changed decisions", [f"None of the {verdicts.decisions.count:,} decisions differs from float's."]
-        )
+def _changes(decisions: Decisions) -> Parts:
+    if not (changes := decisions.changes):
+        return [f"None of the {decisions.count:,} decisions differs from float's."]
     rows = [
-        [
-            str(c.sequence),
-            str(c.frame),
-            c.output,
-            c.expected,
-            c.found,
-            f"{c.gap:.3g}",
-            "yes" if c.near_tie else "no",
-        ]
+        [c.sequence, c.frame, c.output, c.expected, c.found, f"{c.gap:.3g}", "yes" if c.near_tie else "no"]
         for c in changes[:LISTED_CHANGES]
     ]
     more = [f"report.json lists all {len(changes):,}."] if len(changes) > LISTED_CHANGES else []
-    return Section(
-        "Changed decisions",
-        [
-            Table(
-                ["Sequence", "Frame", "Output", "Float", "RTL", "Float's gap", "A near tie"],
-                rows,
-            ),
-            *more,
-        ],
-    )
+    return [Table(["Sequence", "Frame", "Output", "Float", "RTL", "Float's gap", "A near tie"], rows), *more]
 
 
-def _beside(side: AnalogSide | str, found: Mapping[str, Any], files: Sequence[str]) -> Section:
-    title = "Digital beside analog"
+def _digital_beside_analog(side: AnalogSide | str, found: Mapping[str, Any], files: Sequence[str]) -> Parts:
     if isinstance(side, str):
-        return Section(title, [side])
+        return [side]
     verdicts, digital = side.check.backends["spice"], found["analog"]["digital_at_equal_error"]
     facts = verdicts.facts
     ram = f" and {digital['estimated_ram_bits']:,} bits of RAM" if digital["estimated_ram_bits"] else ""
@@ -211,9 +175,5 @@ def _beside(side: AnalogSide | str, found: Mapping[str, Any], files: Sequence[st
         "cheapest of the search's that errs no more there than the transistors. Mismatch usually dominates an "
         "analog design's error, and this run has none."
     )
-    picture = (
-        [Pictures({"spice.png": "Transistors over float, with the error below"}, wide=True)]
-        if "spice.png" in files
-        else []
-    )
-    return Section(title, [words, Table(["", "Digital", "Analog"], rows), *picture])
+    picture = Pictures({"spice.png": "Transistors over float, with the error below"}, wide=True)
+    return [words, Table(["", "Digital", "Analog"], rows), *([picture] if "spice.png" in files else [])]

@@ -8,18 +8,19 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from hwsim.budget import WINDOW_NATS
 from hwsim.crosscheck.result import Result
 from hwsim.crosscheck.verdicts import Closeness, Verdicts
 from hwsim.netlist import Kind
-from hwsim.report.figures import COLOURS, NAMES, figure
+from hwsim.options import refusing_unknown
+from hwsim.report.figures import COLOURS, NAMES, count_along_x, figure, logarithmic
 
 MOST_FRAMES, MOST_LINES, MOST_OUTPUTS = 80, 3, 4
 _UNITS = {Kind.PROB.value: "probability", Kind.REAL.value: "value", "path": "state"}
 
 
+@refusing_unknown
 def plot_check(result: Result, folder: str | os.PathLike[str], caption: str = "") -> list[Path]:
     """One PNG for each back end, named after it. Each output is shown around its worst error."""
     paths = []
@@ -39,9 +40,8 @@ def _plot(result: Result, verdicts: Verdicts, path: Path, caption: str) -> None:
         for output, top, bottom in zip(outputs, *axes, strict=True):
             _column(output, top, bottom, colour)
         outcome = "passed" if verdicts.passed else "FAILED"
-        made.suptitle(
-            f"{result.network}: {name} over float, simulated; {outcome}" + (f"\n{caption}" if caption else "")
-        )
+        title = f"{result.network}: {name} over float, simulated; {outcome}"
+        made.suptitle(f"{title}\n{caption}" if caption else title)
         handles = [
             Line2D([], [], label="float", color=COLOURS["float"], linewidth=3),
             Line2D([], [], label=name, color=colour, linewidth=1),
@@ -61,9 +61,8 @@ def _column(output: Closeness, top: Axes, bottom: Axes, colour: str) -> None:
     if relative:
         with np.errstate(invalid="ignore"):
             expected, found = (x - x.max(axis=1, keepdims=True) for x in (expected, found))
-    shown = np.argsort(
-        -np.nan_to_num(expected, nan=-np.inf).clip(-2 * WINDOW_NATS).mean(axis=0), kind="stable"
-    )[:MOST_LINES]
+    means = np.nan_to_num(expected, nan=-np.inf).clip(-2 * WINDOW_NATS).mean(axis=0)
+    shown = np.argsort(-means, kind="stable")[:MOST_LINES]
     marker = "o" if len(frames) == 1 else None
     top.plot(frames, expected[:, shown], color=COLOURS["float"], linewidth=3, marker=marker, markersize=8)
     top.plot(frames, found[:, shown], color=colour, linewidth=0.8, marker=marker, markersize=3)
@@ -79,9 +78,6 @@ def _column(output: Closeness, top: Axes, bottom: Axes, colour: str) -> None:
     bottom.plot(frames, error.clip(least, 2 * reach), color=colour, linewidth=0.8, marker=marker)
     if output.allowed is not None:
         bottom.plot(frames, allowed, "k--", linewidth=1, marker=marker and "_")
-    bottom.set(yscale="log", ylim=(least, 3 * reach), xlabel=f"frame of sequence {output.sequence}")
-    bottom.set_ylabel(f"error, {'nats lost' if output.kind == 'path' else unit}")
-    bottom.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    bottom.yaxis.set_minor_formatter(NullFormatter())
-    bottom.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    bottom.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+    logarithmic(bottom, "y")
+    bottom.set(ylim=(least, 3 * reach), ylabel=f"error, {'nats lost' if output.kind == 'path' else unit}")
+    count_along_x(bottom, f"frame of sequence {output.sequence}", 5)

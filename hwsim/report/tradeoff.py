@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
-
-from hwsim.report.figures import COLOURS, figure
+from hwsim.report.figures import COLOURS, count_along_x, figure, logarithmic
 
 AXES = {"bits": ("state_bits", "bits per state value"), "area": ("estimated_luts", "iCE40 LUT4s, estimated")}
 
@@ -22,41 +20,26 @@ def plot_tradeoff(search: Mapping[str, Any], against: str, path: Path) -> None:
         # A cautious search counts its harm in halves of the budget.
         return 100 * step["accuracy"] if by_accuracy else min(max(float(step["harm"]) / 2, 1e-4), 100)
 
-    steps, too_far = search["steps"], [search["steps"][-1], *search["too_far"]]
+    def points(steps: Sequence[Mapping[str, Any]]) -> tuple[list[float], list[float]]:
+        return [step[key] for step in steps], list(map(height, steps))
+
+    steps = search["steps"]
+    dashed: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1}
     with figure(path, 4.6, 2.7) as made:
         axes = made.subplots()
-        axes.plot(
-            [s[key] for s in too_far],
-            [height(s) for s in too_far],
-            "x:",
-            color="#777777",
-            label="too few bits",
-        )
-        axes.plot(
-            [s[key] for s in steps],
-            [height(s) for s in steps],
-            ".-",
-            color=COLOURS["rtl"],
-            label="the search",
-        )
-        axes.plot(
-            steps[-1][key], height(steps[-1]), "o", color=COLOURS["spice"], markersize=8, label="its choice"
-        )
+        axes.plot(*points([steps[-1], *search["too_far"]]), "x:", color="#777777", label="too few bits")
+        axes.plot(*points(steps), ".-", color=COLOURS["rtl"], label="the search")
+        axes.plot(*points(steps[-1:]), "o", color=COLOURS["spice"], markersize=8, label="its choice")
         if by_accuracy:
             level = 100 * search["float_accuracy"]
             axes.axhline(level, color=COLOURS["float"], linewidth=3, zorder=0, label="float")
-            axes.axhline(
-                level - search["max_drop_points"], color="black", linestyle="--", linewidth=1, label="limit"
-            )
+            axes.axhline(level - search["max_drop_points"], label="limit", **dashed)
             room = max(3.0, 6 * search["max_drop_points"])
             axes.set_ylim(level - 1.5 * room, max(level, *map(height, steps)) + room / 5)
             axes.set_ylabel("accuracy, %, simulated")
         else:
-            axes.axhline(1, color="black", linestyle="--", linewidth=1, label="budget")
-            axes.set(yscale="log", ylabel="worst error, share of budget")
-            axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-            axes.yaxis.set_minor_formatter(NullFormatter())
-        axes.set_xlabel(label)
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+            axes.axhline(1, label="budget", **dashed)
+            axes.set_ylabel("worst error, share of budget")
+            logarithmic(axes, "y")
+        count_along_x(axes, label, 6)
         axes.legend(fontsize=8, ncols=2, loc="lower right" if by_accuracy else "upper right")
