@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from hwsim.design import Source, as_design
 from hwsim.fixed import Format
 from hwsim.netlist import Activation, Delay, Input, Kind, Netlist, Sum, Unit, Wire
 from hwsim.options import refusing_unknown
@@ -19,10 +20,11 @@ _FONT = {"fontname": "sans-serif", "fontsize": 11}
 
 
 @refusing_unknown
-def draw(net: Netlist, formats: Mapping[str, Format] | None = None) -> str:
+def draw(net: Source, formats: Mapping[str, Format] | None = None) -> str:
     """Units as boxes, with their sizes and any formats; wires coloured by what they hold."""
     from pygraphviz import AGraph
 
+    net = net if isinstance(net, Netlist) else as_design(net).pruned_net()
     graph = AGraph(directed=True, strict=False, rankdir="TB", nodesep=0.35, ranksep=0.3, **_FONT)
     graph.node_attr.update(_FONT, shape="box", style="rounded,filled", fillcolor="white", margin="0.2,0.06")
     graph.edge_attr.update(_FONT, fontsize=9, arrowsize=0.7)

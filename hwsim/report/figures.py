@@ -30,6 +30,8 @@ _STYLE = {
     "legend.frameon": False,
     "text.parse_math": False,  # users' names stay text
     "axes.formatter.use_mathtext": False,
+    "savefig.dpi": "figure",  # whatever the user's matplotlibrc says
+    "savefig.bbox": "standard",
     "svg.hashsalt": "hwsim",
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from hwsim.budget import ANALOG, FIXED_POINT, Terms
 from hwsim.crosscheck import Result, check
 from hwsim.crosscheck.blame import own_errors
+from hwsim.crosscheck.decisions import truth
 from hwsim.design import Design
 from hwsim.errors import InputError
 from hwsim.fixed import IntegerModel
@@ -74,7 +75,11 @@ def gather_review(
     if target:
         part_named(target)  # a misspelt part is refused before the long work
     tuned = not design.frozen
-    tuning = tune(design, batch, max_drop=design.max_drop if max_drop is None else max_drop)
+    if max_drop is not None and design.max_drop is not None:
+        design = replace(design, max_drop=max_drop)
+    if max_drop is None and truth(design.pruned_net(), batch):  # without labels there is no accuracy to hold
+        max_drop = design.max_drop
+    tuning = tune(design, batch, max_drop=max_drop)
     design = tuning.design if tuned else design
     result = tuning.confirmation if tuned else check(design, batch)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,23 +13,32 @@ from matplotlib.lines import Line2D
 from hwsim.budget import WINDOW_NATS
 from hwsim.crosscheck.result import Result
 from hwsim.crosscheck.verdicts import Closeness, Verdicts
+from hwsim.errors import InputError
 from hwsim.netlist import Kind
 from hwsim.options import refusing_unknown
 from hwsim.report.figures import COLOURS, NAMES, count_along_x, figure, logarithmic
 
 MOST_FRAMES, MOST_LINES, MOST_OUTPUTS = 80, 3, 4
 _UNITS = {Kind.PROB.value: "probability", Kind.REAL.value: "value", "path": "state"}
+#: How these plots start: a PNG that is 550 pixels high, at 110 dpi, and names no software.
+_OUR_HEADER = re.compile(rb"\x89PNG.{16}\0\0\x02\x26.{13}pHYs\0\0\x10\xeb", re.DOTALL)
 
 
 @refusing_unknown
 def plot_check(result: Result, folder: str | os.PathLike[str], caption: str = "") -> list[Path]:
-    """One PNG for each back end, named after it. Each output is shown around its worst error."""
-    paths = []
-    for backend, verdicts in result.backends.items():
-        if verdicts.within_budget.outputs:
-            paths.append(Path(folder) / f"{backend}.png")
-            _plot(result, verdicts, paths[-1], caption)
-    return paths
+    """One PNG for each back end, named after it. Each output is shown around its worst error.
+
+    It is an `InputError` if that would replace any other file than such a plot.
+    """
+    plots = {Path(folder, f"{v.backend}.png"): v for v in result.backends.values() if v.within_budget.outputs}
+    for path in plots:
+        if path.is_file() and not _OUR_HEADER.match(path.read_bytes()):
+            raise InputError(
+                f"will not replace {path}: it is not a plot of hwsim's; move it, or choose another folder"
+            )
+    for path, verdicts in plots.items():
+        _plot(result, verdicts, path, caption)
+    return list(plots)
 
 
 def _plot(result: Result, verdicts: Verdicts, path: Path, caption: str) -> None:
