@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from hwsim import progress, spice
 from hwsim.design import Design
@@ -87,9 +87,8 @@ class _Traced:
     def outputs(self, batch: Batch, threads: int | None) -> Trace:
         wires = self.net.outputs
         trace = self.model.trace(batch, sorted({name for wire in wires.values() for name in wire.sources}))
-        return replace(
-            trace, values={name: gather(self.net, wires[name], trace.values, batch.lengths) for name in wires}
-        )
+        values = {name: gather(self.net, wire, trace.values, batch.lengths) for name, wire in wires.items()}
+        return replace(trace, values=values)
 
     def observe(self, batch: Batch) -> Iterator[Observed]:
         trace = self.model.trace(batch, list(self.net.signals))
@@ -110,11 +109,8 @@ class _Fixed:
 
 class _Rtl:
     def __init__(self, design: Design, outputs: Sequence[str] | None, options: Options) -> None:
-        self.datapath, self.architecture, self.options = (
-            design.rtl_datapath(outputs),
-            design.architecture,
-            options,
-        )
+        self.datapath = design.rtl_datapath(outputs)
+        self.architecture, self.options = design.architecture, options
         self.compiled: RtlModel | None = None
 
     def _compile(self, probes: Sequence[str]) -> RtlModel:
@@ -139,9 +135,8 @@ class _Rtl:
 
         def observed(piece: Batch) -> Observed:
             codes, run = model.codes(piece, datapath.signals), rtl.run(piece)
-            return Observed(
-                piece, _Decoded(datapath, run.inside), codes.saturations, facts, (rtl, run, codes)
-            )
+            values = _Decoded(datapath, run.inside)
+            return Observed(piece, values, codes.saturations, facts, (rtl, run, codes))
 
         return map(observed, _pieces(datapath, batch, "Simulating the RTL and the integer model"))
 
@@ -180,8 +175,7 @@ def _traced(model: Callable[[Netlist, AnalogOptions], Tracer]) -> Maker:
     return make
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     family: Literal["float", "digital", "analog"]
     make: Maker
 

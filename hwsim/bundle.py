@@ -70,9 +70,8 @@ def export(
 
         top = design.top()
         files = verilog.sources(top, design.longest) | _vectors(design, top, batch, check)
-        return write_bundle(
-            folder, files | {"design.json": design_text(design)}, "manifest.json", _facts(top)
-        )
+        files["design.json"] = design_text(design)
+        return write_bundle(folder, files, "manifest.json", _facts(top))
     if to != "spice":
         raise InputError(f"cannot export to {to!r}; choose verilog or spice")
     if fold or reloadable:

@@ -15,7 +15,7 @@ from hwsim.backends import BACKENDS, Options
 from hwsim.design import Design, Source, as_design
 from hwsim.errors import InputError
 from hwsim.io.outputs import check_output
-from hwsim.netlist import Kind, Trace, bind
+from hwsim.netlist import Kind, bind
 from hwsim.netlist.batch import Array, Data, evidence, impossible_rows, rows_per_sequence
 from hwsim.netlist.paths import trace_states
 from hwsim.netlist.wire import Ints
@@ -34,7 +34,8 @@ class Outputs(Mapping[str, Array]):
 
     arrays: Mapping[str, Array]
     lengths: Ints
-    _flags: Callable[[], Trace] = field(repr=False)
+    overflow: NDArray[np.bool_]
+    _impossible: Callable[[], NDArray[np.bool_]] = field(repr=False)
     facts: Mapping[str, Any] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Array:
@@ -47,15 +48,8 @@ class Outputs(Mapping[str, Array]):
         return len(self.arrays)
 
     @cached_property
-    def overflow(self) -> NDArray[np.bool_]:
-        return self._or_never(self._flags().overflow)
-
-    @cached_property
     def impossible(self) -> NDArray[np.bool_]:
-        return self._or_never(self._flags().impossible)
-
-    def _or_never(self, flag: NDArray[np.bool_] | None) -> NDArray[np.bool_]:
-        return np.zeros(self.lengths.sum(), bool) if flag is None else flag
+        return self._impossible()
 
 
 class Simulator:
@@ -91,15 +85,17 @@ class Simulator:
             pointers = arrays[back.pointers].reshape(rows.sum(), -1)
             arrays[back.output] = back.labels[trace_states(back, pointers, arrays[back.last], rows)]
 
-        def flags() -> Trace:
-            if BACKENDS[self.backend].family == "digital":
-                return trace
-            # A circuit has no −∞, so for analog the host says what the model forbids.
-            return Trace(
-                {}, impossible_rows(net, Reference(net).trace(batch, evidence(net)).values, batch.lengths)
-            )
+        def or_never(flag: NDArray[np.bool_] | None) -> NDArray[np.bool_]:
+            return np.zeros(rows.sum(), bool) if flag is None else flag
 
-        return Outputs({name: arrays[name] for name in wanted}, rows, flags, trace.facts)
+        def impossible() -> NDArray[np.bool_]:
+            if BACKENDS[self.backend].family == "digital":
+                return or_never(trace.impossible)
+            # A circuit has no −∞, so for analog the host says what the model forbids.
+            return impossible_rows(net, Reference(net).trace(batch, evidence(net)).values, batch.lengths)
+
+        kept = {name: arrays[name] for name in wanted}
+        return Outputs(kept, rows, or_never(trace.overflow), impossible, trace.facts)
 
 
 def simulator(
@@ -160,7 +156,6 @@ def run(
 
         check_output(vcd, "a waveform")
         datapath = sim.design.rtl_datapath()
-        write_vcd(
-            datapath, sim.design.architecture, bind(datapath.net, X, lengths, U), vcd, sim.options.engine
-        )
+        batch = bind(datapath.net, X, lengths, U)
+        write_vcd(datapath, sim.design.architecture, batch, vcd, sim.options.engine)
     return sim.run(X, lengths, outputs, U=U)

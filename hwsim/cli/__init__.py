@@ -40,9 +40,8 @@ for command in (
 
 
 def main() -> None:
-    atexit.register(
-        gc.freeze
-    )  # collecting the libraries' objects on the way out would take a third of a second
+    # Collecting the libraries' objects on the way out would take a third of a second.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="hwsim")
     except HwsimError as error:

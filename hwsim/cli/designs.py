@@ -35,9 +35,8 @@ def run(
         check_output(vcd, "a waveform", source=source.source, data=data)
     design, given = source.with_data(data)
     wanted = None if output else design.exported
-    found = hwsim.run(
-        design, given, backend=backend, outputs=wanted, vcd=vcd, engine=engine, **analog.given()
-    )
+    options = {"outputs": wanted, "vcd": vcd, "engine": engine, **analog.given()}
+    found = hwsim.run(design, given, backend=backend, **options)
     if output:
         hwsim.save(found, output)
     print_run(design.net, given, found, backend)

@@ -141,20 +141,17 @@ def expanded(command: Callable[..., None]) -> Callable[..., None]:
     It runs with progress shown and, if it has a `scheduler`, on that cluster.
     """
     own = inspect.signature(command).parameters
-    groups = {
-        name: inspect.signature(own[name].annotation) for name, p in own.items() if is_dataclass(p.annotation)
-    }
+    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    parts = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)
     def wrapper(**given: Any) -> None:
         for name, group in groups.items():
-            given[name] = own[name].annotation(**{field: given.pop(field) for field in group.parameters})
+            given[name] = group(**{field: given.pop(field) for field in parts[name]})
         with progress.shown(), cluster(given.get("scheduler")):
             command(**given)
 
-    spread = [
-        q for name, p in own.items() for q in (groups[name].parameters.values() if name in groups else [p])
-    ]
+    spread = [q for name, p in own.items() for q in parts.get(name, {name: p}).values()]
     # A command's own options come before the shared ones in its help; arguments keep their order.
     spread.sort(key=lambda p: p.name not in own and p.default is not p.empty)
     wrapper.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in spread])  # type: ignore[attr-defined]

@@ -42,11 +42,10 @@ def print_run(net: Netlist, data: Dataset, found: Outputs, backend: str) -> None
             text += f" (impossible from frame {found.impossible[rows].argmax()}: no state explains it)"
         print(f"{name}: {text}")
     if decision and (right := truth(net, batch)):
-        share, baseline = right.share_right(decided), right.baseline_share
-        total = len(right.rows)
+        share, total = right.share_right(decided), len(right.rows)
         text = f"accuracy ({backend}, simulated): {share:.1%}, {round(share * total):,} of {total:,}"
-        if baseline is not None:
-            text += f"; repeating the last symbol: {baseline:.1%}"
+        if right.baseline is not None:
+            text += f"; repeating the last symbol: {np.mean(right.baseline == right.answers):.1%}"
         elif total < len(names):
             text += f"; left out: {counted(len(names) - total, 'sequence')} whose label names no model"
         print(text)
@@ -64,19 +63,15 @@ def print_run(net: Netlist, data: Dataset, found: Outputs, backend: str) -> None
 def print_formats(datapath: Datapath, batch: Batch | None = None) -> None:
     """Each signal and each parameter from a model; with data, also the range that it reached there."""
     seen = seen_ranges(datapath, batch) if batch else {}
-    rows = [
-        ["name", "values", "bits", "format", "proven range", "saturates", *["seen in the data"] * bool(seen)]
-    ]
+    rows = [["name", "values", "bits", "format", "proven range", "saturates", "seen in the data"]]
     for unit in datapath.net.units:
         signals = [signal.name for signal in unit.signals if signal.name in datapath.signals]
         for name in [*signals, *(name for name, p in unit.parameters.items() if p.learned and p.values.size)]:
             form, held = datapath.formats[name], datapath.bounds[0][name]
             saturates = datapath.saturation(name) if name == unit.name else ""
-            rows.append(
-                [printable(name), str(held.low.size), str(form.bits), str(form), str(held), saturates]
-            )
-            rows[-1] += [str(seen.get(name, ""))] * bool(seen)
-    print_table(rows)
+            cells = printable(name), held.low.size, form.bits, form, held, saturates, seen.get(name, "")
+            rows.append(list(map(str, cells)))
+    print_table(rows if seen else [row[:-1] for row in rows])
     if (steps := longest_safe(datapath)) is not None:
         print(f"Running totals provably do not overflow in a sequence of up to {steps:,} steps.")
 

@@ -52,11 +52,8 @@ def _sides(
     sides = [(s.kind, ideal[s.name], hardware[s.name]) for s in unit.signals if s.name in hardware]
     if isinstance(unit, Max) and last.name in hardware:  # a wrong index is as bad as the value that it picks
         x = gather(net, unit.x, hardware, batch.lengths)
-        sides[-1] = (
-            main.kind,
-            ideal[main.name],
-            np.take_along_axis(x, unit.starts[:-1] + hardware[last.name], axis=1),
-        )
+        picked = np.take_along_axis(x, unit.starts[:-1] + hardware[last.name], axis=1)
+        sides[-1] = main.kind, ideal[main.name], picked
     elif isinstance(unit, Normalize) and unit.free and len(sides) == 2:
         whole = np.add if main.kind is Kind.LOG else lambda value, scale: value * np.exp(scale)
         a, b = (whole(values[main.name], values[last.name][:, unit.group_of]) for values in (ideal, hardware))

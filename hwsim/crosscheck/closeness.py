@@ -100,11 +100,8 @@ def shortfall(net: Netlist, output: str, reference: Values, hardware: Values, le
         unit, wire = made
         x = gather(net, unit.x.every(wire.period // unit.x.period), reference, lengths)
         if isinstance(unit, Max):
-            places = (
-                unit.starts[wire.element] + gather(net, wire, values, lengths)
-                for values in (reference, hardware)
-            )
-            gap = distance(*(np.take_along_axis(x, at, axis=1) for at in places))
+            choices = (gather(net, wire, values, lengths) for values in (reference, hardware))
+            gap = distance(*(np.take_along_axis(x, unit.starts[wire.element] + i, axis=1) for i in choices))
         else:
             gap = np.abs(x[:, wire.element])
     return np.where(expected == found, 0.0, gap)
@@ -112,12 +109,8 @@ def shortfall(net: Netlist, output: str, reference: Values, hardware: Values, le
 
 def needed(net: Netlist) -> tuple[set[str], set[str]]:
     """The signals that verdicts 2 and 3 read: from hardware, and from float alone."""
-    made = [
-        found
-        for name, wire in net.outputs.items()
-        if wire.kind is Kind.INDEX and (found := chooser(net, name))
-    ]
+    indices = [name for name, wire in net.outputs.items() if wire.kind is Kind.INDEX]
+    made = [found for name in indices if (found := chooser(net, name))]
     wires = [*net.outputs.values(), *compared(net).values(), *(wire for _, wire in made)]
-    return {name for wire in wires for name in wire.sources}, {
-        name for unit, _ in made for name in unit.x.sources
-    }
+    candidates = {name for unit, _ in made for name in unit.x.sources}
+    return {name for wire in wires for name in wire.sources}, candidates

@@ -30,10 +30,6 @@ class Truth:
     def share_right(self, decided: Ints) -> float:
         return float(np.mean(decided.reshape(-1)[self.rows] == self.answers))
 
-    @property
-    def baseline_share(self) -> float | None:
-        return None if self.baseline is None else float(np.mean(self.baseline == self.answers))
-
 
 def truth(net: Netlist, batch: Batch) -> Truth | None:
     """A predictor's answers are the data itself. Labels are judged at each sequence's last frame.
@@ -42,9 +38,7 @@ def truth(net: Netlist, batch: Batch) -> Truth | None:
     """
     decision, rows = net.decision, rows_per_sequence(batch.lengths, net.period)
     found = None
-    symbols = [
-        unit.name for unit in net.inputs if unit.source == "X" and unit.kind is Kind.INDEX and not unit.ahead
-    ]
+    symbols = [u.name for u in net.inputs if u.source == "X" and u.kind is Kind.INDEX and not u.ahead]
     if decision and decision.ahead and symbols:
         at = np.flatnonzero(frame_numbers(rows) + decision.ahead < np.repeat(rows, rows))
         seen = batch.inputs[symbols[0]][:, 0]
@@ -116,9 +110,8 @@ def changed(
         labels = net.decision.labels if net.decision and net.decision.output == name else ()
         for i, element in np.argwhere(expected[at] != found[at]).tolist():
             row, gap = at[i], float(gaps[at[i], element])
-            was, became = (
-                labels[x[row, element]] if labels else str(x[row, element]) for x in (expected, found)
-            )
+            pair = expected[row, element], found[row, element]
+            was, became = (labels[n] if labels else str(n) for n in pair)
             place = int(sequence_of[row]), int(frame_of[row])
             changes.append(Change(name, element, *place, was, became, gap, bool(gap <= near[row])))
     return sorted(changes, key=lambda change: (change.sequence, change.frame))
@@ -165,6 +158,5 @@ def accuracy(net: Netlist, tallied: Ints) -> Accuracy | None:
     centre = (gained - lost) / pairs
     spread = 1.96 * math.sqrt(gained + lost + 1 - (gained - lost) ** 2 / pairs) / pairs
     interval = max(-1.0, centre - spread), min(1.0, centre + spread)
-    return Accuracy(
-        count, first / count, second / count, interval, baseline / count if net.decision.ahead else None
-    )
+    repeating = baseline / count if net.decision.ahead else None
+    return Accuracy(count, first / count, second / count, interval, repeating)

@@ -52,17 +52,8 @@ def exactness(
         "-inf" if x[row, element] == IMPOSSIBLE else int(x[row, element]) for x in (pair.found, pair.expected)
     )
     detail = f"{pair.signal}[{element}] has the code {found} in RTL, and {expected} in the integer model"
-    where = Divergence(
-        "rtl",
-        "exact",
-        pair.unit,
-        pair.signal,
-        piece.first + sequence,
-        piece.start // pair.period + frame,
-        cycle,
-        detail,
-    )
-    return Exactness(compared, different), where
+    place = piece.first + sequence, piece.start // pair.period + frame, cycle
+    return Exactness(compared, different), Divergence("rtl", "exact", pair.unit, pair.signal, *place, detail)
 
 
 def _pairs(datapath: Datapath, model: Codes, run: RtlRun, piece: Batch) -> Iterator[_Pair]:

@@ -44,9 +44,7 @@ def judge(backend: str, net: Netlist, batch: Batch, terms: Terms, pieces: Iterab
     for number, seen in enumerate(pieces):
         piece = seen.piece
         if not number and piece.lengths.sum() < batch.lengths.sum():
-            extremes = _extremes(
-                reference, batch, [name for name in wanted if net.signals[name].kind is Kind.REAL]
-            )
+            extremes = _extremes(reference, batch, wanted)
         expected = reference.trace(piece, wanted).values
         found = _complete(backend, seen.values, expected, signals)
         close = within_budget(net, expected, found, piece, terms, extremes).outputs
@@ -81,9 +79,8 @@ def judge(backend: str, net: Netlist, batch: Batch, terms: Terms, pieces: Iterab
 def _first_impossible(net: Netlist, values: Values, piece: Batch) -> Iterator[tuple[int, int]]:
     """Each sequence of a piece that has an impossible frame, with the first."""
     rows = rows_per_sequence(piece.lengths, net.period)
-    counts = np.add.reduceat(
-        impossible_rows(net, values, piece.lengths), np.cumsum(rows) - rows, dtype=np.int64
-    )
+    flags = impossible_rows(net, values, piece.lengths)
+    counts = np.add.reduceat(flags, np.cumsum(rows) - rows, dtype=np.int64)
     for i in np.flatnonzero(counts).tolist():
         yield piece.first + i, piece.start // net.period + int(rows[i] - counts[i])
 
@@ -91,6 +88,7 @@ def _first_impossible(net: Netlist, values: Values, piece: Batch) -> Iterator[tu
 def _extremes(reference: Reference, batch: Batch, signals: Sequence[str]) -> Values:
     """Each element's lowest and highest value in float over all the data: a signed real's budget depends on them."""
     found: dict[str, np.ndarray] = {}
+    signals = [name for name in signals if reference.net.signals[name].kind is Kind.REAL]
     size = sum(reference.net.signals[name].size for name in signals)
     for piece in batch.pieces(2**23 // size, cut_for(reference.net)) if signals else ():
         for name, values in reference.trace(piece, signals).values.items():

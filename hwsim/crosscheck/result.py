@@ -43,9 +43,8 @@ class Result:
         return {**plain(self), "first_divergence": plain(self.first_divergence)}
 
     def __str__(self) -> str:
-        lines = [
-            f"{self.network}: {counted(self.frames, 'frame')} in {counted(self.sequences, 'sequence')}, simulated"
-        ]
+        frames, sequences = counted(self.frames, "frame"), counted(self.sequences, "sequence")
+        lines = [f"{self.network}: {frames} in {sequences}, simulated"]
         if unknown := self.unknown_labels:
             left_out = counted(sum(unknown.values()), "sequence")
             lines.append(

@@ -20,11 +20,9 @@ def fact_lines(facts: Mapping[str, Any]) -> Iterator[str]:
     for name, value in facts.items():
         if isinstance(value, list | tuple):
             value = "; ".join(map(str, value))
-        yield (
-            f"{name.replace('_', ' ')}: {value:.4g}"
-            if isinstance(value, float)
-            else f"{name.replace('_', ' ')}: {value}"
-        )
+        elif isinstance(value, float):
+            value = f"{value:.4g}"
+        yield f"{name.replace('_', ' ')}: {value}"
 
 
 def mark(passed: bool | None) -> str:
@@ -65,9 +63,8 @@ def impossible_text(impossible: Mapping[int, int]) -> str:
 
 
 def error_text(output: Closeness) -> str:
-    return f"{output.error:.3g}" + (
-        ", not held" if output.allowed is None else f" of {output.allowed:.3g} allowed"
-    )
+    bound = ", not held" if output.allowed is None else f" of {output.allowed:.3g} allowed"
+    return f"{output.error:.3g}{bound}"
 
 
 def changes_text(verdict: Decisions) -> str:
@@ -77,11 +74,9 @@ def changes_text(verdict: Decisions) -> str:
     if not (allowance := verdict.allowance):
         return text
     text += f", and for a drop of {allowance.max_drop:g} points {counted(allowance.changes, 'other')}"
-    return (
-        f"{text}; net loss {verdict.accuracy.lost:,} of {allowance.lost:,} allowed"
-        if verdict.accuracy
-        else text
-    )
+    if verdict.accuracy:
+        text += f"; net loss {verdict.accuracy.lost:,} of {allowance.lost:,} allowed"
+    return text
 
 
 def _within(verdict: WithinBudget) -> Iterator[str]:

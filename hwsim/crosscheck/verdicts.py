@@ -80,16 +80,17 @@ class WithinBudget:
     outputs: tuple[Closeness, ...]
 
     @property
+    def held(self) -> list[Closeness]:
+        return [output for output in self.outputs if output.allowed is not None]
+
+    @property
     def passed(self) -> bool | None:
-        held = [output for output in self.outputs if output.allowed is not None]
-        return not any(output.rows_over for output in held) if held else None
+        return not any(output.rows_over for output in self.held) if self.held else None
 
     @property
     def worst_share(self) -> float:
         """The largest error of any output that is held, as a share of what is allowed."""
-        return max(
-            (float(o.deviation.share.max()) for o in self.outputs if o.allowed is not None), default=0.0
-        )
+        return max((float(output.deviation.share.max()) for output in self.held), default=0.0)
 
 
 @dataclass(frozen=True)
@@ -179,7 +180,5 @@ class Verdicts:
 
     @property
     def passed(self) -> bool:
-        given = [
-            v.passed for v in (self.exact, self.within_budget, self.decisions) if v and v.passed is not None
-        ]
-        return bool(given) and all(given)
+        outcomes = {self.exact and self.exact.passed, self.within_budget.passed, self.decisions.passed}
+        return True in outcomes and False not in outcomes

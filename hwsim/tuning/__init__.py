@@ -126,19 +126,16 @@ def _goal(net: Netlist, batch: Batch, asked: float | None) -> tuple[float | None
             "leave it out to tune to the error budget"
         )
     if right is None or (asked is None and right.baseline is not None):
-        return None, f"{budget}, since no label names a model" if unknown_labels(
-            net, batch.labels
-        ) else budget
+        why = ", since no label names a model" if unknown_labels(net, batch.labels) else ""
+        return None, budget + why
     drop = DEFAULT_MAX_DROP if asked is None else asked
     # With fewer answers, a design that loses more than is allowed could well lose none of them.
     least = math.ceil(-100 * math.log(1 - CONFIDENCE) / drop) if drop else math.inf
-    if len(right.rows) >= least:
-        return drop, f"a drop of at most {drop:g} points"
+    answers, goal = len(right.rows), f"a drop of at most {drop:g} points"
+    if answers >= least:
+        return drop, goal
     needs = f"needs at least {least:,} answers" if drop else "cannot be shown on any data"
-    return (
-        None,
-        f"{budget}, since a drop of at most {drop:g} points {needs}, and the data has {len(right.rows):,}",
-    )
+    return None, f"{budget}, since {goal} {needs}, and the data has {answers:,}"
 
 
 def _split(batch: Batch) -> tuple[Batch, Batch]:

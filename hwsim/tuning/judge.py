@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from hwsim.budget import Terms
 from hwsim.crosscheck.closeness import Values, compared, needed, within_budget
-from hwsim.crosscheck.decisions import changed, decisions, truth
+from hwsim.crosscheck.decisions import changed, decisions, tally, truth
 from hwsim.fixed import Datapath, IntegerModel
 from hwsim.netlist import Batch, Netlist, gather
 from hwsim.netlist.batch import Array
@@ -59,16 +59,14 @@ class Judge:
     def _decides_alike(self, values: Values) -> bool:
         changes = changed(self.net, self.reference, values, self.batch, self.terms)
         verdict = decisions(self.net, self.batch.lengths, self.terms, changes)
-        return verdict.unexcused <= (
-            self.terms.loss_rate * verdict.allowance.among if verdict.allowance else 0
-        )
+        among = verdict.allowance.among if verdict.allowance else 0
+        return verdict.unexcused <= self.terms.loss_rate * among
 
     def _keeps_accuracy(self, values: Values) -> bool:
         assert self.right
-        before, after = (self._answers(side) == self.right.answers for side in (self.reference, values))
-        lost, gained = int((before & ~after).sum()), int((~before & after).sum())
+        count, *_, lost, gained = tally(self.net, self.right, self.reference, values, self.batch).tolist()
         drop = lost - gained + 1.28 * math.sqrt(lost + gained) * self.cautious
-        return drop <= self.terms.loss_rate * len(before)
+        return drop <= self.terms.loss_rate * count
 
     def _drift(self, values: Values) -> float:
         """A smooth estimate of the answers that change, as a share of three times the allowance.

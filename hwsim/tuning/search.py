@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,19 +56,14 @@ class Search:
     def beyond(self, step: Step, count: int = 3) -> list[Step]:
         """What happens past a step if everything loses more bits, acceptable or not."""
         point, datapath, found = step.point, step.datapath, []
-        for _ in range(count):
-            everything = tuple(name for name in self.space.kinds if datapath.formats[name].bits > 2)
-            if not everything:
-                break
-            try:
-                point, datapath, area = self._built(
-                    self.space.moved(point, datapath, Move("coarsen", everything))
-                )
-            except InputError:
-                break
-            found.append(
-                Step("coarsen everything", point, datapath, area, self.judge(datapath.pruned(self.judged)))
-            )
+        with suppress(InputError):  # no bits are left
+            for _ in range(count):
+                if not (everything := tuple(n for n in self.space.kinds if datapath.formats[n].bits > 2)):
+                    break
+                point = self.space.moved(point, datapath, Move("coarsen", everything))
+                point, datapath, area = self._built(point)
+                score = self.judge(datapath.pruned(self.judged))
+                found.append(Step("coarsen everything", point, datapath, area, score))
         return found
 
     def _built(self, point: Point) -> tuple[Point, Datapath, Estimate]:
@@ -77,8 +73,8 @@ class Search:
     def _judged(self, candidates: Sequence[Candidate]) -> list[Step]:
         scores = spread(self.judge, [datapath.pruned(self.judged) for _, _, datapath, _ in candidates])
         steps = []
-        for (move, point, datapath, area), score in zip(candidates, scores, strict=True):
-            steps.append(Step(move, point, datapath, area, score))
+        for candidate, score in zip(candidates, scores, strict=True):
+            steps.append(Step(*candidate, score))
             self.tried += 1
             self._advance(1)
         return steps
@@ -113,9 +109,8 @@ class Search:
                 point, datapath, area = self._built(self.space.moved(here.point, here.datapath, move))
             except InputError:
                 continue
-            if datapath.formats != here.datapath.formats and not (
-                needs_saving and area.cost > here.area.cost - 1
-            ):
+            saves = area.cost <= here.area.cost - 1
+            if datapath.formats != here.datapath.formats and (saves or not needs_saving):
                 candidates[move] = str(move), point, datapath, area
         steps = self._judged(list(candidates.values()))
         return {move: step for move, step in zip(candidates, steps, strict=True) if step.score.acceptable}

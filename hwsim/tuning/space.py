@@ -39,9 +39,8 @@ class Move:
     names: tuple[str, ...]
 
     def __str__(self) -> str:
-        return (
-            f"{self.action}: {', '.join(self.names) if len(self.names) < 4 else f'{len(self.names)} formats'}"
-        )
+        what = ", ".join(self.names) if len(self.names) < 4 else f"{len(self.names)} formats"
+        return f"{self.action}: {what}"
 
 
 class Space:
@@ -60,9 +59,8 @@ class Space:
             kind = unit.signals[0].kind
             if kind is not Kind.INDEX and unit.name not in datapath.evidence:
                 learned = [name for name, p in unit.parameters.items() if p.learned and p.values.size]
-                self.kinds |= {unit.name: kind} | dict.fromkeys(
-                    [] if isinstance(unit, Delay) else learned, kind
-                )
+                names = [unit.name] if isinstance(unit, Delay) else [unit.name, *learned]
+                self.kinds |= dict.fromkeys(names, kind)
                 if isinstance(unit, Sum) and kind is not Kind.PROB and f"{unit.name}.weights" in learned:
                     self.kinds[f"{unit.name}.weights"] = Kind.REAL
         self.kinds = {name: kind for name, kind in self.kinds.items() if name not in design.formats}
@@ -102,15 +100,10 @@ class Space:
         match move.action:
             case "two bands" | "four bands":
                 # Scores now rise above 0, so the ranges that were cut to suit the old ones are restored.
-                signals = [
-                    name
-                    for name in point.formats
-                    if name in datapath.net.signals and self.kinds[name] is Kind.LOG
-                ]
                 restored = {
-                    s: with_fraction(self.defaults[s], point.formats[s].fraction)
-                    for s in signals
-                    if s != name
+                    other: with_fraction(self.defaults[other], cut.fraction)
+                    for other, cut in point.formats.items()
+                    if other != name and other in datapath.net.signals and self.kinds[other] is Kind.LOG
                 }
                 return Point(
                     {**point.formats, **restored}, {**point.coarse, name: int(move.action == "four bands")}
@@ -120,27 +113,23 @@ class Space:
                 finest = tuple(name for name in move.names if precision[name] == max(precision.values()))
                 return self.moved(point, datapath, Move("coarsen", finest))
             case "coarsen":
-                changed = {
-                    name: with_fraction(datapath.formats[name], datapath.formats[name].fraction - 1)
-                    for name in move.names
-                }
+                forms = {name: datapath.formats[name] for name in move.names}
+                changed = {name: with_fraction(form, form.fraction - 1) for name, form in forms.items()}
             case "drop":
                 changed = {name: Format(2, form.fraction - form.bits - 1, form.signed, form.infinite)}
             case "truncate":
                 changed = {name: replace(form, rounding="floor")}
             case _:
-                changed = {
-                    name: replace(form, bits=min(form.bits, fitted(form, datapath.bounds[0][name]).bits) - 1)
-                }
+                used = min(form.bits, fitted(form, datapath.bounds[0][name]).bits)
+                changed = {name: replace(form, bits=used - 1)}
                 if name in self.seen and not self._roomy(name, changed[name], point):
                     raise InputError("too little headroom")
         return Point({**point.formats, **changed}, point.coarse)
 
     def _roomy(self, name: str, form: Format, point: Point) -> bool:
         seen, step = self.seen[name], form.step / HEADROOM
-        if (
-            self.kinds[name] is Kind.LOG
-        ):  # a coarse normaliser moves all scores, so what was seen does not hold
+        if self.kinds[name] is Kind.LOG:
+            # A coarse normaliser moves all scores, so what was seen does not hold.
             return bool(point.coarse) or seen.high.max() <= form.high * step
         return bool(form.low * step <= seen.low.min() and seen.high.max() <= form.high * step)
 
@@ -153,23 +142,19 @@ class Space:
         formats = {**self.defaults, **point.formats}
         for name, bands in point.coarse.items():
             form = formats[name]
-            formats[self.bands[name]] = Format(
-                2, form.fraction - form.bits + 1 + bands, True, form.infinite, "floor"
-            )
+            fraction = form.fraction - form.bits + 1 + bands
+            formats[self.bands[name]] = Format(2, fraction, True, form.infinite, "floor")
         key = tuple((name, formats[name]) for unit in point.coarse for name in (unit, self.bands[unit]))
         if key not in self._lowered:
             self._lowered[key] = lower(self.design.net, {**self.design.formats, **dict(key)})
         lowered = self._lowered[key]
         for band in (self.bands[name] for name in point.coarse):
             formats |= dict.fromkeys(lowered.net.drivers[band].parameters, Format(1))
+        kept = {*self.design.formats, *point.coarse}
         for stage in lowered.net.stages:
             for unit in stage.units * (1 + stage.loop):
                 form = formats[unit.name]
-                if (
-                    unit.name in self.design.formats
-                    or unit.name in point.coarse
-                    or unit.signals[0].kind is Kind.INDEX
-                ):
+                if unit.name in kept or unit.signals[0].kind is Kind.INDEX:
                     continue
                 operands = [Format.common(formats[s] for s in wire.sources) for wire in unit.wires.values()]
                 how = recipe(unit, operands, [formats[name] for name in unit.parameters], form)
