@@ -44,7 +44,7 @@ def exactness(
             step = min((frame + 1) * pair.period, lengths[sequence])
             earliest.append((sequence, step, order, frame, row, element, pair))
     if not earliest:
-        return Exactness(compared, 0), None
+        return Exactness(compared, different), None
     sequence, step, _, frame, row, element, pair = min(earliest)
     step += piece.start - 1
     cycle = rtl.cycle(None, step) if pair.unit == PORT else rtl.cycle(pair.signal, step, element)
