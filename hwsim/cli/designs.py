@@ -33,6 +33,8 @@ def run(
         check_output(output, "a file of results", source=source.source, data=data)
     if vcd:
         check_output(vcd, "a waveform", source=source.source, data=data)
+        if output and output.resolve() == vcd.resolve():
+            raise hwsim.InputError(f"-o and --vcd both name {vcd}")
     design, given = source.with_data(data)
     wanted = None if output else design.exported
     options = {"outputs": wanted, "vcd": vcd, "engine": engine, **analog.given()}

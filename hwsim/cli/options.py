@@ -141,7 +141,7 @@ def expanded(command: Callable[..., None]) -> Callable[..., None]:
     It runs with progress shown and, if it has a `scheduler`, on that cluster.
     """
     own = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
     parts = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)

@@ -20,16 +20,14 @@ def run_demo(name: str, data: str | os.PathLike[str] | None, folder: str | os.Pa
     one_of("the demo", name, *DEMOS)
     if data is not None and not Path(data).is_dir():
         raise InputError(f"{data}: a demo's data must be a folder, and this is not one")
-    _claim(Path(folder), data)
-    return DEMOS[name](None if data is None else Path(data), Path(folder))
-
-
-def _claim(folder: Path, data: str | os.PathLike[str] | None) -> None:
-    """A demo replaces files freely, so its folder must be its own."""
-    if data is not None and folder.resolve().is_relative_to(Path(data).resolve()):
+    folder, data = Path(folder), None if data is None else Path(data)
+    if data and folder.resolve().is_relative_to(data.resolve()):
         raise InputError(f"{folder} would be read as part of the data, {data}; name a folder outside it")
-    mark = folder / ".hwsim-demo"
-    ours = mark.exists() or folder.parent.name == "hwsim-demo"
-    if not ours and folder.is_dir() and any(folder.iterdir()):
+    mark = folder / ".hwsim-demo"  # a demo replaces files freely, so its folder must be its own
+    if not mark.exists() and folder.parent.name != "hwsim-demo" and any(folder.glob("*")):
         raise InputError(f"{folder} holds files that no demo wrote; name a new or an empty folder")
-    write_whole(mark, "")
+    try:
+        return DEMOS[name](data, folder)
+    finally:
+        if folder.is_dir():
+            write_whole(mark, "")

@@ -112,8 +112,8 @@ def test_sequences_of_one_length_settle_a_free_one(tmp_path):
 def test_options_of_other_kinds_are_refused():
     np.savez("data.npz", X=clouds(6, 0)[0], lengths=[3, 3], labels=["a", "b"])
     train = "train", "data.npz", "-o", "m.json", "--kind"
-    assert "--mixtures does not apply" in refused(*train, "rbf", "--mixtures", 2)
-    assert "--nodes does not apply" in refused(*train, "gaussian", "--nodes", 2)
+    assert "kind 'rbf' has no option 'mixtures'" in refused(*train, "rbf", "--mixtures", 2)
+    assert "kind 'gaussian' has no option 'nodes'" in refused(*train, "gaussian", "--nodes", 2)
     assert "second-stage" in refused(*train, "boltzmann")
     assert "only to ONNX" in refused("run", save_models(trained("rbf"), "m.json"), "data.npz", "--frames", 3)
 

@@ -37,7 +37,7 @@ def short_vowels():
 def listed_files(text, folder):
     """The files that a demo says it left. They exist, and no picture is blank."""
     names = re.findall(r"^  (\S+)  ", text.split(f"In {folder}:\n")[1], re.M)
-    assert {name.rstrip("/") for name in names} == {path.name for path in Path(folder).iterdir()}
+    assert {name.rstrip("/") for name in names} == {path.name for path in Path(folder).glob("[!.]*")}
     assert all(imread(Path(folder, name)).std() > 0.05 for name in names if name.endswith(".png"))
     return names
 

@@ -74,11 +74,11 @@ def test_a_recogniser_with_ties_saturation_and_a_reload(tmp_path, simulate, fold
         and ((found["margin"] == 0) & (found["winner"] == 1)).any()
         and 2 not in found["winner"]
     )
-    hwsim.export(design, tmp_path, X, lengths)
+    hwsim.export(design, tmp_path, X, lengths, check=False)  # it is meant to saturate
     assert_passes(simulate(tmp_path))
 
     reloaded = with_models(design, word_models(seed=1))
-    export_weights(reloaded, tmp_path / "other", X, lengths)
+    export_weights(reloaded, tmp_path / "other", X, lengths, check=False)
     assert beats(tmp_path / "other/expected.hex") != beats(tmp_path / "expected.hex")
     assert_passes(
         shell(("vvp tb" if simulate is icarus else "obj_dir/Vtop_tb") + " +vectors=other +seed=5", tmp_path)
