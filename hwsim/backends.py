@@ -13,14 +13,12 @@ from hwsim.fixed import Codes, Datapath, IntegerModel, Saturations
 from hwsim.fixed.faults import with_flipped_bits
 from hwsim.netlist import Batch, Kind, Netlist, Trace, gather
 from hwsim.netlist.batch import Array
-from hwsim.options import from_keywords
+from hwsim.options import from_keywords, one_of
 from hwsim.reference import Reference
 from hwsim.spice.options import AnalogOptions
 
 if TYPE_CHECKING:
     from hwsim.rtl.model import RtlModel, RtlRun
-
-ENGINES = ("batchsim", "amaranth")
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,8 @@ class Options:
     ) -> Options:
         """Refuses an unknown back end, engine or option, and an option that none of these back ends would use."""
         for backend in backends:
-            if backend not in BACKENDS:
-                raise InputError(f"there is no back end {backend!r}; there are {', '.join(BACKENDS)}")
-        if engine not in ENGINES:
-            raise InputError(f"there is no RTL engine {engine!r}; there are {', '.join(ENGINES)}")
+            one_of("the back end", backend, *BACKENDS)
+        one_of("the RTL engine", engine, "batchsim", "amaranth")
         options = from_keywords(AnalogOptions, {"faults": faults, **analog})
         if analog and all(BACKENDS[backend].family != "analog" for backend in backends):
             raise InputError(

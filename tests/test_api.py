@@ -50,17 +50,23 @@ CALLS = {
     "load": (lambda at: [hwsim.save(MODELS, at / "m.json")], lambda models: models.names == MODELS.names),
     "load_data": (lambda at: [stored(at)], lambda data: np.array_equal(data.X, DATA.X)),
     "load_training_data": (lambda at: [stored(at), "discrete"], lambda data: data.labels == DATA.labels),
+    "montecarlo": (lambda _: [DESIGN, DATA], lambda study: len(study.lots[0].accuracies) == 3),
     "plot_check": (lambda at: [checked(), at], lambda files: names(files) == {"fixed.png"}),
     "review": (lambda at: [DESIGN, at, DATA], lambda review: "report.html" in names(review.files)),
     "run": (lambda _: [DESIGN, DATA], lambda outputs: np.array_equal(outputs.lengths, LENGTHS)),
     "save": (lambda at: [DESIGN, at / "d.json"], lambda path: hwsim.load(path).frozen),
     "simulator": (lambda _: [DESIGN], lambda simulator: len(simulator.run(DATA)["winner"]) == len(X)),
+    "sweep": (lambda _: ["sum"], lambda found: len(found.points) == 1),
     "synthesise": (lambda _: [DESIGN], lambda area: area.luts > 0),
     "train": (lambda _: [DATA], lambda models: set(models.names) == set(LABELS)),
     "tune": (lambda _: [DESIGN, DATA], lambda tuning: tuning.confirmation.passed and "has 8" in tuning.goal),
     "with_models": (lambda _: [RELOADABLE, MODELS], lambda design: design.reloadable),
 }
-QUICKLY = {"review": {"analog_seconds": 0}, "synthesise": {"estimate": True}}
+QUICKLY = {
+    "montecarlo": {"chips": 3, "sizes": [1]},
+    "review": {"analog_seconds": 0},
+    "synthesise": {"estimate": True},
+}
 
 
 def test_no_call_is_left_out():

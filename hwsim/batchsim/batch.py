@@ -17,7 +17,7 @@ from hwsim.batchsim.lower import graph_of
 from hwsim.batchsim.plan import make_plan
 from hwsim.errors import InputError
 from hwsim.jit.native import pick_isa
-from hwsim.options import refusing_unknown
+from hwsim.options import check_count, refusing_unknown
 
 
 @refusing_unknown
@@ -52,7 +52,7 @@ class BatchSimulator:
 
     def start(self, streams: int) -> State:
         """Streams just out of reset. Each `run` that is given this state carries on from the last."""
-        return State(self, kernel.whole_number(streams, "streams", 0))
+        return State(self, check_count(streams, "streams", 0))
 
     @refusing_unknown
     def run(
@@ -146,7 +146,7 @@ def _common_shape(arrays: Mapping[str, np.ndarray], shape: tuple[int, int] | Non
     if shape is not None:
         if np.shape(shape) != (2,):
             raise InputError(f"shape must be (cycles, streams), not {shape!r}")
-        shapes["shape"] = tuple(kernel.whole_number(size, "each size in shape", 0) for size in shape)
+        shapes["shape"] = tuple(check_count(size, "each size in shape", 0) for size in shape)
     if not shapes:
         raise InputError("give at least one input, or shape=(cycles, streams)")
     (first, (cycles, streams)), *others = shapes.items()

@@ -11,9 +11,9 @@ import numpy as np
 from amaranth.hdl import Value
 
 from hwsim.batchsim.graph import span
-from hwsim.batchsim.kernel import State, check_state, thread_count, whole_number
+from hwsim.batchsim.kernel import State, check_state, thread_count
 from hwsim.errors import InputError, ToolError
-from hwsim.options import refusing_unknown
+from hwsim.options import check_count, refusing_unknown
 
 
 @refusing_unknown
@@ -57,7 +57,7 @@ class HandshakeSimulator(ABC):
 
     def start(self, streams: int) -> State:
         """Streams just out of reset. Each `run` that is given this state carries on from the last."""
-        return State(self, whole_number(streams, "streams", 0))
+        return State(self, check_count(streams, "streams", 0))
 
     @refusing_unknown
     def run(
@@ -90,7 +90,7 @@ class HandshakeSimulator(ABC):
             if len(at) != len(starts):
                 raise InputError(f"expect[{name!r}] has {len(at) - 1} streams, but counts has {streams}")
             out[name] = np.empty((at[-1], len(self.taps[name].values)), self.taps[name].dtype)
-        request = Request(rows, starts, records, out, whole_number(max_cycles, "max_cycles", 0))
+        request = Request(rows, starts, records, out, check_count(max_cycles, "max_cycles", 0))
         check_state(state, self, streams)
         saved = self._simulate(request, thread_count(threads), state)
         if state is not None:

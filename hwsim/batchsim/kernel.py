@@ -17,6 +17,7 @@ from hwsim.errors import InputError
 from hwsim.executor import cores, started
 from hwsim.jit.ir import Module
 from hwsim.jit.native import Code, aligned
+from hwsim.options import check_count
 
 # A cycle of all lanes takes about as long as this many cycles of the scalar build.
 SCALAR_BREAK_EVEN = 2
@@ -33,12 +34,6 @@ class State:
     saved: Any = None  # nothing before the first run
 
 
-def whole_number(value: Any, name: str, least: int) -> int:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
-
-
 def check_state(state: State | None, owner: object, streams: int) -> None:
     if state is None:
         return
@@ -49,7 +44,7 @@ def check_state(state: State | None, owner: object, streams: int) -> None:
 
 
 def thread_count(threads: int | None) -> int:
-    return cores(None if threads is None else whole_number(threads, "threads", 1))
+    return cores(None if threads is None else check_count(threads, "threads", 1))
 
 
 def lane_count(plan: Plan, isa: str) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 from hwsim.demos import digits, kehagias, vowel
 from hwsim.errors import InputError
 from hwsim.files import write_whole
-from hwsim.models.rules import one_of
+from hwsim.options import one_of
 
 __all__ = ["DEMOS", "run_demo"]
 

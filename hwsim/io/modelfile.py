@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from dataclasses import asdict, fields
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field
 
 from hwsim.errors import InputError
-from hwsim.io.neuralfile import layer_from_entry, net_entry
 from hwsim.io.reading import Entry, parse_json, validated
 from hwsim.models import SRN, Columns, Discrete, Model, ModelSet, SRNUnit
 from hwsim.models.convert import hmm_from_fields
-from hwsim.models.neural import NeuralNet
+from hwsim.models.neural.layers import Layer, NeuralNet, layer_name
 from hwsim.models.rules import about, check_distinct
 from hwsim.speech import Cepstra, Cochlea, Codebook, Waveform
 
@@ -77,6 +76,7 @@ class _Codebook(Entry):
 
 
 _FRONTENDS = {kind.__name__.lower(): kind for kind in (Cepstra, Cochlea, Waveform, Codebook)}
+_LAYERS = {kind.__name__.lower(): kind for kind in get_args(Layer)}
 
 
 class _File(Entry):
@@ -99,6 +99,18 @@ def _model(entry: _HMM | _SRN) -> Model:
     return SRN(entry.name, units)
 
 
+def _layer(number: int, entry: dict[str, Any]) -> Layer:
+    with about(f"layer {number}"):
+        given = dict(entry)
+        name = given.pop("layer", None)
+        if not isinstance(name, str) or name not in _LAYERS:
+            raise InputError(f'its "layer" is {name!r:.40}; it must be one of {", ".join(_LAYERS)}')
+        wanted = [field.name for field in fields(_LAYERS[name])]
+        if set(given) != set(wanted):
+            raise InputError(f"a {name} layer has the fields {wanted}, not {list(given)!s:.200}")
+        return _LAYERS[name](**given)
+
+
 def models_from_document(document: Any) -> ModelSet | NeuralNet:
     """The models in a model file's parsed JSON."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -118,7 +130,7 @@ def models_from_document(document: Any) -> ModelSet | NeuralNet:
         )
     if (file.models, priors, names) != (None, None, None):
         raise InputError("a file with a neural net has no models, priors or symbols")
-    layers = tuple(layer_from_entry(number, entry) for number, entry in enumerate(net.layers))
+    layers = tuple(_layer(number, entry) for number, entry in enumerate(net.layers))
     bounds: tuple[Any, Any] = net.low, net.high
     return NeuralNet(
         net.kind, layers, tuple(net.labels), *bounds, frontend, file.columns, file.parameter_kind
@@ -163,6 +175,16 @@ def _entry(model: Model) -> dict[str, Any]:
         | {field: array.tolist() for field, array in arrays.items()}
         | {flag: True for flag, on in flags.items() if on}
     )
+
+
+def net_entry(net: NeuralNet) -> dict[str, Any]:
+    layers = [
+        {"layer": layer_name(layer)}
+        | {field.name: np.asarray(getattr(layer, field.name)).tolist() for field in fields(layer)}
+        for layer in net.layers
+    ]
+    bounds = {"low": net.low.tolist(), "high": net.high.tolist()}
+    return {"kind": net.kind, "labels": list(net.labels), **bounds, "layers": layers}
 
 
 def models_to_document(models: ModelSet | NeuralNet) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hwsim.errors import InputError
-from hwsim.models.rules import check_limit
+from hwsim.options import check_limit
 
 MAX_FILE_BYTES = 2**31
 ZIP_MAGIC = b"PK"

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from hwsim.errors import InputError
 from hwsim.executor import check_wanted, in_parallel
-from hwsim.models.rules import Floats, Integers, check_limit
+from hwsim.models.rules import Floats, Integers
+from hwsim.options import check_limit
 
 #: The pass keeps one value per frame and state of the sequence in hand.
 MAX_TRELLIS = 2**27

@@ -13,6 +13,7 @@ from hwsim.models.backward_forward import TransitionGraph, expected_counts, floo
 from hwsim.models.hmm import HMM, Discrete
 from hwsim.models.rules import Floats, Integers
 from hwsim.models.srn import SRN, SRNUnit, joint_size, split_joint
+from hwsim.options import check_limit
 
 #: A step gives the log likelihood of the model that it was handed, and the improved model.
 HMMStep = Callable[[HMM], tuple[float, HMM]]
@@ -78,7 +79,7 @@ def _factored(model: SRN) -> tuple[TransitionGraph, list[Integers]]:
 def _entries(model: SRN, unit: SRNUnit) -> Integers:
     """[inputs, states, levels]: indices into the unit's flattened table."""
     pairs = model.input_symbols * model.states
-    rules.check_limit(pairs * unit.levels, rules.MAX_TABLE_ENTRIES, f"weights of unit {unit.name!r}")
+    check_limit(pairs * unit.levels, rules.MAX_TABLE_ENTRIES, f"weights of unit {unit.name!r}")
     return model.table_rows(unit)[..., None] * unit.levels + np.arange(unit.levels)
 
 
@@ -92,11 +93,11 @@ def srn_step(like: SRN, symbols: Integers, inputs: Integers, lengths: Integers, 
         after = split_joint(like.hidden, np.arange(states))
         moves = [_entries(like, u)[..., after[u.name]].reshape(like.input_symbols, -1) for u in like.hidden]
     else:
-        rules.check_limit(products, rules.MAX_TABLE_ENTRIES, "products a frame")
+        check_limit(products, rules.MAX_TABLE_ENTRIES, "products a frame")
         graph, moves = _factored(like)
     # Likelihoods are needed only for the pairs of input and symbol that occur.
     pairs, rows = np.unique(inputs * like.symbols + symbols, return_inverse=True)
-    rules.check_limit(len(pairs) * states, rules.MAX_TABLE_ENTRIES, "emission probabilities")
+    check_limit(len(pairs) * states, rules.MAX_TABLE_ENTRIES, "emission probabilities")
     seen = split_joint(like.outputs, pairs[:, None] % like.symbols)
     emits = [like.table_rows(u)[pairs // like.symbols] * u.levels + seen[u.name] for u in like.outputs]
     uniform, splits = np.full(states, 1 / states), np.cumsum([entries.shape[1] for entries in moves])[:-1]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hwsim.errors import InputError
 from hwsim.models import rules
 from hwsim.models.rules import Floats, Integers
-from hwsim.options import refusing_unknown
+from hwsim.options import check_count, check_limit, refusing_unknown
 
 
 def cumulative(rows: Floats) -> Floats:
@@ -47,7 +47,7 @@ class Discrete:
         table = rules.distributions(*given)
         if self.as_written:
             table = rules.probabilities(*given)
-        rules.check_limit(table.shape[1], rules.MAX_SYMBOLS, "symbols")
+        check_limit(table.shape[1], rules.MAX_SYMBOLS, "symbols")
         object.__setattr__(self, "probabilities", table)
 
     @property
@@ -114,7 +114,7 @@ class HMM:
             checked = rules.probabilities if self.exits else rules.distributions
             start = checked(self.startprob, "startprob", {"states": None})
             states = len(start)
-            rules.check_limit(states, rules.MAX_STATES, "states")
+            check_limit(states, rules.MAX_STATES, "states")
             transmat = checked(self.transmat, "transmat", {"from": states, "to": states})
             object.__setattr__(self, "startprob", start)
             object.__setattr__(self, "transmat", transmat)
@@ -146,7 +146,7 @@ class HMM:
     @refusing_unknown
     def sample(self, frames: int, seed: int = 0) -> tuple[NDArray[Any], Integers]:
         """One sequence: `X` [frames, 1 or features] and the hidden states. `endprob` plays no part."""
-        frames = rules.check_count(frames, "frames", limit=rules.MAX_FRAMES)
+        frames = check_count(frames, "frames", limit=rules.MAX_FRAMES)
         rng = np.random.default_rng(seed)
         moves = self.transmat + np.diag(~self.transmat.any(axis=1))  # a state that only exits is held
         rows, row = cumulative(moves).tolist(), cumulative(self.startprob).tolist()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hwsim.errors import InputError
+from hwsim.options import check_limit
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -34,25 +35,6 @@ def about(subject: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{subject}: {error}") from None
-
-
-def check_limit(count: int, limit: int, what: str) -> None:
-    if count > limit:
-        raise InputError(f"{count:,} {what} are more than the limit of {limit:,}")
-
-
-def check_count(value: Any, what: str, least: int = 1, limit: int = 2**63) -> int:
-    """`value` as an int; 3.0 is a whole number, but 3.5 and True are not."""
-    numeric = isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
-    if not numeric or not least <= value < 2**63 or value != int(value):
-        raise InputError(f"{what} is {value!r}; it must be a whole number, at least {least}")
-    check_limit(int(value), limit, what)
-    return int(value)
-
-
-def one_of(option: str, value: object, *choices: str) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{option} is {value!r:.40}; it must be one of {', '.join(choices)}")
 
 
 def check_name(name: object, what: str) -> str:

@@ -14,7 +14,7 @@ from hwsim.errors import InputError
 from hwsim.models import rules
 from hwsim.models.hmm import cumulative, sample_rows
 from hwsim.models.rules import Floats, Integers
-from hwsim.options import refusing_unknown
+from hwsim.options import check_count, check_limit, one_of, refusing_unknown
 
 
 @refusing_unknown
@@ -35,10 +35,10 @@ class SRNUnit:
     def __post_init__(self) -> None:
         rules.check_name(self.name, "a unit")
         with rules.about(f"unit {self.name!r}"):
-            rules.one_of("role", self.role, "input", "hidden", "output")
+            one_of("role", self.role, "input", "hidden", "output")
             if isinstance(self.parents, str):
                 raise InputError(f"parents is {self.parents!r}; it must be a list of names")
-            object.__setattr__(self, "levels", rules.check_count(self.levels, "levels"))
+            object.__setattr__(self, "levels", check_count(self.levels, "levels"))
             object.__setattr__(self, "parents", tuple(self.parents))
             rules.check_distinct(self.parents, "parents")
             if self.role == "input" and (self.parents or self.table is not None):
@@ -68,9 +68,9 @@ def check_topology(units: Sequence[SRNUnit]) -> None:
         members = [unit for unit in units if unit.role == role]
         if not members and role != "input":
             raise InputError(f"there is no {role} unit; an SRN needs at least one")
-        rules.check_limit(len(members), rules.MAX_UNITS, f"{role} units")
-        rules.check_limit(joint_size(members), limit, what)
-    rules.check_limit(len(units), rules.MAX_UNITS, "units")
+        check_limit(len(members), rules.MAX_UNITS, f"{role} units")
+        check_limit(joint_size(members), limit, what)
+    check_limit(len(units), rules.MAX_UNITS, "units")
     by_name = {unit.name: unit for unit in units}
     for unit in units:
         with rules.about(f"unit {unit.name!r}"):
@@ -80,7 +80,7 @@ def check_topology(units: Sequence[SRNUnit]) -> None:
                 if by_name[parent].role == "output":
                     raise InputError(f"parent {parent!r} is an output; parents must be input or hidden units")
             entries = joint_size([by_name[parent] for parent in unit.parents]) * unit.levels
-            rules.check_limit(entries, rules.MAX_TABLE_ENTRIES, "table entries")
+            check_limit(entries, rules.MAX_TABLE_ENTRIES, "table entries")
 
 
 @refusing_unknown
@@ -132,7 +132,7 @@ class SRN:
     def table_rows(self, unit: SRNUnit) -> Integers:
         """[inputs, states]: the row of `unit.table.reshape(-1, unit.levels)` that each pair selects."""
         shape = self.input_symbols, self.states
-        rules.check_limit(math.prod(shape), rules.MAX_TABLE_ENTRIES, "pairs of joint input and state")
+        check_limit(math.prod(shape), rules.MAX_TABLE_ENTRIES, "pairs of joint input and state")
         values = split_joint(self.inputs, np.arange(shape[0])[:, None])
         values |= split_joint(self.hidden, np.arange(shape[1]))
         rows = np.zeros(shape, dtype=np.int64)
@@ -144,7 +144,7 @@ class SRN:
         shape = self.input_symbols, self.states
         with rules.about(f"model {self.name!r}"):
             entries = math.prod(shape) * joint_size(units)
-            rules.check_limit(entries, rules.MAX_TABLE_ENTRIES, f"entries of the dense {what} matrices")
+            check_limit(entries, rules.MAX_TABLE_ENTRIES, f"entries of the dense {what} matrices")
         product = np.ones((*shape, 1))
         for unit in units:
             local = unit.table.reshape(-1, unit.levels)[self.table_rows(unit)]
@@ -180,7 +180,7 @@ class SRN:
     @refusing_unknown
     def sample(self, frames: int, seed: int = 0, U: Any = None) -> tuple[Integers, Integers]:
         """One sequence, driven by `U` if there are inputs: symbols `X` [frames, 1] and the joint states."""
-        frames = rules.check_count(frames, "frames", limit=rules.MAX_FRAMES)
+        frames = check_count(frames, "frames", limit=rules.MAX_FRAMES)
         inputs = self.joint_inputs(U, frames)
         rng = np.random.default_rng(seed)
         tables = {unit: unit.table.reshape(-1, unit.levels) for unit in self.hidden + self.outputs}

@@ -13,7 +13,7 @@ from hwsim.models import rules
 from hwsim.models.modelset import Model, ModelSet
 from hwsim.models.rules import Integers
 from hwsim.models.srn import SRNUnit, check_topology, joint_size
-from hwsim.options import refusing_unknown
+from hwsim.options import check_count, check_limit, one_of, refusing_unknown
 from hwsim.speech.frontend import Cepstra, Frontend, check_frontend
 
 _TOPOLOGIES = {
@@ -27,7 +27,7 @@ _LARGEST_FULL_SRN = 64
 
 
 def check_kind(kind: str, others: Sequence[str] = ()) -> None:
-    rules.one_of("kind", kind, *KINDS, *others)
+    one_of("kind", kind, *KINDS, *others)
 
 
 def label_members(labels: Any, sequences: int) -> dict[str, Integers]:
@@ -123,35 +123,35 @@ def train(
         raise InputError(f"smoothing is {smoothing}; it must be at least 0 and below 0.5")
     if states is not None:
         limit = rules.MAX_JOINT_STATES if kind == "srn" else rules.MAX_STATES
-        states = rules.check_count(states, "states", limit=limit)
+        states = check_count(states, "states", limit=limit)
     if topology is None and kind == "srn":
         topology = "ring" if (states or 0) > _LARGEST_FULL_SRN else "full"
     topology = topology or ("full" if labels is None else "left-to-right")
-    rules.one_of(f"the topology of kind {kind!r}", topology, *_TOPOLOGIES[kind])
+    one_of(f"the topology of kind {kind!r}", topology, *_TOPOLOGIES[kind])
     words = topology == "left-to-right"
     settings = fitting.Settings(
         states or (8 if words else 16),
         words,
-        rules.check_count((8 if words else 200) if iterations is None else iterations, "iterations"),
-        rules.check_count(restarts, "restarts"),
+        check_count((8 if words else 200) if iterations is None else iterations, "iterations"),
+        check_count(restarts, "restarts"),
         smoothing,
-        rules.check_count(seed, "seed", 0),
+        check_count(seed, "seed", 0),
     )
 
     if kind == "gaussian":
-        mixtures = rules.check_count(mixtures, "mixtures")
-        rules.check_limit(settings.states * mixtures * X.shape[1], rules.MAX_TABLE_ENTRIES, "means")
+        mixtures = check_count(mixtures, "mixtures")
+        check_limit(settings.states * mixtures * X.shape[1], rules.MAX_TABLE_ENTRIES, "means")
         check_frontend(frontend, X.shape[1], "features")
     else:
         if symbol_names:
             symbols = len(symbol_names)
         elif symbols is not None:
-            symbols = rules.check_count(symbols, "symbols")
+            symbols = check_count(symbols, "symbols")
         if units is not None:
             check_topology(units)
             symbols = joint_size([unit for unit in units if unit.role == "output"])
         X, symbols = _symbols(X, frontend, symbols)
-        rules.check_limit(settings.states * symbols, rules.MAX_TABLE_ENTRIES, "emission probabilities")
+        check_limit(settings.states * symbols, rules.MAX_TABLE_ENTRIES, "emission probabilities")
     if U is not None:
         U = rules.whole_numbers(U, "U")
         if U.ndim not in (1, 2) or len(U) != len(X):

@@ -13,9 +13,10 @@ from hwsim.netlist import Netlist
 from hwsim.networks.chain import left_to_right
 from hwsim.networks.classifier import classifier
 from hwsim.networks.neural import neural
-from hwsim.networks.options import Models, one_of
+from hwsim.networks.options import Models
 from hwsim.networks.predictor import predictor
 from hwsim.networks.viterbi import viterbi
+from hwsim.options import one_of
 
 __all__ = ["NETWORKS", "build", "classifier", "default_network", "neural", "predictor", "viterbi"]
 

@@ -17,8 +17,8 @@ from hwsim.netlist import Kind, Netlist
 from hwsim.netlist.wire import Floats
 from hwsim.networks.chain import Chain
 from hwsim.networks.emission import emission_table, input_symbols, is_gaussian
-from hwsim.networks.options import one_of
 from hwsim.networks.steps import SparseStep
+from hwsim.options import one_of
 
 RESOLUTION = 2.0**-24
 SMALLEST_WEIGHT = 2.0**-16

@@ -9,13 +9,9 @@ from hwsim.models import SRN, Model, ModelSet
 from hwsim.netlist import Netlist, prune
 from hwsim.netlist.threshold import expand_max, lateral_inhibition
 from hwsim.networks.chain import Chain, chain_of
+from hwsim.options import one_of
 
 Models = Model | Iterable[Model]
-
-
-def one_of(option: str, value: object, *choices: str) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{option} is {value!r}; it must be one of {', '.join(choices)}")
 
 
 def chains_of(models: ModelSet, transition: str) -> list[Chain]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from hwsim.errors import InputError
-from hwsim.models import as_model_set, rules
+from hwsim.models import as_model_set
 from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, join
 from hwsim.networks.chain import Chain
 from hwsim.networks.cochlea import with_front_end
@@ -16,7 +16,7 @@ from hwsim.networks.emission import Emissions, emission_table, is_gaussian, obse
 from hwsim.networks.options import Models, chains_of, finish
 from hwsim.networks.steps import MAX_TERMS, matrix_step
 from hwsim.networks.trellis import Semiring, Trellis, running_total
-from hwsim.options import refusing_unknown
+from hwsim.options import check_count, check_limit, refusing_unknown
 
 MAX_REACH = 1024  # frames of horizon or lag
 
@@ -42,13 +42,13 @@ def predictor(
     models = as_model_set(model)
     if len(models) != 1:
         raise InputError(f"predictor takes one model, not {len(models)}; pick one, or use classifier")
-    horizon, lag = rules.check_count(horizon, "horizon"), rules.check_count(lag, "lag", least=0)
+    horizon, lag = check_count(horizon, "horizon"), check_count(lag, "lag", least=0)
     (chain,) = chains = chains_of(models, transition)
     if is_gaussian(chain.model) and horizon != 1:
         raise InputError(f"horizon does not apply to {chain.model.name!r}: a Gaussian model has no symbols")
-    rules.check_limit(max(horizon, lag), MAX_REACH, "frames of horizon or lag")
+    check_limit(max(horizon, lag), MAX_REACH, "frames of horizon or lag")
     terms = (lag + horizon * chain.driven) * sum(len(step.sources) for step in chain.steps)
-    rules.check_limit(terms, MAX_TERMS, "products a frame for this horizon and lag")
+    check_limit(terms, MAX_TERMS, "products a frame for this horizon and lag")
 
     b = Builder("predictor")
     semiring = Semiring(b, choose_domain(domain, chains, like))
@@ -72,7 +72,7 @@ def _predict(b: Builder, chain: Chain, seen: Emissions, state: Wire, horizon: in
     """state · P^horizon · Q. Nothing feeds back from here, so plain probabilities always do."""
     linear = Semiring(b, Kind.PROB)
     table, rows = emission_table(chain.model)
-    rules.check_limit(table[:, 0].size * len(rows), MAX_TERMS, "weights from states to the next symbol")
+    check_limit(table[:, 0].size * len(rows), MAX_TERMS, "weights from states to the next symbol")
     readout = table[:, rows]
 
     def ahead(frames: int) -> Wire | None:

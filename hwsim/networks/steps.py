@@ -11,6 +11,7 @@ import numpy as np
 from hwsim.models import SRN, Model, SRNUnit, rules
 from hwsim.models.srn import joint_size, split_joint
 from hwsim.netlist.wire import Floats, Ints
+from hwsim.options import check_limit
 
 MAX_TERMS = 2**24
 # The entry of a term whose weight is 1 in every model of this structure, and which so costs nothing.
@@ -101,7 +102,7 @@ def transition_steps(model: Model, transition: str) -> tuple[SparseStep, ...]:
     if transition == "dense" or (transition == "auto" and terms >= model.states**2):
         blocks, terms = [model.hidden], model.states**2
     with rules.about(f"model {model.name!r}"):
-        rules.check_limit(terms, MAX_TERMS, "products a frame in its transition")
+        check_limit(terms, MAX_TERMS, "products a frame in its transition")
     return tuple(_block_step(model, blocks, k) for k in range(len(blocks)))
 
 
@@ -111,7 +112,7 @@ def conditional(model: SRN, units: Sequence[SRNUnit]) -> tuple[list[SRNUnit], Fl
     driven = any(given.name in unit.parents for given in model.inputs for unit in units)
     shape = model.input_symbols if driven else 1, joint_size(parents)
     with rules.about(f"model {model.name!r}"):
-        rules.check_limit(shape[0] * shape[1] * joint_size(units), MAX_TERMS, "entries of a joint table")
+        check_limit(shape[0] * shape[1] * joint_size(units), MAX_TERMS, "entries of a joint table")
     values = split_joint(model.inputs, np.arange(shape[0])[:, None])
     values |= split_joint(parents, np.arange(shape[1]))
     product = np.ones((*shape, 1))

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from hwsim.jit.ir import Function
+from hwsim.jit.native import aligned
 from hwsim.jit.vectors import Vectors
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Ints
@@ -47,13 +48,6 @@ def access(addresses: Ints) -> Ints:
 
 def _common(places: Ints, addresses: Ints) -> Ints:
     return np.where(addresses == ANY, 0, places).max(axis=-1)
-
-
-def aligned(size: int, dtype: DTypeLike) -> Array:
-    """Zeros that start on a cache line."""
-    spare = np.zeros(size + 64, dtype)
-    first = -spare.ctypes.data % 64 // spare.itemsize
-    return spare[first : first + size]
 
 
 @dataclass

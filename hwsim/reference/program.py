@@ -12,11 +12,12 @@ from hwsim import progress
 from hwsim.errors import InputError
 from hwsim.jit import native
 from hwsim.jit.ir import Function, Module
+from hwsim.jit.native import aligned
 from hwsim.jit.vectors import bits
 from hwsim.netlist import Batch, Kind, Netlist
 from hwsim.netlist.batch import Array, rows_per_sequence
 from hwsim.reference.fold import Fold
-from hwsim.reference.loops import FLOATS, INTS, LENGTH, STEP, STEPS, Emitter, Pool, aligned
+from hwsim.reference.loops import FLOATS, INTS, LENGTH, STEP, STEPS, Emitter, Pool
 from hwsim.reference.lower import SAFE_SUM, Ahead, Fallback, Operation, Schedule, lower
 from hwsim.reference.matrix import FRAMES
 from hwsim.reference.moves import Port, Row

@@ -11,13 +11,12 @@ import numpy as np
 
 from hwsim.fixed import Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
-from hwsim.fixed.lower import Ratio
+from hwsim.fixed.lower import Ratio, lowered
 from hwsim.netlist import Activation, Delay, Input, LogSum, Lookup, Max, Product, Sum, Unit, Wire
 from hwsim.netlist.batch import Array
 from hwsim.netlist.ranges import Range, read
 from hwsim.netlist.units import Grouped
 from hwsim.rtl.architecture import Architecture, Fold
-from hwsim.rtl.arithmetic.elements import lowered
 from hwsim.rtl.arithmetic.logic import BLOCK_BITS, GATE_ADDER_BITS, SMALL_MEMORY_WORDS, shape_of
 from hwsim.rtl.arithmetic.sums import adder_bits, uses_adders
 from hwsim.rtl.folded.overhead import Overhead, overheads

@@ -11,8 +11,9 @@ import numpy as np
 from amaranth.hdl import Cat, Const, Mux, ResetSignal, Signal, Value
 from amaranth.lib.wiring import Component
 
+from hwsim.fixed.lower import Stateless, lowered
 from hwsim.netlist import Delay, Input, LogSum, Lookup, Max, Stage, Sum, Wire
-from hwsim.rtl.arithmetic.elements import Arithmetic, Stateless, lowered
+from hwsim.rtl.arithmetic.elements import Arithmetic
 from hwsim.rtl.arithmetic.logic import Logic, Number, constant, hull, tree, variable
 from hwsim.rtl.arithmetic.sums import weighted_sums
 from hwsim.rtl.stream import Beat, Probe, StreamLayout, Timing, identifiers, incoming

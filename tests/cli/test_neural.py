@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hwsim.io import load_models, save_models
-from hwsim.io.neuralfile import net_entry
+from hwsim.io.modelfile import net_entry
 from hwsim.models.neural import KINDS
 from hwsim.speech.synthetic import write_words
 from tests.command_line import hwsim, refused

@@ -179,7 +179,7 @@ def test_in_transistors_a_forbidden_path_does_not_win_and_the_host_reports_an_im
 
 def test_bad_requests_are_refused(predictor):
     for options, message in [
-        ({"backends": ["verilog"]}, "no back end 'verilog'"),
+        ({"backends": ["verilog"]}, "back end is 'verilog'; it must be one of float"),
         ({"backends": []}, "needs hardware back ends"),
         ({"faults": ["joint"]}, "'joint' is not a unit with weights"),
         ({"corner": "ss"}, "'corner' does not apply"),

@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 
 import hwsim
 from hwsim.errors import InputError
-from hwsim.io.neuralfile import net_entry
+from hwsim.io.modelfile import net_entry
 from hwsim.models import neural
 from hwsim.models.neural import layers as L
 from hwsim.models.neural.descent import window

@@ -23,7 +23,7 @@ from hwsim.models.training import check_kind
 from hwsim.netlist import bind, gather
 from hwsim.netlist.batch import rows_per_sequence
 from hwsim.networks.cochlea import cochlear_cepstra
-from hwsim.options import refusing_unknown
+from hwsim.options import check_count, check_limit, refusing_unknown
 from hwsim.progress import note, task
 from hwsim.reference import Reference
 from hwsim.speech import Cepstra, Cochlea, Codebook, Frontend, Waveform, fit_codebook, read_audio
@@ -56,7 +56,7 @@ def _recordings(files: list[Path], root: Path, frontend: Frontend, labels: tuple
             with rules.about(file):
                 sequences.append(frontend.process(samples, rate))
                 frames += len(sequences[-1])
-                rules.check_limit(frames, rules.MAX_FRAMES, "frames")
+                check_limit(frames, rules.MAX_FRAMES, "frames")
             advance(1)
     names = [file.name if file == root else str(file.relative_to(root)) for file in files]
     return replace(joined(sequences, names), labels=labels)
@@ -113,7 +113,7 @@ def _files(files: list[Path], root: Path, form: str, reading: _Reading) -> Datas
     X, lengths = np.concatenate([part.X for part in parts]), np.concatenate([part.lengths for part in parts])
     inputs = [part.U for part in parts if part.U is not None]
     with rules.about(root):
-        rules.check_limit(len(X), rules.MAX_FRAMES, "frames")
+        check_limit(len(X), rules.MAX_FRAMES, "frames")
     U = np.concatenate(inputs) if inputs else None
     return replace(first, X=X, lengths=lengths, labels=tuple(labels), U=U, names=tuple(names))
 
@@ -186,8 +186,8 @@ def load_training_data(
     continuous = kind == "gaussian" or kind in neural.KINDS
     root, frontend = Path(path), None
     if symbols is not None:
-        rules.check_limit(rules.check_count(symbols, "symbols", 2), rules.MAX_SYMBOLS, "symbols")
-    seed = rules.check_count(seed, "seed", 0)
+        check_limit(check_count(symbols, "symbols", 2), rules.MAX_SYMBOLS, "symbols")
+    seed = check_count(seed, "seed", 0)
     form, files = find_data(root)
     if cochlea and (form != "audio" or kind == "srn"):
         raise InputError(

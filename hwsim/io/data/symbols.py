@@ -10,7 +10,8 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.io.dataset import Dataset, joined
-from hwsim.models.rules import MAX_FRAMES, MAX_SYMBOLS, Integers, about, check_limit
+from hwsim.models.rules import MAX_FRAMES, MAX_SYMBOLS, Integers, about
+from hwsim.options import check_limit
 from hwsim.progress import note
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)

@@ -16,7 +16,8 @@ from hwsim.errors import InputError
 from hwsim.io.data.symbols import Alphabet, is_number
 from hwsim.io.dataset import Dataset, observations, plain_label
 from hwsim.models import Columns
-from hwsim.models.rules import MAX_FRAMES, about, check_limit, whole_numbers
+from hwsim.models.rules import MAX_FRAMES, about, whole_numbers
+from hwsim.options import check_limit
 from hwsim.progress import note
 
 _ROLES = ("sequence", "label", "input")

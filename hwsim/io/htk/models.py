@@ -13,6 +13,7 @@ from hwsim.errors import InputError
 from hwsim.models import HMM, Discrete, Gaussian, rules
 from hwsim.models.parameter_kinds import BASES, plain_kind
 from hwsim.models.rules import Floats
+from hwsim.options import check_limit
 
 _TOKEN = re.compile(r'<[^<>\s]*>|~[A-Za-z]|"(?:\\.|[^"\\\n])*"|[^\s<]+|<')
 _START = re.compile(r"\s*(~[a-z]\s|~[a-z][<\"]|<beginhmm>)", re.IGNORECASE)
@@ -242,7 +243,7 @@ def _emission(states: list[_State], as_written: bool) -> Discrete | Gaussian:
     if len(mixtures) < len(states):
         raise InputError("it has both discrete and Gaussian states")
     most = max(map(len, mixtures))
-    rules.check_limit(len(states) * most * len(mixtures[0][0][1]), rules.MAX_TABLE_ENTRIES, "means")
+    check_limit(len(states) * most * len(mixtures[0][0][1]), rules.MAX_TABLE_ENTRIES, "means")
     # States may differ in their number of components; the missing ones get no weight.
     padded = [state + [(0.0, *state[0][1:])] * (most - len(state)) for state in mixtures]
     parts: list[Any] = [[[component[part] for component in state] for state in padded] for part in (1, 2, 0)]

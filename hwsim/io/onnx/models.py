@@ -23,6 +23,7 @@ from hwsim.models.neural.layers import MAX_LAG, MAX_LAYERS, NeuralNet, Window, i
 from hwsim.models.rules import Floats
 from hwsim.netlist import Netlist
 from hwsim.networks import neural
+from hwsim.options import check_count, check_limit
 
 #: A file says nothing of its input's range. Without a scaler, hardware holds this much either side of 0.
 REACH = 16.0
@@ -68,7 +69,7 @@ def load_onnx(
                 f"unsupported operator {', '.join(map(repr, sorted(unknown)))}; "
                 "hwsim imports chains of dense, 1-D convolutional and pooling layers"
             )
-        rules.check_limit(len(graph.node), _MOST_NODES, "nodes")
+        check_limit(len(graph.node), _MOST_NODES, "nodes")
 
         def imported(part: Any, length: int | None) -> tuple[NeuralNet, Layout]:
             return _imported(part, length, input_range, data)
@@ -167,7 +168,7 @@ def _input(graph: Any, time: int | None, frames: int | None, data: Dataset | Non
         raise InputError("frames applies only to a convolutional net whose input has a time axis")
     if not shape or not all(shape):
         raise InputError(f"its input {name!r} does not say how many features it has")
-    rules.check_limit(math.prod(shape), 2**20, "inputs")
+    check_limit(math.prod(shape), 2**20, "inputs")
     cells = numbered(tuple(shape))
     if time is None:
         return name, batch, Tensor(Frames(cells.ravel(), 0 * cells.ravel()), cells)
@@ -177,21 +178,21 @@ def _input(graph: Any, time: int | None, frames: int | None, data: Dataset | Non
 
 def _length(graph: Any, declared: int, frames: int | None, data: Dataset | None) -> int:
     if frames is not None:
-        if declared not in (0, rules.check_count(frames, "frames")):
+        if declared not in (0, check_count(frames, "frames")):
             raise InputError(f"frames is {frames}, but the net was exported for {declared}")
         declared = frames
     for node in [] if declared else graph.node:
         strided = any(a.name == "strides" and max(a.ints, default=1) > 1 for a in node.attribute)
         if strided or node.op_type in (*operators.POOLED, "Flatten", "Gemm"):
             return _common_length(data, node.op_type)
-    rules.check_limit(declared, MAX_LAG, "frames")
+    check_limit(declared, MAX_LAG, "frames")
     return declared or _ANY_LENGTH
 
 
 def _common_length(data: Dataset | None, needing: str) -> int:
     if data is None or len(set(data.lengths)) > 1:
         raise InputError(_FREE_LENGTH.format(needing))
-    rules.check_limit(int(data.lengths[0]), MAX_LAG, "frames")
+    check_limit(int(data.lengths[0]), MAX_LAG, "frames")
     return int(data.lengths[0])
 
 
@@ -210,7 +211,7 @@ def _run(model: Any, values: dict[str, Any], batch: int) -> list[Any]:
         varying = [x for x in inputs if isinstance(x, Tensor | Choice)]
         if not varying:
             if operator == "ConstantOfShape":
-                rules.check_limit(math.prod(inputs[0].tolist()), rules.MAX_TABLE_ENTRIES, "constants")
+                check_limit(math.prod(inputs[0].tolist()), rules.MAX_TABLE_ENTRIES, "constants")
             return evaluator(node, opsets)(inputs)
         x = inputs[0]
         if operator in (*operators.MOVING, "Shape") and isinstance(x, Tensor) and len(varying) == 1:
@@ -273,7 +274,7 @@ def _bounds(last: Stage, x: Any, given: Any, data: Dataset | None) -> tuple[Floa
     depth = 0
     while getattr(first, "source", x.stage) is not x.stage:
         first, depth = first.source, depth + 1
-    rules.check_limit(depth, MAX_LAYERS, "layers")
+    check_limit(depth, MAX_LAYERS, "layers")
     low, high = np.full(features, -REACH), np.full(features, REACH)
     if isinstance(first, Sums) and first.terms.shape[1] == 1 and first.weights.any():  # a scaler
         live = first.weights[:, 0] != 0

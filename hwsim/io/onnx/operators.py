@@ -12,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from hwsim.errors import InputError
 from hwsim.io.onnx.graph import FLOAT_TYPES
 from hwsim.io.onnx.tensors import Mapped, Shares, Sums, Tensor, numbered
-from hwsim.models import rules
 from hwsim.models.rules import Integers
+from hwsim.options import check_limit
 
 Attributes = Mapping[str, Any]
 
@@ -145,7 +145,7 @@ def _unary(operator: str, x: Tensor, given: list[Any], a: Attributes, opset: int
             a.get("mode", "constant") == "constant" and not a.get("value", given[1]) and given[2] is None
         ):
             widths = np.reshape(a.get("pads", given[0]), (2, -1)).T
-            rules.check_limit(int(np.abs(widths).max()), 4096, "cells of padding")
+            check_limit(int(np.abs(widths).max()), 4096, "cells of padding")
             return x.sums(np.pad(cells, widths, constant_values=-1)[..., None], 1.0)
         case "Conv" | "AveragePool" | "MaxPool":
             return _windowed(operator, x, given, a)
@@ -211,7 +211,7 @@ def _windowed(operator: str, x: Tensor, given: list[Any], a: Attributes) -> Tens
         total = max(0, (length - 1) // stride * stride + span - length)
         before = total // 2 if mode == "SAME_UPPER" else total - total // 2
         after = total - before
-    rules.check_limit(max(before, after), 4096, "cells of padding")
+    check_limit(max(before, after), 4096, "cells of padding")
     # A last, partial window reaches beyond the padding; −2 marks that, which no average counts.
     beyond = -(length + before + after - span) % stride if a.get("ceil_mode") else 0
     if length + after + beyond - span >= length:

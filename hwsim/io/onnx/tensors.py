@@ -17,6 +17,7 @@ from hwsim.errors import InputError
 from hwsim.models import rules
 from hwsim.models.neural.layers import Apply, Dense, Largest, Layer, Window
 from hwsim.models.rules import Floats, Integers
+from hwsim.options import check_limit
 from hwsim.reference.spec import FUNCTIONS
 
 
@@ -80,7 +81,7 @@ class Tensor:
     def sums(self, terms: Integers, weights: Any, bias: Any = 0.0) -> Tensor:
         """Weighted sums along the last axis of `terms`, which are cells of this tensor, or −1 for a zero."""
         shape = np.broadcast_shapes(terms.shape, np.shape(weights))
-        rules.check_limit(int(np.prod(shape)), rules.MAX_TABLE_ENTRIES, "products")
+        check_limit(int(np.prod(shape)), rules.MAX_TABLE_ENTRIES, "products")
         weights = np.where(terms < 0, 0.0, weights).reshape(-1, shape[-1])
         flat = np.broadcast_to(np.maximum(terms, 0), shape).reshape(weights.shape)
         stage = Sums(self.stage, flat, weights, np.broadcast_to(bias, shape[:-1]).astype(float).ravel())
@@ -180,7 +181,7 @@ class Chain:
         if lags.any():
             taps, places = np.unique(places, return_inverse=True)
             self._tap(taps % len(self.rest), taps // len(self.rest))
-        rules.check_limit(len(nodes) * len(self.rest), rules.MAX_TABLE_ENTRIES, "weights in a layer")
+        check_limit(len(nodes) * len(self.rest), rules.MAX_TABLE_ENTRIES, "weights in a layer")
         matrix = np.zeros((len(nodes), len(self.rest)))
         np.add.at(matrix, (rows, places), weights[nodes][rows, columns])
         self._add(Dense(matrix, bias[nodes]), matrix @ self.rest + bias[nodes])

@@ -15,6 +15,7 @@ from hwsim.models import rules
 from hwsim.models.columns import Columns
 from hwsim.models.parameter_kinds import plain_kind
 from hwsim.models.rules import Floats, Integers
+from hwsim.options import check_count, check_limit, one_of
 from hwsim.speech.frontend import Frontend, check_frontend
 
 MAX_LAYERS = 256
@@ -53,7 +54,7 @@ class Apply:
     function: str
 
     def __post_init__(self) -> None:
-        rules.one_of("function", self.function, *FUNCTIONS)
+        one_of("function", self.function, *FUNCTIONS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,7 @@ class Largest:
     group: int
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "group", rules.check_count(self.group, "group"))
+        object.__setattr__(self, "group", check_count(self.group, "group"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,7 +217,7 @@ class NeuralNet:
         object.__setattr__(self, "layers", tuple(self.layers))
         object.__setattr__(self, "labels", tuple(rules.check_name(x, "a label") for x in self.labels))
         rules.check_distinct(self.labels, "labels")
-        rules.check_limit(len(self.layers), MAX_LAYERS, "layers")
+        check_limit(len(self.layers), MAX_LAYERS, "layers")
         if not self.layers:
             raise InputError("the net has no layers")
         for number, layer in enumerate(self.layers):

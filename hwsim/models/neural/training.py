@@ -13,7 +13,7 @@ from hwsim.models import rules
 from hwsim.models.neural.examples import Examples
 from hwsim.models.neural.layers import Dense, Integrate, Layer, NeuralNet, input_bounds
 from hwsim.models.training import checked_frames, label_members
-from hwsim.options import refuse_unknown, refusing_unknown
+from hwsim.options import check_count, check_limit, one_of, refuse_unknown, refusing_unknown
 from hwsim.speech import Frontend
 
 #: Each module has a trainer named after each of its kinds. It is imported when used, because scikit-learn takes
@@ -39,7 +39,7 @@ def _classes(kind: str, labels: Any, sequences: int) -> tuple[tuple[str, ...], r
     if len(members) < 2:
         found = "has no labels" if labels is None else f"has only the label {next(iter(members))!r}"
         raise InputError(f"kind {kind!r} learns to tell classes apart, but the data {found}")
-    rules.check_limit(len(members), MAX_CLASSES, "labels")
+    check_limit(len(members), MAX_CLASSES, "labels")
     for number, own in enumerate(members.values()):
         targets[own] = number
     return tuple(members), targets
@@ -65,10 +65,10 @@ def train(
     """
     from threadpoolctl import threadpool_limits
 
-    rules.one_of("kind", kind, *KINDS)
+    one_of("kind", kind, *KINDS)
     trainer = getattr(import_module(_MODULES[kind]), kind.replace("-", "_"))
     given = {"nodes": nodes, "states": states, "iterations": iterations}
-    options = {k: rules.check_count(v, k, limit=_LIMITS[k]) for k, v in given.items() if v is not None}
+    options = {k: check_count(v, k, limit=_LIMITS[k]) for k, v in given.items() if v is not None}
     refuse_unknown(options, list(inspect.signature(trainer).parameters)[2:], f"kind {kind!r}")
     X = checked_frames(X)
     if X.shape[1] == 1 and X.dtype.kind != "f":
@@ -80,7 +80,7 @@ def train(
     X, lengths = X.astype(np.float64), rules.sequence_lengths(lengths, len(X))
     names, targets = _classes(kind, labels, len(lengths))
     scores = options.get("nodes", 1) * options.get("states", 1) * len(names)
-    rules.check_limit(scores, MAX_SCORES, "nodes times states times labels")
+    check_limit(scores, MAX_SCORES, "nodes times states times labels")
     span = np.ptp(X, axis=0)
     if not span.any():
         raise InputError("all frames are the same, so there is nothing to learn")
@@ -94,7 +94,7 @@ def train(
         centre, spread = np.zeros_like(centre), np.ones_like(spread)
     examples = Examples((X - centre) / spread, lengths, targets, len(names))
     with threadpool_limits(1):  # more threads are slower on nets this small, and not repeatable
-        rng = np.random.default_rng(rules.check_count(seed, "seed", 0))
+        rng = np.random.default_rng(check_count(seed, "seed", 0))
         layers: list[Layer] = trainer(examples, rng, **options)
 
     last: Any = layers[-1]

@@ -11,20 +11,11 @@ from amaranth.hdl import Cat, Const, Mux, Value
 
 from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import Format
-from hwsim.fixed.lower import Ratio
+from hwsim.fixed.lower import Elementwise, Ratio
 from hwsim.fixed.recipes import GUARD_BITS, Curve
-from hwsim.netlist import Activation, Delay, Input, Kind, LogSum, Lookup, Max, Product, Sum, Unit
+from hwsim.netlist import Activation, Kind, Product, Unit
 from hwsim.netlist.units import Function
 from hwsim.rtl.arithmetic.logic import GATE_ADDER_BITS, Logic, Number, constant, number
-
-# The kinds of unit that lowering leaves. Add one, and the type check shows each place that lacks its case.
-Elementwise = Product | Ratio | Activation
-Stateless = Input | Lookup | Sum | Max | LogSum | Elementwise
-
-
-def lowered(unit: Unit) -> Stateless | Delay:
-    assert isinstance(unit, Stateless | Delay), f"{unit} has no RTL, and was not lowered"
-    return unit
 
 
 class Arithmetic:

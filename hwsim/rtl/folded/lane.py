@@ -12,9 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from amaranth.hdl import Const, Value
 
+from hwsim.fixed.lower import Stateless, lowered
 from hwsim.netlist import Delay, Input, LogSum, Lookup, Max, Sum, Wire
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.arithmetic.elements import Arithmetic, Stateless, lowered
+from hwsim.rtl.arithmetic.elements import Arithmetic
 from hwsim.rtl.arithmetic.logic import Number, constant, hull, number, variable
 from hwsim.rtl.folded.buffers import Source, carry
 from hwsim.rtl.folded.schedule import NO_TERM, Engine, Lane, accumulates, operands, reads

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hwsim.errors import InputError
 from hwsim.netlist import Builder, Kind, Netlist, Wire
 from hwsim.netlist.wire import Floats
+from hwsim.options import one_of
 
 _TABLE = np.geomspace(1e-3, 1, 16)
 _INPUTS = {
@@ -127,6 +127,5 @@ BENCHES = {
 
 
 def bench_for(cell: str) -> CellBench:
-    if cell not in BENCHES:
-        raise InputError(f"there is no cell {cell!r}; there are {', '.join(BENCHES)}")
+    one_of("the cell", cell, *BENCHES)
     return BENCHES[cell]
