@@ -66,12 +66,12 @@ def test_a_state_stays_shut_until_the_masks_let_a_path_reach_it():
     np.testing.assert_allclose(found, spec.evaluate(net, batch)["state"], atol=0.1)
 
 
-@pytest.mark.parametrize("backend", [Transistors, Behavioral])
+@pytest.mark.parametrize("backend", ["spice", "behavioral"])
 def test_a_clipped_input_is_an_overflow(backend):
     b = Builder()
     net = b.build({"y": b.max("y", b.input("x", 1, low=-1, high=1))[0]})
-    trace = backend(net).trace(bind(net, [1, 5, 0, -1, 0, -5], [3, 3]), ["y"])
-    assert trace.overflow.tolist() == [False, True, True, False, False, True]
+    found = hwsim.run(net, [1, 5, 0, -1, 0, -5], [3, 3], backend=backend)
+    assert found.overflow.tolist() == [False, True, True, False, False, True]
 
 
 def test_an_exact_tie_raises_one_line():
