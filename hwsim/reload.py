@@ -9,7 +9,7 @@ import numpy as np
 from hwsim.design import Design
 from hwsim.errors import InputError
 from hwsim.fixed.defaults import Trial
-from hwsim.netlist import Input, Netlist, Parameter, Unit, Wire
+from hwsim.netlist import Input, LogSum, Netlist, Parameter, Unit, Wire
 
 
 def reloaded(design: Design, net: Netlist) -> Design:
@@ -18,6 +18,9 @@ def reloaded(design: Design, net: Netlist) -> Design:
         raise InputError(
             "the design is not reloadable, so its weights are built in; export it with --reloadable"
         )
+    if not all(unit.fine for unit in design.net.units if isinstance(unit, LogSum)):  # its tables are built in
+        units = (replace(unit, fine=False) if isinstance(unit, LogSum) else unit for unit in net.units)
+        net = replace(net, units=tuple(units))
     old, new = ({unit.name: unit for unit in n.units} for n in (design.net, net))
     for name in [*old, *new]:
         if name not in old or name not in new:

@@ -29,7 +29,6 @@ from hwsim.netlist import (
     Delay,
     Input,
     Kind,
-    LogSum,
     Lookup,
     Max,
     Netlist,
@@ -193,9 +192,7 @@ def _least(trial: Trial) -> Precision:
         if soft_max:
             least = replace(least, probability=22, log=20)
         if trial.has_close_rivals(picker.x):
-            # A LogSum's table errs by more than the last of 20 bits, and gets no finer with more.
-            tabled = any(isinstance(unit, LogSum) for unit in looped)
-            least = replace(least, probability=RACE_BITS, log=20 if tabled else RACE_BITS)
+            least = replace(least, probability=RACE_BITS, log=RACE_BITS)
     if any(unit.signals[0].kind is Kind.REAL for unit in looped):  # it may keep an error for ever
         least = replace(least, real=LOOP_BITS)
     if any(unit.headroom > 1 for unit in net.inputs):  # large terms cancel where the stimulus seldom goes

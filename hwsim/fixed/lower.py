@@ -134,12 +134,9 @@ def lower(net: Netlist, pinned: Mapping[str, Format] | None = None) -> Lowered:
                 x, groups, level = unit.x, unit.groups, 1
                 while groups.max() > 2:
                     sizes = [size for n in groups.tolist() for size in [2] * (n // 2) + [1] * (n % 2)]
-                    x, groups, level = (
-                        b.logsum(part(unit, f"level{level}"), x, sizes),
-                        -(-groups // 2),
-                        level + 1,
-                    )
-                b.logsum(unit.name, x, groups)
+                    x = b.place(LogSum(part(unit, f"level{level}"), x, frozen(sizes, np.int64), unit.fine))
+                    groups, level = -(-groups // 2), level + 1
+                b.place(LogSum(unit.name, x, frozen(groups, np.int64), unit.fine))
             case Filter():
                 place_expanded(b, unit, partial(part, unit))
             case Total():

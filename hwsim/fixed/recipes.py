@@ -83,8 +83,9 @@ def recipe(unit: Unit, operands: Sequence[Format], constants: Sequence[Format], 
             x = operands[0]
             fraction = x.fraction + GUARD_BITS
             stop = math.ceil((max(fraction, 0) + 1) * LN2 / x.step)  # where the correction rounds to 0
+            segments = 8192 if unit.fine and x.fraction > 20 else 512
             return Recipe(
-                fraction, _fit(lambda d: np.log1p(np.exp(-d)), 0.25, 0, stop, x.fraction, fraction, 512)
+                fraction, _fit(lambda d: np.log1p(np.exp(-d)), 0.25, 0, stop, x.fraction, fraction, segments)
             )
         case Activation():
             return _activation(unit, operands[0], result)

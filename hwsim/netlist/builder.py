@@ -183,7 +183,7 @@ class Builder:
     @refusing_unknown
     def logsum(self, name: str, x: Wire, groups: Groups = None) -> Wire:
         """Each group's log of the sum of exponentials."""
-        return self.place(units.LogSum(name, x, _sizes(name, x, groups)))
+        return self.place(units.LogSum(name, x, _sizes(name, x, groups), fine=True))
 
     @refusing_unknown
     def normalize(

@@ -281,7 +281,13 @@ class Max(Grouped):
 
 @dataclass(frozen=True, eq=False)
 class LogSum(Grouped):
-    """Per group, the log of the sum of exponentials."""
+    """Per group, the log of the sum of exponentials.
+
+    If `fine`, digital hardware gives it a longer table for scores of over 20 fractional bits. Design files
+    of version 1 have no such tables.
+    """
+
+    fine: bool = False
 
     @cached_property
     def signals(self) -> tuple[Signal, ...]:

@@ -58,9 +58,10 @@ def test_nearly_equal_models_do_not_drift_apart(network, options):
     assert result.backends["fixed"].within_budget.passed, result
 
 
-def test_a_close_race_keeps_its_posterior_for_a_million_frames():
+@pytest.mark.parametrize("domain", ["linear", "log"])
+def test_a_close_race_keeps_its_posterior_for_a_million_frames(domain):
     models = twins(0.002)
-    design, X = hwsim.design_for(models, "classifier"), models[0].sample(2**20)[0]
+    design, X = hwsim.design_for(models, "classifier", domain=domain), models[0].sample(2**20)[0]
     exact, found = (hwsim.simulator(design, b).run(X, outputs=["posterior"]) for b in ("float", "fixed"))
     np.testing.assert_allclose(found["posterior"], exact["posterior"], atol=0.01)
 
