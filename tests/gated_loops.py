@@ -151,10 +151,10 @@ class Loop:
         return op.b.build(states)
 
     def run(self, X, nudge=0.0):
-        """[frames, 2, size]: h and c. With `nudge`, the states are disturbed by that much in each frame."""
-        step, rows, state = self.equations(Numbers()), [], np.zeros((2, self.size))
+        """h and c as [frames, 2, ..., size], for X [frames, ..., inputs]. Each frame disturbs them by `nudge`."""
+        step, rows, state = self.equations(Numbers()), [], np.zeros((2, *X.shape[1:-1], self.size))
         for x, noise in zip(
-            X, np.random.default_rng(0).normal(0, nudge, (len(X), 2, self.size)), strict=True
+            X, np.random.default_rng(0).normal(0, nudge, (len(X), *state.shape)), strict=True
         ):
             h, c = step(x, *(state + noise))
             rows.append(state := np.array([h, 0 * h if c is None else c]))

@@ -13,20 +13,27 @@ CASES = int(os.environ.get("HWSIM_PROPERTY_CASES", "6"))
 NUDGE = 1e-10
 
 
-def is_chaotic(loop, X, exact):
-    """Whether, in NumPy alone, noise in the state grows ten times as far as it would in a perfect memory.
+def steady_runs(loop):
+    """Each input's sort, frames and answer, unless it is chaotic.
 
+    It is if, in NumPy alone, noise in the state grows ten times as far as it would in a perfect memory.
     A state that spans more than 1 may gather that much more, since a gain is not chaos.
     """
-    spans = np.maximum(np.ptp(exact, axis=(0, 2), keepdims=True), 1)
-    return (np.abs(loop.run(X, NUDGE) - exact) > 10 * NUDGE * np.sqrt(len(X)) * spans).any()
+    signals = loop.signals()
+    shape = max(X.shape for X in signals.values())
+    pairs = np.stack([[np.resize(X, shape)] * 2 for X in signals.values()]).transpose(2, 0, 1, 3)
+    answers = loop.run(pairs, np.array([[0], [NUDGE]]))
+    for i, (sort, X) in enumerate(signals.items()):
+        exact, nudged = np.moveaxis(answers[: len(X), :, i], 2, 0)
+        spans = np.maximum(np.ptp(exact, axis=(0, 2), keepdims=True), 1)
+        if (np.abs(nudged - exact) <= 10 * NUDGE * np.sqrt(len(X)) * spans).all():
+            yield sort, X, exact
 
 
 @pytest.mark.parametrize("seed", range(CASES))
 def test_a_random_loop_equals_numpy_and_passes_by_default(seed):
     loop = Loop.random(seed)
-    runs = [(sort, X, loop.run(X)) for sort, X in loop.signals().items()]
-    runs = [run for run in runs if not is_chaotic(loop, *run[1:])]
+    runs = list(steady_runs(loop))
     if not runs:
         pytest.skip("it is chaotic on every input, so no finite precision can follow it")
     design = Design(loop.net())

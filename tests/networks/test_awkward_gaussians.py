@@ -19,7 +19,7 @@ from hwsim.spice.process import load_process
 CASES = int(os.environ.get("HWSIM_PROPERTY_CASES", "6"))
 
 
-def scipy_scores(model, X, lengths, combine=logsumexp):
+def scipy_scores(model, X, lengths, combine=np.logaddexp.reduce):
     """The forward recursion, or Viterbi's with `np.max`, after every frame."""
     e, rows = model.emission, []
     with np.errstate(divide="ignore"):
@@ -37,7 +37,7 @@ def scipy_scores(model, X, lengths, combine=logsumexp):
 
 def assert_right(models, X, lengths, network=None, backend="rtl", **choices):
     net = hwsim.networks.build(models, network)
-    output, combine = ("score", np.max) if net.name == "viterbi" else ("loglik", logsumexp)
+    output, combine = ("score", np.max) if net.name == "viterbi" else ("loglik", np.logaddexp.reduce)
     expected = np.column_stack([scipy_scores(model, X, lengths, combine) for model in models])
     found = hwsim.simulator(net).run(X, lengths)[output].reshape(expected.shape)
     np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-7)
