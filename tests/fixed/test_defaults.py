@@ -10,7 +10,7 @@ from hwsim.design import Design
 from hwsim.errors import InputError
 from hwsim.fixed import Format
 from hwsim.models import HMM, Discrete, Gaussian, ModelSet
-from hwsim.netlist import Builder, Kind, join
+from hwsim.netlist import Builder, Kind, LogSum, join
 from hwsim.sources import with_models
 from hwsim.speech.frontend import Codebook
 from tests.hand_wired import dense_hmm, symbols, word_models
@@ -147,3 +147,14 @@ def test_an_input_outside_its_format_is_flagged_from_then_on():
 def test_a_bad_pin_is_refused(formats, message):
     with pytest.raises(InputError, match=message):
         _ = Design(hwsim.networks.predictor(dense_hmm()), formats).datapath
+
+
+def test_a_design_of_version_1_keeps_its_short_logsum_tables_when_reloaded():
+    design = replace(hwsim.design_for(twins(0.002), "classifier", domain="log"), reloadable=True)
+    units = [replace(u, fine=False) if isinstance(u, LogSum) else u for u in design.net.units]
+    old = replace(design, net=replace(design.net, units=tuple(units)), formats=design.datapath.formats)
+    longest = [
+        max(len(how.curve.base) for how in each.datapath.recipes.values() if how.curve)
+        for each in (design, old, with_models(old, twins(0.003)))
+    ]
+    assert longest[0] > 512 >= longest[1] == longest[2]
