@@ -34,7 +34,8 @@ def train(
         X, lengths, labels, U: The data; or X alone as a file, a folder, or what `load_training_data` made of one.
         kind: `discrete`, `gaussian`, `srn`, or a neural net.
         seed: The same seed gives the same bits.
-        options: Those of `hwsim.models.train` or `hwsim.models.neural.train`, such as `states`.
+        options: Those of `hwsim.models.train` or `hwsim.models.neural.train`, such as `states`. With a folder,
+            `frontend` may be a name, as for `load_training_data`.
 
     Returns:
         The models, with the front end and the columns that a `Dataset` came with.
@@ -44,7 +45,8 @@ def train(
     """
     trainer = trainer_for(kind, list(options))
     if isinstance(X, str | os.PathLike):
-        X = load_training_data(X, kind, symbols=options.get("symbols"), seed=seed)
+        named = options.pop("frontend") if isinstance(options.get("frontend"), str) else None
+        X = load_training_data(X, kind, symbols=options.get("symbols"), seed=seed, frontend=named)
     frames, lengths, U, labels = unpacked(X, lengths, U, labels)
     if kind not in neural.KINDS:
         options = {"U": U, "symbol_names": getattr(X, "symbol_names", None), **options}

@@ -69,12 +69,15 @@ def train(
             help="The size of the codebook (64), of the waveform quantiser (4), or of the data's alphabet.",
         ),
     ] = None,
-    cochlea: Annotated[
-        bool,
+    frontend: Annotated[
+        str | None,
         Option(
-            "--cochlea", help="Make the features in the design, with a cochlea, so that it takes samples."
+            metavar="NAME",
+            help="What makes features of recordings: cepstra (the default), on the host; "
+            "or cochlea, in the design, which then takes samples.",
         ),
-    ] = False,
+    ] = None,
+    cochlea: Annotated[bool, Option("--cochlea", help="Short for --frontend cochlea.")] = False,
     features: Annotated[
         str | None, Option(metavar="A,B", help="CSV: take only the columns with these headings.")
     ] = None,
@@ -97,7 +100,9 @@ def train(
     }
     trainer_for(kind, list(options))
     columns = Columns(tuple(map(str.strip, features.split(","))) if features else (), label)
-    given = hwsim.load_training_data(data, kind, symbols=symbols, seed=seed, cochlea=cochlea, columns=columns)
+    given = hwsim.load_training_data(
+        data, kind, symbols=symbols, seed=seed, frontend=frontend, cochlea=cochlea, columns=columns
+    )
     trained = hwsim.train(given, kind=kind, seed=seed, **options)
     hwsim.save(trained, output)
     if isinstance(trained, ModelSet):

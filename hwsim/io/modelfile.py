@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, fields
+from collections.abc import Callable
+from dataclasses import fields
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
@@ -14,7 +15,8 @@ from hwsim.models import SRN, Columns, Discrete, Model, ModelSet, SRNUnit
 from hwsim.models.convert import hmm_from_fields
 from hwsim.models.neural.layers import Layer, NeuralNet, layer_name
 from hwsim.models.rules import about, check_distinct
-from hwsim.speech import Cepstra, Cochlea, Codebook, Waveform
+from hwsim.networks.frontends import FRONTENDS
+from hwsim.speech import Codebook, Frontend, Waveform
 
 FORMAT = "hwsim-model"
 VERSION = 1
@@ -56,8 +58,8 @@ class _Net(Entry):
     layers: list[dict[str, Any]]
 
 
-class _Cepstra(Entry):
-    kind: Literal["cepstra", "cochlea"]
+class _Features(Entry):
+    kind: Literal[tuple(FRONTENDS)]  # type: ignore[valid-type]
     rate: int
     offset: list[float]
     scale: list[float]
@@ -75,7 +77,7 @@ class _Codebook(Entry):
     codebook: list[list[float]]
 
 
-_FRONTENDS = {kind.__name__.lower(): kind for kind in (Cepstra, Cochlea, Waveform, Codebook)}
+_FRONTENDS: dict[str, Callable[..., Frontend]] = {**FRONTENDS, "waveform": Waveform, "codebook": Codebook}
 _LAYERS = {kind.__name__.lower(): kind for kind in get_args(Layer)}
 
 
@@ -88,7 +90,7 @@ class _File(Entry):
     symbols: list[str] | None = None
     columns: Columns | None = None
     parameter_kind: str | None = None
-    frontend: Annotated[_Cepstra | _Waveform | _Codebook, Field(discriminator="kind")] | None = None
+    frontend: Annotated[_Features | _Waveform | _Codebook, Field(discriminator="kind")] | None = None
 
 
 def _model(entry: _HMM | _SRN) -> Model:
@@ -203,10 +205,9 @@ def models_to_document(models: ModelSet | NeuralNet) -> dict[str, Any]:
     if models.parameter_kind is not None:
         document["parameter_kind"] = models.parameter_kind
     if models.frontend is not None:
-        settings = {
+        document["frontend"] = {"kind": models.frontend.kind} | {
             key: np.asarray(value).tolist()
-            for key, value in asdict(models.frontend).items()
-            if value is not None
+            for key in ("rate", "levels", "offset", "scale", "codebook")
+            if (value := getattr(models.frontend, key, None)) is not None
         }
-        document["frontend"] = {"kind": type(models.frontend).__name__.lower(), **settings}
     return document

@@ -9,6 +9,7 @@ import os
 import tokenize
 import zipfile
 import zlib
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -89,7 +90,9 @@ def validated(schema: type[_Schema], document: Any, noun: str, newest: int) -> _
 def _complaint(error: ValidationError) -> str:
     # A misspelt field is also a missing one, and the misspelling is the more useful to hear of.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    steps = [step for step in fault["loc"] if step not in ("hmm", "srn", "cepstra", "cochlea", "waveform")]
+    # After a union's place comes the name of its kind, which is not a field.
+    pairs = pairwise((None, *fault["loc"]))
+    steps = [step for before, step in pairs if before != "frontend" and step not in ("hmm", "srn")]
     where = (
         "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".") or "it"
     )

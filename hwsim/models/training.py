@@ -14,7 +14,8 @@ from hwsim.models.modelset import Model, ModelSet
 from hwsim.models.rules import Integers
 from hwsim.models.srn import SRNUnit, check_topology, joint_size
 from hwsim.options import check_count, check_limit, one_of, refusing_unknown
-from hwsim.speech.frontend import Cepstra, Frontend, check_frontend
+from hwsim.speech.features import recoloured
+from hwsim.speech.frontend import Frontend, check_frontend
 
 _TOPOLOGIES = {
     "discrete": ("left-to-right", "full"),
@@ -165,8 +166,8 @@ def train(
     for name, own in label_members(labels, len(lengths)).items():
         rows = np.repeat(np.isin(np.arange(len(lengths)), own), lengths)
         frames, own_lengths = X[rows], lengths[own]
-        if kind == "gaussian" and words and isinstance(frontend, Cepstra):
-            frames = np.vstack([frames, frontend.recoloured(frames, own_lengths, rng)])
+        if kind == "gaussian" and words and frontend and frontend.unit_variance:
+            frames = np.vstack([frames, recoloured(frames, own_lengths, rng)])
             own_lengths = np.tile(own_lengths, 2)
         groups.append(fitting.Group(name, frames, own_lengths, None if U is None else U[rows]))
     models: Sequence[Model]

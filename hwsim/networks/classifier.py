@@ -13,12 +13,12 @@ from hwsim.models import as_model_set
 from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, interleave
 from hwsim.netlist.wire import Floats
 from hwsim.networks.chain import left_to_right, with_offsets
-from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.domain import choose_domain
 from hwsim.networks.emission import Emissions, observe
 from hwsim.networks.options import Models, chains_of, finish
 from hwsim.networks.trellis import Semiring, Trellis, log, running_total
 from hwsim.options import refusing_unknown
+from hwsim.speech.frontend import with_front_end
 
 
 @refusing_unknown

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
 import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.netlist import Builder, Kind, Netlist, Wire, compose, interleave, join
 from hwsim.netlist.builder import MOST_STAGES
-from hwsim.speech import Frontend
-from hwsim.speech.cochlea import Cochlea, hop
-from hwsim.speech.features import FEATURES, STATIC
+from hwsim.netlist.wire import Floats
+from hwsim.speech.features import STATIC, WINDOW_MS, sounding, too_short
+from hwsim.speech.frontend import Standardised
 
+FRAMES_PER_SECOND = 100
 SECTIONS = 49
 LOWEST_HERTZ = 150.0
 HIGHEST_SHARE = (
@@ -75,45 +80,79 @@ def envelopes(
 
 def cochlear_cepstra(rate: int = 8000) -> Netlist:
     """From samples to the output `cepstra`, every 10 ms: 13 of the compressed envelopes, then their slopes."""
-    ear = compose(compose(_emphasis(), cochlea(rate)), envelopes(rate=rate))
-    b, bands = Builder("cepstra"), len(ear.outputs["envelopes"])
-    levels = _compressed(b, b.input("envelopes", bands))
-    cosines = np.cos(np.pi / bands * np.outer(np.arange(STATIC), np.arange(bands) + 0.5))
+    ear = compose(compose(emphasis(), cochlea(rate)), envelopes(rate=rate))
+    b = Builder("cepstra")
+    levels = compressed(b, b.input("envelopes", len(ear.outputs["envelopes"])))
+    return compose(ear, b.build({"cepstra": cepstra_and_slopes(b, levels)}), every=hop(rate), name="cochlea")
+
+
+@dataclass(frozen=True, eq=False)
+class Ear(Standardised):
+    """A front end whose features are made in the design, which therefore takes samples.
+
+    `build(rate)` gives its analysis. The host only sets the gain, and finds where the word starts and ends.
+    """
+
+    kind: str = field(default="cochlea", kw_only=True)
+    build: Callable[[int], Netlist] = field(default=cochlear_cepstra, kw_only=True, repr=False)
+
+    @property
+    def size(self) -> int:
+        (features,) = self.analysis().outputs.values()
+        return len(features)
+
+    def analysis(self) -> Netlist:
+        return self.build(self.rate)
+
+    def netlist(self) -> Netlist:
+        return front_end(self)
+
+    def process(self, samples: Any, rate: int) -> Floats:
+        """[samples, 1] with a peak of 1, without the silence at either end."""
+        samples = self.resampled(samples, rate)
+        window, step = self.rate * WINDOW_MS // 1000, hop(self.rate)
+        if len(samples) < window + 2 * step:
+            raise too_short(samples, self.rate, 1000 * (window + 2 * step) / self.rate)
+        energy = np.lib.stride_tricks.sliding_window_view(samples, window)[::step].var(axis=1) + 1e-12
+        frames = sounding(10 * np.log10(energy / energy.max()))
+        return samples[frames.start * step : frames.stop * step + window, None]
+
+
+def front_end(frontend: Ear) -> Netlist:
+    """From samples to the output `features`: the analysis, standardised as the models were trained."""
+    b, gain = Builder("standardiser"), 1 / frontend.scale
+    negated = b.sum_groups("negated", b.input("cepstra", len(gain)), 1, -gain, frontend.offset * gain)
+    limit = b.constant("feature_limit", -LIMIT, Kind.REAL, learned=False).tile(len(gain))
+    capped, _ = b.max("negated_capped", interleave([negated, limit]), 2)
+    features, _ = b.max("features", interleave([b.add("capped", capped, signs=(-1,)), limit]), 2)
+    return compose(frontend.analysis(), b.build({"features": features}), name=frontend.kind)
+
+
+def hop(rate: int) -> int:
+    """Samples per frame."""
+    return round(rate / FRAMES_PER_SECOND)
+
+
+def cepstra_and_slopes(b: Builder, levels: Wire) -> Wire:
+    """13 cosine sums over a frame's levels, and the slope of each over the last five frames."""
+    cosines = np.cos(np.pi / len(levels) * np.outer(np.arange(STATIC), np.arange(len(levels)) + 0.5))
     recent = [b.sum("cepstra", levels, cosines, learned=False)]
     for age in range(1, 5):
         recent.append(b.delay(f"cepstra_{age}_ago", recent[-1]))
-    slopes = b.add("slopes", *recent[:2], *recent[3:], signs=(2, 1, -1, -2))
-    return compose(ear, b.build({"cepstra": join([recent[0], slopes])}), every=hop(rate), name="cochlea")
+    return join([recent[0], b.add("slopes", *recent[:2], *recent[3:], signs=(2, 1, -1, -2))])
 
 
-def front_end(frontend: Cochlea) -> Netlist:
-    """From samples to the output `features`: the cepstra, standardised as the models were trained."""
-    b, gain = Builder("standardiser"), 1 / frontend.scale
-    negated = b.sum_groups("negated", b.input("cepstra", FEATURES), 1, -gain, frontend.offset * gain)
-    limit = b.constant("feature_limit", -LIMIT, Kind.REAL, learned=False).tile(FEATURES)
-    capped, _ = b.max("negated_capped", interleave([negated, limit]), 2)
-    features, _ = b.max("features", interleave([b.add("capped", capped, signs=(-1,)), limit]), 2)
-    return compose(cochlear_cepstra(frontend.rate), b.build({"features": features}), name="cochlea")
-
-
-def _emphasis() -> Netlist:
+def emphasis() -> Netlist:
     """A first difference. Without it, a vowel's strong low harmonics leak into every band."""
     b = Builder("emphasis")
     samples = b.input("samples", 1, low=-1, high=1)
     return b.build({"samples": b.add("emphasised", samples, b.delay("last_sample", samples), signs=(1, -1))})
 
 
-def _compressed(b: Builder, x: Wire) -> Wire:
+def compressed(b: Builder, x: Wire) -> Wire:
     """A logarithmic amplifier by successive detection: the sum of min(x / knee, 1), which is 0 in silence."""
     knees = b.constant("knees", -KNEES, Kind.REAL, learned=False)
     # An envelope is never negative. The ramp proves that, and so spares every later format ten bits.
     inverted = b.add("inverted", b.activation("positive", x, "ramp"), signs=(-1,))
     limited, _ = b.max("limited", interleave([inverted.repeat(len(KNEES)), knees.tile(len(x))]), 2)
     return b.sum_groups("levels", limited, len(KNEES), np.tile(-1 / KNEES, len(x)), learned=False)
-
-
-def with_front_end(net: Netlist, frontend: Frontend | None) -> Netlist:
-    """A network that takes samples, if it reads features that a cochlea makes; otherwise the network itself."""
-    if not isinstance(frontend, Cochlea) or "features" not in (unit.name for unit in net.inputs):
-        return net
-    return compose(front_end(frontend), net, name=net.name)

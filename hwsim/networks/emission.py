@@ -16,7 +16,6 @@ from hwsim.networks.chain import Chain
 from hwsim.networks.gaussians import REACH, dense, log_densities
 from hwsim.networks.steps import conditional, joint_value
 from hwsim.networks.trellis import Semiring, split
-from hwsim.speech import Cepstra
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,9 @@ def observe(
     if codebook is None:
         symbol = b.symbols("symbol", tables[0][0].shape[2])
     else:  # fitted cepstra have a variance of 1, however few the codewords
-        symbol = _quantise(b, codebook, 1.5 * REACH if isinstance(models.frontend, Cepstra) else 0.0)
+        symbol = _quantise(
+            b, codebook, 1.5 * REACH if models.frontend and models.frontend.unit_variance else 0.0
+        )
 
     # Only an HMM has a gain, and it has a row per state.
     blocks = [t * c.gain[: t.shape[1], None] for (t, _), c in zip(tables, chains, strict=True)]

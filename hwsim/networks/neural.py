@@ -26,11 +26,11 @@ from hwsim.models.neural.layers import (
 from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, join
 from hwsim.netlist.units import Function
 from hwsim.networks.chain import Chain
-from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.options import finish
 from hwsim.networks.steps import UNWEIGHTED, sparse_step
 from hwsim.networks.trellis import Semiring, Trellis, running_total
 from hwsim.options import refusing_unknown
+from hwsim.speech.frontend import with_front_end
 
 UNLIKE = 2.0**12  # features whose ranges are further apart than this cannot share a format
 

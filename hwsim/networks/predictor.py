@@ -10,13 +10,13 @@ from hwsim.errors import InputError
 from hwsim.models import as_model_set
 from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, join
 from hwsim.networks.chain import Chain
-from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.domain import choose_domain
 from hwsim.networks.emission import Emissions, emission_table, is_gaussian, observe
 from hwsim.networks.options import Models, chains_of, finish
 from hwsim.networks.steps import MAX_TERMS, matrix_step
 from hwsim.networks.trellis import Semiring, Trellis, running_total
 from hwsim.options import check_count, check_limit, refusing_unknown
+from hwsim.speech.frontend import with_front_end
 
 MAX_REACH = 1024  # frames of horizon or lag
 

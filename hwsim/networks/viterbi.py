@@ -11,12 +11,12 @@ from hwsim.models import as_model_set
 from hwsim.netlist import Builder, Decision, Kind, Max, Netlist, Traceback, Wire
 from hwsim.netlist.wire import Floats
 from hwsim.networks.chain import Chain, with_offsets
-from hwsim.networks.cochlea import with_front_end
 from hwsim.networks.emission import observe
 from hwsim.networks.options import Models, chains_of, finish
 from hwsim.networks.steps import side_by_side
 from hwsim.networks.trellis import Semiring, Trellis, log, running_total
 from hwsim.options import refusing_unknown
+from hwsim.speech.frontend import with_front_end
 
 MARGIN_CAP_NATS = 20.0
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from hwsim.errors import InputError
-from hwsim.netlist.wire import Floats
+from hwsim.netlist.wire import Floats, Ints
 
 #: Log energy and 12 cepstra; their 13 deltas follow.
 STATIC = 13
@@ -77,3 +77,14 @@ def cepstra(samples: Floats, rate: int) -> Floats:
     if len(static) < _SHORTEST_FRAMES:
         raise InputError("the recording is too short: apart from silence it holds only a click")
     return np.hstack([static, _deltas(static)])
+
+
+def recoloured(features: Floats, lengths: Ints, rng: np.random.Generator) -> Floats:
+    """The same utterances through other microphones: a fixed filter adds a constant to the cepstra.
+
+    The first half of the features are the level and the cepstra, and the second their slopes.
+    """
+    static = features.shape[1] // 2
+    shifts = np.zeros((len(lengths), features.shape[1]))
+    shifts[:, 1:static] = rng.normal(0, 0.6, shifts[:, 1:static].shape)
+    return features + np.repeat(shifts * features.std(axis=0), lengths, axis=0)

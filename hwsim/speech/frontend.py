@@ -1,51 +1,82 @@
-"""Front ends: what turns recordings into the input of a set of models. One is stored in the model file.
-
-Each has `gives`, the models' input; `codebook`, the vector quantiser that a netlist must include, or None;
-`process`, from a recording to the netlist's input; and `symbols`, from that to the models' symbols.
-"""
+"""Front ends: what turns recordings into the input of a set of models. One is stored in the model file."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from hwsim.errors import InputError
+from hwsim.netlist import Netlist, compose
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.speech.audio import at_rate, check_rate
-from hwsim.speech.features import FEATURES, STATIC, cepstra
+from hwsim.speech.features import FEATURES, cepstra
 from hwsim.speech.quantisers import nearest, quantise
 
 MAX_LEVELS = 2**16
-CEPSTRA_RATES = 4000, 48_000
+FEATURE_RATES = 4000, 48_000
 #: A recording at this share of a front end's rate still reaches into the highest mel filter.
 _LEAST_SHARE_OF_RATE = 7 / 8
 
 
-def _checked(values: Any, field: str, shape: tuple[int | None, ...]) -> Floats:
+def _checked(values: Any, name: str, shape: tuple[int | None, ...]) -> Floats:
     try:
         array = np.array(values, dtype=np.float64)
     except (ValueError, TypeError):
-        raise InputError(f"{field} must be a rectangular array of numbers") from None
+        raise InputError(f"{name} must be a rectangular array of numbers") from None
     sizes = zip(array.shape, shape, strict=False)
     if array.ndim != len(shape) or any(size == 0 or wanted not in (None, size) for size, wanted in sizes):
         allowed = [size or "any" for size in shape]
-        raise InputError(f"{field} has shape {list(array.shape)}; it must be {allowed}")
+        raise InputError(f"{name} has shape {list(array.shape)}; it must be {allowed}")
     if not np.isfinite(array).all():
-        raise InputError(f"{field} holds NaN or infinity; values must be finite")
+        raise InputError(f"{name} holds NaN or infinity; values must be finite")
     array.flags.writeable = False
     return array
 
 
+class Frontend:
+    """A front end has two parts: `process` runs on the host, and `netlist` is in the design.
+
+    Attributes:
+        kind: Its name, in a model file and after `--frontend`.
+        codebook: The vector quantiser that a network must include, if any.
+        causal: Whether it can listen for ever: nothing in it looks ahead, or at a whole recording.
+        unit_variance: Whether its features were given a mean of 0 and a variance of 1.
+    """
+
+    kind: str
+    codebook: Floats | None = None
+    causal: ClassVar[bool] = False
+    unit_variance: ClassVar[bool] = False
+
+    @property
+    def gives(self) -> tuple[int, str]:
+        """The models' input: so many "symbols" or "features"."""
+        raise NotImplementedError
+
+    def process(self, samples: Any, rate: int) -> Floats | Ints:
+        """From a recording to the design's input."""
+        raise NotImplementedError
+
+    def netlist(self) -> Netlist | None:
+        """From the design's input to the output `features`; None if the host has already made them."""
+        return None
+
+    def symbols(self, features: Any) -> Ints:
+        """[frames, 1]: each frame's nearest code word."""
+        if self.codebook is None:
+            raise InputError("this frontend has no codebook, so it gives features and no symbols")
+        return nearest(self.codebook, features)[:, None]
+
+
 @dataclass(frozen=True, eq=False)
-class Waveform:
+class Waveform(Frontend):
     """Kehagias's front end: a symbol per sample, in `levels` equal steps between the recording's peaks."""
 
     rate: int = 8000
     levels: int = 4
-    codebook: ClassVar[None] = None
+    kind = "waveform"
 
     def __post_init__(self) -> None:
         check_rate(self.rate)
@@ -59,15 +90,16 @@ class Waveform:
     def process(self, samples: Any, rate: int) -> Ints:
         return quantise(at_rate(samples, rate, self.rate), self.levels, -1, 1)[:, None]
 
-    def symbols(self, X: Any) -> Ints:
-        return np.reshape(X, (-1, 1))
+    def symbols(self, features: Any) -> Ints:
+        return np.reshape(features, (-1, 1))
 
 
 @dataclass(frozen=True, eq=False)
-class Codebook:
+class Codebook(Frontend):
     """A vector quantiser [symbols, features] for features that were computed elsewhere."""
 
-    codebook: Floats
+    codebook: Floats = field()
+    kind = "codebook"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "codebook", _checked(self.codebook, "codebook", (None, None)))
@@ -79,76 +111,86 @@ class Codebook:
     def process(self, samples: Any, rate: int) -> Floats:
         raise InputError("these models were trained on ready-made features, so they cannot take recordings")
 
-    def symbols(self, features: Any) -> Ints:
-        """[frames, 1]: each frame's nearest code word."""
-        return nearest(self.codebook, features)[:, None]
-
 
 @dataclass(frozen=True, eq=False)
-class Cepstra:
-    """(`features.cepstra` − `offset`) / `scale`, with a `codebook` [symbols, 26] for discrete models.
+class Standardised(Frontend):
+    """Features of recordings at `rate`, less `offset` and over `scale`, with a `codebook` for discrete models.
 
     Equal spreads make plain Euclidean distance a fair measure, and let one number format suit all features.
     """
 
     rate: int = 8000
-    offset: Any = (0.0,) * FEATURES
-    scale: Any = (1.0,) * FEATURES
+    offset: Any = None
+    scale: Any = None
     codebook: Floats | None = None
+    unit_variance = True
 
     def __post_init__(self) -> None:
-        lowest, highest = CEPSTRA_RATES
+        lowest, highest = FEATURE_RATES
         if not lowest <= check_rate(self.rate) <= highest:
-            raise InputError(f"the sample rate is {self.rate}; mel cepstra need {lowest} to {highest} Hz")
-        object.__setattr__(self, "offset", _checked(self.offset, "offset", (FEATURES,)))
-        object.__setattr__(self, "scale", _checked(self.scale, "scale", (FEATURES,)))
-        if self.scale.min() < 1e-9:
-            raise InputError(f"scale has {self.scale.min():g}; each value must be at least 1e-9")
+            raise InputError(f"the sample rate is {self.rate}; this front end needs {lowest} to {highest} Hz")
+        size = self.size
+        offset = _checked(np.zeros(size) if self.offset is None else self.offset, "offset", (size,))
+        scale = _checked(np.ones(size) if self.scale is None else self.scale, "scale", (size,))
+        if scale.min() < 1e-9:
+            raise InputError(f"scale has {scale.min():g}; each value must be at least 1e-9")
+        object.__setattr__(self, "offset", offset)
+        object.__setattr__(self, "scale", scale)
         if self.codebook is not None:
-            object.__setattr__(self, "codebook", _checked(self.codebook, "codebook", (None, FEATURES)))
+            object.__setattr__(self, "codebook", _checked(self.codebook, "codebook", (None, size)))
 
-    @classmethod
-    def fit(cls, rate: int, unscaled: Sequence[Floats]) -> Cepstra:
-        """The front end that gives these outputs of `Cepstra(rate)` a mean of 0 and a variance of 1."""
-        frames = np.concatenate(unscaled)
-        return cls(rate, frames.mean(axis=0), np.maximum(frames.std(axis=0), 1e-3))
+    @property
+    def size(self) -> int:
+        """Features in a frame."""
+        raise NotImplementedError
 
     @property
     def gives(self) -> tuple[int, str]:
-        return (FEATURES, "features") if self.codebook is None else (len(self.codebook), "symbols")
+        return (self.size, "features") if self.codebook is None else (len(self.codebook), "symbols")
+
+    def analysis(self) -> Netlist | None:
+        """The part of `netlist` that comes before the offset and the scale. It has one output."""
+        return None
+
+    def fitted(self, unscaled: Floats) -> Self:
+        """The front end that gives these frames a mean of 0 and a variance of 1."""
+        return replace(self, offset=unscaled.mean(axis=0), scale=np.maximum(unscaled.std(axis=0), 1e-3))
 
     def standardised(self, unscaled: Floats) -> Floats:
         return (unscaled - self.offset) / self.scale
 
-    def process(self, samples: Any, rate: int) -> Floats:
-        return self.standardised(cepstra(self._resampled(samples, rate), self.rate))
-
-    def _resampled(self, samples: Any, rate: int) -> Floats:
-        """Models that listen to a band which the recording lacks mistake one word for another."""
-        if check_rate(rate) < _LEAST_SHARE_OF_RATE * self.rate:
-            raise InputError(
-                f"the recording's rate is {rate:,} Hz, so it lacks the top of the band of models trained at "
-                f"{self.rate:,} Hz; train them with a recording at {rate:,} Hz among the others"
-            )
+    def resampled(self, samples: Any, rate: int) -> Floats:
+        """The recording at this front end's rate, with a peak of 1."""
+        check_band(rate, self.rate)
         return at_rate(samples, rate, self.rate)
 
-    def symbols(self, features: Any) -> Ints:
-        """[frames, 1]: each frame's nearest code word."""
-        if self.codebook is None:
-            raise InputError("this frontend has no codebook, so it gives features and no symbols")
-        return nearest(self.codebook, features)[:, None]
 
-    def recoloured(self, features: Floats, lengths: Ints, rng: np.random.Generator) -> Floats:
-        """The same utterances through other microphones: a fixed filter adds a constant to the cepstra."""
-        shifts = np.zeros((len(lengths), FEATURES))
-        shifts[:, 1:STATIC] = rng.normal(0, 0.6, (len(lengths), STATIC - 1))
-        return features + np.repeat(shifts * features.std(axis=0), lengths, axis=0)
+class Cepstra(Standardised):
+    """`features.cepstra`, which the host computes."""
+
+    kind = "cepstra"
+    size = FEATURES
+
+    def process(self, samples: Any, rate: int) -> Floats:
+        return self.standardised(cepstra(self.resampled(samples, rate), self.rate))
 
 
-Frontend = Cepstra | Waveform | Codebook
+def check_band(rate: int, trained_rate: int) -> None:
+    """Models that listen to a band which the recording lacks mistake one word for another."""
+    if check_rate(rate) < _LEAST_SHARE_OF_RATE * trained_rate:
+        raise InputError(
+            f"the recording's rate is {rate:,} Hz, so it lacks the top of the band of models trained at "
+            f"{trained_rate:,} Hz; train them with a recording at {rate:,} Hz among the others"
+        )
 
 
 def check_frontend(frontend: Frontend | None, size: int, what: str) -> None:
     """A front end must give as many `symbols` or `features` as its models take."""
     if frontend is not None and (given := frontend.gives) != (size, what):
         raise InputError(f"the frontend gives {given[0]} {given[1]}, but the models take {size} {what}")
+
+
+def with_front_end(net: Netlist, frontend: Frontend | None) -> Netlist:
+    """The network behind its front end's netlist, if there is one and the network reads `features`."""
+    front = frontend.netlist() if frontend and any(unit.name == "features" for unit in net.inputs) else None
+    return net if front is None else compose(front, net, name=net.name)

@@ -7,8 +7,7 @@ from scipy import signal
 import hwsim
 from hwsim.errors import InputError
 from hwsim.netlist import compose
-from hwsim.networks.cochlea import cochlea, cochlear_cepstra, envelopes, front_end
-from hwsim.speech.cochlea import Cochlea
+from hwsim.networks.cochlea import Ear, cochlea, cochlear_cepstra, envelopes, front_end
 from hwsim.speech.synthetic import words, write_words
 from tests.command_line import hwsim as command
 from tests.command_line import refused
@@ -34,9 +33,9 @@ def test_a_lower_tone_excites_a_later_band():
 
 
 def test_the_features_are_the_standardised_cepstra_within_limits():
-    wave = Cochlea().process(words(1, vocabulary=1)[0][0], 8000)
+    wave = Ear().process(words(1, vocabulary=1)[0][0], 8000)
     cepstra = hwsim.simulator(cochlear_cepstra()).run(wave)["cepstra"]
-    frontend = Cochlea(8000, cepstra.mean(axis=0), cepstra.std(axis=0) / 8)
+    frontend = Ear(8000, cepstra.mean(axis=0), cepstra.std(axis=0) / 8)
     expected = frontend.standardised(cepstra)
     assert len(expected) == -(-len(wave) // 80) and expected.min() < -12 and expected.max() > 12
     found = hwsim.simulator(front_end(frontend)).run(wave)["features"]
@@ -47,18 +46,18 @@ def test_gain_and_surrounding_silence_play_no_part():
     wave = words(1, vocabulary=1)[0][0]
     wave -= wave.mean()
     np.testing.assert_allclose(
-        Cochlea().process(np.pad(wave, 8000) / 7, 8000),
-        Cochlea().process(np.pad(wave, 800), 8000),
+        Ear().process(np.pad(wave, 8000) / 7, 8000),
+        Ear().process(np.pad(wave, 800), 8000),
         atol=1e-12,
     )
     with pytest.raises(InputError, match="too short: it lasts 10 ms, and needs 45"):
-        Cochlea().process(np.sin(np.arange(80)), 8000)
+        Ear().process(np.sin(np.arange(80)), 8000)
 
 
 @pytest.mark.parametrize("kind", [["gaussian"], ["discrete", "--symbols", 24]], ids=lambda kind: kind[0])
 def test_samples_go_in_and_a_word_comes_out_of_the_rtl(tmp_path, kind):
     model, folder = tmp_path / "words.json", write_words(tmp_path / "train", takes=8, vocabulary=3)
-    command("train", folder, "--cochlea", "--states", 3, "-o", model, "--kind", *kind)
+    command("train", folder, "--frontend", "cochlea", "--states", 3, "-o", model, "--kind", *kind)
     models = hwsim.load(model)
     net = hwsim.networks.viterbi(models)
     assert [unit.name for unit in net.inputs] == ["samples"] and net.period == 80
@@ -73,7 +72,18 @@ def test_bad_requests_are_refused(tmp_path):
     said = refused(
         "train", tmp_path / "symbols.txt", "--kind", "discrete", "--cochlea", "-o", tmp_path / "m.json"
     )
-    assert "a cochlea needs recordings" in said
+    assert "a front end needs recordings" in said
+    said = refused(
+        "train",
+        tmp_path / "symbols.txt",
+        "--kind",
+        "discrete",
+        "--frontend",
+        "ear",
+        "-o",
+        tmp_path / "m.json",
+    )
+    assert "no front end 'ear'; choose from cepstra, cochlea" in said
     with pytest.raises(InputError, match="must fall"):
         cochlea(highest=100, lowest=200)
     with pytest.raises(InputError, match="sections is 0"):

@@ -5,7 +5,8 @@ import pytest
 import soundfile
 
 from hwsim.errors import InputError
-from hwsim.speech import Cepstra, Cochlea, audio, read_audio, synthetic
+from hwsim.networks.cochlea import Ear
+from hwsim.speech import Cepstra, audio, read_audio, synthetic
 
 WORD = np.round(synthetic.vowel("ah", 70_000) * np.hanning(70_000) * 2**13).astype(np.int16)
 
@@ -46,7 +47,7 @@ def test_a_real_recording_is_the_same_however_it_was_saved(data, form):
     assert np.corrcoef(clean, found)[0, 1] > (0.99 if form.endswith("mp3") else 0.99999)
 
 
-@pytest.mark.parametrize("frontend", [Cepstra, Cochlea])
+@pytest.mark.parametrize("frontend", [Cepstra, Ear])
 def test_a_recording_that_lacks_the_models_band_is_refused(frontend):
     with pytest.raises(InputError, match=r"rate is 8,000 Hz.*trained at 16,000 Hz"):
         frontend(16_000).process(WORD, 8000)

@@ -20,13 +20,13 @@ from hwsim.io.htk.features import parse_htk_features
 from hwsim.io.reading import decode, read_array, read_arrays, read_bytes
 from hwsim.models import Columns, neural, rules
 from hwsim.models.training import check_kind
-from hwsim.netlist import bind, gather
+from hwsim.netlist import Netlist, bind, gather
 from hwsim.netlist.batch import rows_per_sequence
-from hwsim.networks.cochlea import cochlear_cepstra
+from hwsim.networks.frontends import frontend_named
 from hwsim.options import check_count, check_limit, refusing_unknown
 from hwsim.progress import note, task
 from hwsim.reference import Reference
-from hwsim.speech import Cepstra, Cochlea, Codebook, Frontend, Waveform, fit_codebook, read_audio
+from hwsim.speech import Codebook, Frontend, Waveform, fit_codebook, read_audio
 
 #: Speech has little above half this rate that tells words apart.
 _HIGHEST_TRAINING_RATE = 16_000
@@ -62,10 +62,9 @@ def _recordings(files: list[Path], root: Path, frontend: Frontend, labels: tuple
     return replace(joined(sequences, names), labels=labels)
 
 
-def _through_cochlea(samples: Dataset, rate: int) -> Dataset:
+def _through(net: Netlist, samples: Dataset) -> Dataset:
     """Models learn from the very netlist that will feed them."""
-    net = cochlear_cepstra(rate)
-    wire, batch = net.outputs["cepstra"], bind(net, samples.X, samples.lengths)
+    (wire,), batch = net.outputs.values(), bind(net, samples.X, samples.lengths)
     features = gather(net, wire, Reference(net).trace(batch, wire.sources).values, batch.lengths)
     return replace(samples, X=features, lengths=rows_per_sequence(samples.lengths, net.period))
 
@@ -173,25 +172,30 @@ def load_training_data(
     *,
     symbols: int | None = None,
     seed: int = 0,
+    frontend: str | None = None,
     cochlea: bool = False,
     columns: Columns | None = None,
 ) -> Dataset:
     """Read data for `hwsim.models.train`, and fit the `frontend` that this `kind` of model needs for it.
 
     `symbols` is the size of a codebook (64) or the number of levels of the waveform quantiser (4).
-    With `cochlea`, the features are a cochlea's, and the models' networks will take samples.
+    `frontend` names what makes features of recordings (`cepstra`); `cochlea=True` is short for that one.
     `columns` picks a table's features and labels by heading; the label `folder2` picks a level of folders.
     """
     check_kind(kind, neural.KINDS)
     continuous = kind == "gaussian" or kind in neural.KINDS
-    root, frontend = Path(path), None
+    root, fitted = Path(path), None
+    if cochlea and frontend not in (None, "cochlea"):
+        raise InputError(f"choose one front end, not both the cochlea and {frontend!r:.40}")
+    frontend = "cochlea" if cochlea else frontend
+    make = frontend_named(frontend or "cepstra")
     if symbols is not None:
         check_limit(check_count(symbols, "symbols", 2), rules.MAX_SYMBOLS, "symbols")
     seed = check_count(seed, "seed", 0)
     form, files = find_data(root)
-    if cochlea and (form != "audio" or kind == "srn"):
+    if frontend and (form != "audio" or kind == "srn"):
         raise InputError(
-            "a cochlea needs recordings, and a kind of model that reads features, which srn is not"
+            "a front end needs recordings, and a kind of model that reads features, which srn is not"
         )
     alphabet = Alphabet(open=not continuous)
     reading = _Reading(alphabet, columns or Columns(), kind in neural.STATIC_KINDS)
@@ -204,11 +208,11 @@ def load_training_data(
             waveform = Waveform(rate, symbols or WAVEFORM_LEVELS)
             return replace(_recordings(files, root, waveform, labels), frontend=waveform)
         with rules.about(path):
-            unscaled = Cochlea(rate) if cochlea else Cepstra(rate)
+            unscaled = make(rate)
         data = _recordings(files, root, unscaled, labels)
-        data = _through_cochlea(data, rate) if cochlea else data
-        frontend = unscaled.fit(rate, [data.X])
-        data = replace(data, X=frontend.standardised(data.X), frontend=frontend)
+        data = _through(analysis, data) if (analysis := unscaled.analysis()) else data
+        fitted = unscaled.fitted(data.X)
+        data = replace(data, X=fitted.standardised(data.X), frontend=fitted)
     else:
         data = _files(files, root, form, reading)
         check_spellings(data.labels or ())
@@ -227,4 +231,4 @@ def load_training_data(
         return data
     with task("Fitting the codebook"):
         codebook = fit_codebook(data.X, symbols or CODEBOOK_SYMBOLS, seed)
-    return replace(data, frontend=replace(frontend, codebook=codebook) if frontend else Codebook(codebook))
+    return replace(data, frontend=replace(fitted, codebook=codebook) if fitted else Codebook(codebook))

@@ -1,0 +1,22 @@
+"""The one table of the front ends that make features of recordings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from hwsim.errors import InputError
+from hwsim.networks.cochlea import Ear, cochlear_cepstra
+from hwsim.speech.frontend import Cepstra, Standardised
+
+#: By the name in `--frontend` and in model files. Each takes `rate`, `offset`, `scale` and `codebook`.
+FRONTENDS: dict[str, Callable[..., Standardised]] = {
+    "cepstra": Cepstra,
+    "cochlea": partial(Ear, kind="cochlea", build=cochlear_cepstra),
+}
+
+
+def frontend_named(name: str) -> Callable[..., Standardised]:
+    if name not in FRONTENDS:
+        raise InputError(f"there is no front end {name!r:.40}; choose from {', '.join(FRONTENDS)}")
+    return FRONTENDS[name]
