@@ -56,12 +56,13 @@ class FlatCircuit:
 
         def pair(device: Device) -> tuple[float, float]:
             if isinstance(device, Mos):
-                avt = process.avt_n_mv_um if device.size.polarity == "n" else process.avt_p_mv_um
-                return avt / 1e3, process.abeta_percent_um / 100
-            return 0.0, process.acap_percent_um / 100 * isinstance(device, Capacitor)
+                return process.mos_sigmas(*device.size, device.multiple * self.size)
+            if isinstance(device, Capacitor):
+                # The law fails for slivers, which a layout would make from larger capacitors in series.
+                return 0.0, process.cap_sigma(max(device.farads * self.size, 1e-16))
+            return 0.0, 0.0
 
-        # The law fails for slivers, which a layout would make from larger capacitors in series.
-        return np.array([pair(d) for d in self.devices]).T / np.sqrt(2 * np.maximum(self.areas_um2, 0.05))
+        return np.array([pair(d) for d in self.devices]).T
 
     def mismatch(self, seed: int | None) -> Floats:
         """One chip's errors, shaped as `sigmas`. A seed gives the same chip, to scale, at every size."""

@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from PySpice.Spice.Netlist import Circuit
 
 PRECHARGE_VOLTS = 2.2
-DIFFUSION_UM = 0.3  # of a drain or source that two fingers share
 
 # The defaults of gmin and abstol are as large as the signals, and that of reltol lets charge creep onto
 # floating nodes. Only settled values are read, so trtol lets Gear's method stride over the fast part of a
@@ -114,9 +113,8 @@ def add_device(
     shift, factor = errors[0], copies * (1 + errors[1])
     match device:
         case Mos(drain, gate, source, (polarity, width, length), multiple):
-            model, bulk = (process.nmos, GROUND) if polarity == "n" else (process.pmos, SUPPLY)
-            area, edge = width * DIFFUSION_UM, width + 2 * DIFFUSION_UM
-            text = f"w={width:g}u l={length:g}u ad={area:g}p as={area:g}p pd={edge:g}u ps={edge:g}u"
+            model, bulk = process.mos(polarity).model, GROUND if polarity == "n" else SUPPLY
+            text = process.geometry(polarity, width, length)
             text += f" m={multiple * factor:.7g}" * (multiple * factor != 1)
             text += f" delvto={shift if polarity == 'n' else -shift:.6g}" * bool(shift)
             circuit.M(name, drain, gate, source, bulk, model=model, raw_spice=text)
