@@ -112,7 +112,7 @@ def test_each_edition_of_gf180mcu_is_found_and_matches_as_its_own_subcircuit_doe
     sigma, size = process.mos_sigmas("n", 1, 0.28)[0], "w=1u l=0.28u"
     shifted = [f"m{{0}} {{1}} {{1}} 0 0 {nmos} {size} delvto={x}" for x in (-sigma, sigma)]
     drawn = [f"x{{0}} {{1}} {{1}} 0 0 {nmos} {size}"] * 600
-    more, less, *found = amps(process.models + "\n.option seed=1", shifted + drawn)
+    more, less, *found = amps(process.models + "\n.param sw_stat_mismatch=1\n.option seed=1", shifted + drawn)
     assert np.std(found) == pytest.approx((more - less) / 2, rel=0.1)
 
 
