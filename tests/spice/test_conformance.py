@@ -67,7 +67,9 @@ def test_random_netlists_in_transistors(seed):
 def test_every_kind_of_unit_and_of_cell_is_tried():
     nets = [sections(), *(random_net(seed, impossible=0) for seed in SEEDS)]
     assert {type(unit) for net in nets for unit in net.units} == set(get_args(AnyUnit))
-    assert {type(cell) for net in nets for cell in Transistors(net).schematic.cells} == set(get_args(Cell))
+    assert {type(cell) for net in nets for cell in Transistors(net).schematic.cells} == set(
+        Cell.__subclasses__()
+    )
 
 
 @pytest.mark.parametrize("backend", [Transistors, Behavioral])

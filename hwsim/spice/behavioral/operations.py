@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import assert_never
 
 import numpy as np
 
@@ -156,7 +155,7 @@ def _operations(cell: cells.Cell, own: _Devices, kelvins: float, fed: bool) -> l
         case cells.Bias():
             return []  # it sets only how fast the others settle
         case _:
-            assert_never(cell)
+            raise InputError(f"the cell {type(cell).__name__} has no behavioral model; use spice")
 
 
 def _woven(*lists: Sequence[str]) -> list[str]:

@@ -8,10 +8,24 @@ Each cell adds its devices to a `Parts`. Its inner nodes are named after its out
 """
 
 from hwsim.spice.cells.amplifiers import Adder, Bias, Maximum, SoftMaximum
+from hwsim.spice.cells.cell import Cell
 from hwsim.spice.cells.integrator import Integrator
 from hwsim.spice.cells.switches import Hold, Nor, Selector
 from hwsim.spice.cells.translinear import Collector, Diode, Gilbert, Load, Splitter
 
-Amplifying = Bias | Adder | Maximum | SoftMaximum
-Translinear = Diode | Splitter | Collector | Gilbert | Load
-Cell = Amplifying | Translinear | Selector | Hold | Nor | Integrator
+__all__ = [
+    "Adder",
+    "Bias",
+    "Cell",
+    "Collector",
+    "Diode",
+    "Gilbert",
+    "Hold",
+    "Integrator",
+    "Load",
+    "Maximum",
+    "Nor",
+    "Selector",
+    "SoftMaximum",
+    "Splitter",
+]

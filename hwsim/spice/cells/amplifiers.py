@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from hwsim.spice.cells.cell import Cell
 from hwsim.spice.cells.parts import (
     BIAS,
     GROUND,
@@ -60,35 +61,37 @@ def _amplifier(
     pull_up = 2 * (sink if len(branches) == 1 else min(sink, 16))
     for i, inputs in enumerate(branches):
         common, diode, gate = (f"{out}_{role}{i}" for role in "tdg")
+        for k, plus in enumerate(inputs):
+            parts.add(i + k, plus=Mos(gate, plus, common, pair))
         parts.add(
-            *(Mos(gate, plus, common, pair) for plus in inputs),
-            Mos(diode, minus, common, pair),
-            Mos(diode, diode, SUPPLY, MIRROR, tail),
-            Mos(gate, diode, SUPPLY, MIRROR, tail),
-            Mos(common, BIAS, GROUND, SINK, tail),
-            Mos(out, gate, SUPPLY, MIRROR, pull_up),
-            Capacitor(gate, out, miller),
+            i,
+            minus=Mos(diode, minus, common, pair),
+            diode=Mos(diode, diode, SUPPLY, MIRROR, tail),
+            mirror=Mos(gate, diode, SUPPLY, MIRROR, tail),
+            tail=Mos(common, BIAS, GROUND, SINK, tail),
+            pull_up=Mos(out, gate, SUPPLY, MIRROR, pull_up),
+            miller=Capacitor(gate, out, miller),
         )
-    parts.add(Mos(out, BIAS, GROUND, SINK, sink))
+    parts.add(sink=Mos(out, BIAS, GROUND, SINK, sink))
     return pull_up, sink
 
 
 @dataclass(frozen=True)
-class Bias:
+class Bias(Cell):
     """The gate voltage at which a unit sink carries the unit current. Many drains kick it, so it is stiff."""
 
     out: str = BIAS
 
     def build(self, parts: Parts) -> None:
         parts.add(
-            Current(SUPPLY, self.out, 32 * UNIT_AMPS),
-            Mos(self.out, self.out, GROUND, SINK, 32),
-            Capacitor(self.out, GROUND, 20e-12),
+            source=Current(SUPPLY, self.out, 32 * UNIT_AMPS),
+            diode=Mos(self.out, self.out, GROUND, SINK, 32),
+            decoupling=Capacitor(self.out, GROUND, 20e-12),
         )
 
 
 @dataclass(frozen=True)
-class Adder:
+class Adder(Cell):
     """out = Σ weight · input + offset, by capacitors onto the floating inputs of an amplifier.
 
         inputs of weight > 0 ─┤├─ p ─ + ╲
@@ -101,7 +104,6 @@ class Adder:
     On gate voltages, x + y − one closes a translinear loop, and is the product of two currents.
     """
 
-    out: str
     terms: tuple[tuple[str, float], ...]
     offset_volts: float = 0.0
 
@@ -125,18 +127,18 @@ class Adder:
 
     def build(self, parts: Parts) -> None:
         _amplifier(parts, self.out, [[f"{self.out}_p"]], f"{self.out}_m", gain=self.noise_gain)
-        parts.add(*self.capacitors)
+        for i, capacitor in enumerate(self.capacitors):
+            parts.add(i, weight=capacitor)
 
 
 @dataclass(frozen=True)
-class Maximum:
+class Maximum(Cell):
     """The highest input, from 0.8 V to 3 V: an amplifier per input, with their pull-ups wired together.
 
     With one input it is a buffer. Only the winner's pull-up conducts, so a copy of each, against a small
     sink, raises that input's flag: a winner-take-all. Up to four inputs that tie all raise theirs.
     """
 
-    out: str
     inputs: tuple[str, ...]
     flags: tuple[str, ...] = ()
 
@@ -144,19 +146,19 @@ class Maximum:
         pull_up, sink = _amplifier(parts, self.out, [[node] for node in self.inputs], self.out)
         for i, flag in enumerate(self.flags):
             parts.add(
-                Mos(flag, f"{self.out}_g{i}", SUPPLY, MIRROR, math.ceil(6 * pull_up / sink)),
-                Mos(flag, BIAS, GROUND, SINK),
+                i,
+                flag=Mos(flag, f"{self.out}_g{i}", SUPPLY, MIRROR, math.ceil(6 * pull_up / sink)),
+                flag_sink=Mos(flag, BIAS, GROUND, SINK),
             )
 
 
 @dataclass(frozen=True)
-class SoftMaximum:
+class SoftMaximum(Cell):
     """The gate voltage of the sum of the inputs' currents: a buffer with all inputs on one side of its pair.
 
     The pair is translinear, and its tail is two units, so that it works where a probability of 1 does.
     """
 
-    out: str
     inputs: tuple[str, ...]
 
     def build(self, parts: Parts) -> None:

@@ -6,6 +6,7 @@ runs in real time when a step lasts as long as a sample does.
 
 from dataclasses import dataclass
 
+from hwsim.spice.cells.cell import Cell
 from hwsim.spice.cells.parts import (
     DRAIN,
     GROUND,
@@ -28,7 +29,7 @@ REST = Line("rest", "running")  # on during power-up, and for an instant between
 
 
 @dataclass(frozen=True)
-class Integrator:
+class Integrator(Cell):
     """A differential pair into a capacitor: `out` moves by `volts_per_step` in a step, times the pair's tanh.
 
           vdd ──┬─────────┐
@@ -43,7 +44,6 @@ class Integrator:
     `step_seconds` at the usual bias.
     """
 
-    out: str
     plus: str
     minus: str
     cascode: str
@@ -54,15 +54,15 @@ class Integrator:
         tail, left, right, lower, upper, copy = (f"{self.out}_{role}" for role in "tlrduc")
         farads = max(LEAST_FARADS, LEAST_COULOMBS / self.volts_per_step)
         parts.add(
-            Mos(left, self.plus, tail, WIDE_PAIR),
-            Mos(right, self.minus, tail, WIDE_PAIR),
-            Mos(lower, self.cascode, left, PAIR),
-            Mos(self.out, self.cascode, right, PAIR),
-            Mos(lower, lower, upper, MIRROR),
-            Mos(self.out, lower, copy, MIRROR),
-            Mos(upper, upper, SUPPLY, MIRROR),
-            Mos(copy, upper, SUPPLY, MIRROR),
-            Current(tail, GROUND, farads * self.volts_per_step / self.step_seconds),
-            Capacitor(self.out, GROUND, farads),
+            plus=Mos(left, self.plus, tail, WIDE_PAIR),
+            minus=Mos(right, self.minus, tail, WIDE_PAIR),
+            left=Mos(lower, self.cascode, left, PAIR),
+            right=Mos(self.out, self.cascode, right, PAIR),
+            lower_diode=Mos(lower, lower, upper, MIRROR),
+            lower=Mos(self.out, lower, copy, MIRROR),
+            diode=Mos(upper, upper, SUPPLY, MIRROR),
+            mirror=Mos(copy, upper, SUPPLY, MIRROR),
+            tail=Current(tail, GROUND, farads * self.volts_per_step / self.step_seconds),
+            store=Capacitor(self.out, GROUND, farads),
         )
-        parts.switch(DRAIN, self.out, REST)
+        parts.switch("rest", DRAIN, self.out, REST)

@@ -77,15 +77,20 @@ class Parts:
 
     loads: Mapping[str, float] = field(default_factory=dict)
     devices: list[Device] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
     precharged: list[str] = field(default_factory=list)
     switched: list[tuple[str, str]] = field(default_factory=list)
 
-    def add(self, *devices: Device) -> None:
-        self.devices.extend(devices)
+    def add(self, suffix: object = "", /, **devices: Device) -> None:
+        """Each device is named by its keyword and the suffix."""
+        self.names.extend(f"{name}{suffix}" for name in devices)
+        self.devices.extend(devices.values())
 
-    def switch(self, source: str, target: str, line: Line) -> None:
+    def switch(self, name: str, source: str, target: str, line: Line) -> None:
         self.switched.append((source, target))
-        self.add(Mos(source, line.on, target, SWITCH_N), Mos(source, line.off, target, SWITCH_P))
+        self.add(
+            f"_{name}", n=Mos(source, line.on, target, SWITCH_N), p=Mos(source, line.off, target, SWITCH_P)
+        )
 
     def found_loads(self) -> dict[str, float]:
         """The capacitance on each node, and behind the switches that it feeds."""

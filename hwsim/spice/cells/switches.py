@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hwsim.spice.cells.cell import Cell
 from hwsim.spice.cells.parts import (
     GROUND,
     LOGIC_N,
@@ -17,19 +18,18 @@ HOLD_FARADS = 10e-12  # the switch then leaves about 0.1 mV: 0.3% of a probabili
 
 
 @dataclass(frozen=True)
-class Selector:
+class Selector(Cell):
     """Transmission gates from the input whose line is on. Its reader must take no steady current."""
 
-    out: str
     choices: tuple[tuple[str, Line], ...]
 
     def build(self, parts: Parts) -> None:
-        for node, line in self.choices:
-            parts.switch(node, self.out, line)
+        for i, (node, line) in enumerate(self.choices):
+            parts.switch(f"pass{i}", node, self.out, line)
 
 
 @dataclass(frozen=True)
-class Hold:
+class Hold(Cell):
     """A capacitor that follows `x` while its line is on. Two make a delay: one is written, one is read.
 
         x ─┬─ write 0 ─┬─ buffer ─ read 0 ─┬─ delayed
@@ -41,23 +41,21 @@ class Hold:
     0.2% of each frame into the next, which is half a nat after a jump from the floor.
     """
 
-    out: str
     x: str
     write: Line
 
     def build(self, parts: Parts) -> None:
-        parts.switch(self.x, self.out, self.write)
-        parts.add(Capacitor(self.out, GROUND, HOLD_FARADS))
+        parts.switch("write", self.x, self.out, self.write)
+        parts.add(store=Capacitor(self.out, GROUND, HOLD_FARADS))
 
 
 @dataclass(frozen=True)
-class Nor:
+class Nor(Cell):
     """A logic gate, for the lines of an index. With one input, an inverter."""
 
-    out: str
     inputs: tuple[str, ...]
 
     def build(self, parts: Parts) -> None:
         stack = [SUPPLY, *(f"{self.out}_s{i}" for i in range(len(self.inputs) - 1)), self.out]
-        for gate, upper, lower in zip(self.inputs, stack, stack[1:], strict=False):
-            parts.add(Mos(self.out, gate, GROUND, LOGIC_N), Mos(lower, gate, upper, LOGIC_P))
+        for i, (gate, upper, lower) in enumerate(zip(self.inputs, stack, stack[1:], strict=False)):
+            parts.add(i, down=Mos(self.out, gate, GROUND, LOGIC_N), up=Mos(lower, gate, upper, LOGIC_P))

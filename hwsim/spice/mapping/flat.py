@@ -19,7 +19,7 @@ FAULT_MULTIPLE = 32
 
 @dataclass(frozen=True, eq=False)
 class FlatCircuit:
-    """Cell i's devices are `devices[starts[i]:starts[i + 1]]`.
+    """Cell i's devices are `devices[starts[i]:starts[i + 1]]`, and no two of them have the same of `names`.
 
     `size` is the number of copies, wired in parallel, of every device and bias. It changes no voltage, but
     multiplies area and power, and divides mismatch by its square root.
@@ -27,6 +27,7 @@ class FlatCircuit:
 
     schematic: Schematic
     devices: tuple[Device, ...]
+    names: tuple[str, ...]
     starts: Ints
     precharged: tuple[str, ...]
     size: int = 1
@@ -100,5 +101,11 @@ def flatten(schematic: Schematic, size: int = 1, faulty: Collection[str] = ()) -
             wrong.append(starts[-1])
         starts.append(len(parts.devices))
     return FlatCircuit(
-        schematic, tuple(parts.devices), np.array(starts), tuple(parts.precharged), size, tuple(wrong)
+        schematic,
+        tuple(parts.devices),
+        tuple(parts.names),
+        np.array(starts),
+        tuple(parts.precharged),
+        size,
+        tuple(wrong),
     )
