@@ -1,215 +1,227 @@
-"""The integer model's arithmetic: one compiled interpreter, to which a datapath is only data."""
+"""The integer model's arithmetic: a kernel for each operation, to which wiring and formats are only data.
+
+SIMD lanes hold either one element of several sequences or, for a single sequence, a tile of neighbouring
+elements. Each result comes from a few operands, its `depth`, whose registers a table lists.
+"""
 
 from __future__ import annotations
 
-import numpy as np
-from numba import njit
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from hwsim.fixed.formats import IMPOSSIBLE, ROUNDINGS
+from hwsim.fixed import machine
+from hwsim.fixed.formats import IMPOSSIBLE
+from hwsim.fixed.machine import Body
 from hwsim.fixed.recipes import GUARD_BITS
-from hwsim.netlist.wire import Ints
+from hwsim.jit.integers import Lanes, Variable, gathered
 
-OPERATIONS = "input table select sum product max logsum ratio delay ramp step square curve log exp".split()  # noqa: SIM905
-INPUT, TABLE, SELECT, SUM, PRODUCT, MAX, LOGSUM, RATIO, DELAY, RAMP, STEP, SQUARE, CURVE, LOG, EXP = range(15)
-NEAREST, EVEN = ROUNDINGS.index("nearest"), ROUNDINGS.index("even")
-
-# One record per unit. Fields that end in `_at` are places in the pool of constants; a wire there is
-# its elements' places among the values, then the left shift that aligns each.
-_FIELDS = """
-    operation period size place index_place a_at a_size b_at b_size starts_at weights_at bias_at
-    shift rounding low high infinite floor_is_routine limited evidence
-    start stop segment base_at slope_at mantissa factor x_low x_high x_fraction drop top lift
-"""
-UNIT = np.dtype([(name, np.int64) for name in _FIELDS.split()])
-IS_OVERFLOW, IS_IMPOSSIBLE = 1, 2
+# In place of a tile's second register, these say that all follow from its first.
+CONSECUTIVE, REPEATED = -1, -2
 
 
-@njit(cache=True, nogil=True)
-def run(
-    units: np.ndarray,
-    pool: Ints,
-    inputs: Ints,
-    ends: Ints,
-    start: int,
-    offset: int,
-    unfinished: bool,
-    held: Ints,
-    recorded: Ints,
-    records: Ints,
-    flags: np.ndarray,
-    saturations: Ints,
-) -> None:
-    """Step through the sequences that run from row `start` of `inputs` and end before each of `ends`.
+class Kernel(NamedTuple):
+    """One operation, without the parts that a unit has no use for. A `depth` of 0 comes from a table.
 
-    A row of `recorded` is a signal's period, place, size and next free spot in `records`. `flags`
-    gets the sticky flags of each step, and `saturations` each unit's overflows and floorings.
-    Part of a sequence starts at its step `offset`; `held` carries the delays' values, then the flags.
+    If `scaled`, each operand has a factor: its weight in a sum, and elsewhere the left shift that aligns it.
+    `neg_inf` says that an operand or the result can be −∞.
     """
-    values = np.zeros(len(held), np.int64)
-    widest = max(units["a_size"].max(), units["b_size"].max(), units["size"].max())
-    a, b, result = np.empty(widest, np.int64), np.empty(widest, np.int64), np.empty(widest, np.int64)
-    for end in ends:
-        sticky = held[-1] if offset else 0
-        for row in range(start, end):
-            step, last = row - start + offset, row == end - 1 and not unfinished
-            for number in range(len(units)):
-                u = units[number]
-                if not _due(u.period, step, last):
-                    continue
-                if u.operation == INPUT:
-                    for i in range(u.size):
-                        result[i] = inputs[row, u.a_at + i]
-                elif u.operation == DELAY and step < u.period:
-                    for i in range(u.size):
-                        values[u.place + i] = pool[u.bias_at + i]
-                    continue
-                elif u.operation == DELAY:
-                    for i in range(u.size):
-                        result[i] = held[u.place + i]
-                else:
-                    _fetch(pool, u.a_at, u.a_size, values, a, 0)
-                    _fetch(pool, u.b_at, u.b_size, values, b, 0)
-                    _compute(u, pool, a, b, result, values)
-                sticky |= _finish(u, result, values, saturations, number)
-            for number in range(len(units)):
-                u = units[number]
-                if u.operation == DELAY and _due(u.period, step, last):
-                    _fetch(pool, u.a_at, u.a_size, values, held, u.place)
-            for k in range(len(recorded)):
-                if _due(recorded[k, 0], step, last):
-                    place, size, spot = recorded[k, 1], recorded[k, 2], recorded[k, 3]
-                    for i in range(size):
-                        records[spot + i] = values[place + i]
-                    recorded[k, 3] += size
-            flags[row] = sticky
-        start, held[-1] = end, sticky
+
+    operation: str
+    abreast: int
+    tile: int
+    depth: int
+    scaled: bool
+    neg_inf: bool
+    rounds: bool = False
+    saturates: bool = False
+    evidence: bool = False
+
+    def text(self) -> str:
+        return _Writer(self).text()
 
 
-@njit(cache=True, inline="always")
-def _due(period: int, step: int, last: bool) -> bool:
-    return period == 1 or last or (step + 1) % period == 0
+class _Writer(Body):
+    def __init__(self, kernel: Kernel) -> None:
+        super().__init__(kernel.abreast * kernel.tile, kernel.abreast)
+        self.kernel, f = kernel, self.f
+        # Every field is read before the loop, and LLVM drops those that go unused.
+        self.raw = {name: self.field(name) for name in machine.FIELDS}
+        self.u = {name: self.spread(value) for name, value in self.raw.items() if not name.endswith("_at")}
+        self.term = f.variable("i64", 0)
+        above, below, something = Variable(f), Variable(f), Variable(f)
+        numbers = f"<{', '.join(f'i64 {k}' for k in range(f.lanes))}>" if f.lanes > 1 else "0"
+        self.lane = Lanes(f, numbers)
+        rounded_up = f(f"add i64 {self.raw['size']}, {kernel.tile - 1}")
+        with f.repeat(f(f"udiv i64 {rounded_up}, {kernel.tile}")) as self.tile:
+            self.first = f(f"mul i64 {self.tile}, {kernel.tile}")
+            self.element = self.spread(self.first) + (self.lane if kernel.tile > 1 else 0)
+            x, impossible = self._exact()
+            if kernel.rounds:
+                x = self._rounded(x)
+            if kernel.saturates:
+                x = self._saturated(x, impossible, above, below)
+            elif impossible:
+                x = x.but(impossible, IMPOSSIBLE)
+            if kernel.evidence:
+                something.value += self._present(Lanes.of(f, 1).but(x.equals(self.u["empty"]), 0))
+            self._put(x, "out")
+        if kernel.saturates:
+            self._count(above.value, below.value)
+        if kernel.evidence:
+            found = self.spread(something.value.total()) if kernel.tile > 1 else something.value
+            self._raise(machine.IMPOSSIBLE_FLAG, self._due(Lanes.of(f, 0).but(found.equals(0), 1)))
 
+    def _exact(self) -> tuple[Lanes, str]:
+        """A tile's results before rounding, and the flags of any that are −∞ whatever their value."""
+        operation, neg_inf = self.kernel.operation, self.kernel.neg_inf
+        if operation == "sum":
+            bias = self._constant("bias_at", self.tile)
+            total, least = Variable(self.f, bias), Variable(self.f, bias)
+            for x, weight in self._terms():
+                total.value += x * weight if weight else x
+                least.value = least.value.at_most(x)
+            return total.value, least.value.equals(IMPOSSIBLE) if neg_inf else ""
+        x = self._best() if operation in ("max", "argmax") else self._function(*self._operands())
+        return x, x.equals(IMPOSSIBLE) if neg_inf else ""
 
-@njit(cache=True, inline="always")
-def _fetch(pool: Ints, at: int, size: int, values: Ints, into: Ints, offset: int) -> None:
-    for i in range(size):
-        value = values[np.uint64(pool[np.uint64(at + i)])]
-        into[np.uint64(offset + i)] = (
-            value if value == IMPOSSIBLE else value << pool[np.uint64(at + size + i)]
-        )
+    def _best(self) -> Lanes:
+        best, place, count = Variable(self.f, IMPOSSIBLE), Variable(self.f), Variable(self.f)
+        for x in self._operands():
+            place.value = place.value.but(x > best.value, count.value)
+            best.value = best.value.at_least(x)
+            count.value += 1
+        if self.kernel.operation == "argmax":
+            self._put(place.value, "second")
+        return best.value
 
+    def _function(self, x: Lanes, *others: Lanes) -> Lanes:
+        """The exact results that `Recipe` describes."""
+        u, one = self.u, Lanes.of(self.f, 1)
+        match self.kernel.operation:
+            case "copy":
+                return x
+            case "select":  # from the registers that start at `second`
+                place = u["second"] + self._present(x * u["size"] + self.element)
+                return (place * self.abreast + (self.lane if self.abreast > 1 else 0)).looked_up("%work")
+            case "product":
+                return x * others[0]
+            case "square":
+                return x * x
+            case "ramp":
+                return x.at_least(0)
+            case "step":
+                return x.at_least(0).at_most(1)
+            case "sigmoid" | "tanh":
+                return self._curve(x)
+            case "logsum":
+                larger, smaller = x.at_least(others[0]), x.at_most(others[0])
+                correction = self._curve(larger - smaller).but(smaller.equals(IMPOSSIBLE), 0)
+                return ((larger << GUARD_BITS) + correction).but(larger.equals(IMPOSSIBLE), IMPOSSIBLE)
+            case "inverse":
+                lift = u["mantissa"] - x.leading_one()
+                self._put(lift, "second")
+                return self._curve(x.shifted(lift) & ((one << u["mantissa"]) - 1))
+            case "ratio":
+                inverse, lift = others
+                return x.shifted(lift) * inverse
+            case "log":
+                whole = x.leading_one()
+                y = self._curve(x.shifted(u["mantissa"] - whole) - (one << u["mantissa"]))
+                return (y + (whole - u["x_fraction"]) * u["factor"]).but(x.equals(0), IMPOSSIBLE)
+            case "exp":
+                power = (x.at_least(u["x_low"]).at_most(u["x_high"]) * u["factor"]) >> u["drop"]
+                whole = power >> u["mantissa"]
+                y = self._curve(power - (whole << u["mantissa"]))
+                return ((y << u["lift"]) >> (u["top"] - whole).at_most(63)).but(x.equals(IMPOSSIBLE), 0)
+        raise ValueError(f"no kernel does {self.kernel.operation!r}")
 
-@njit(cache=True, inline="always")
-def _compute(u: np.record, pool: Ints, a: Ints, b: Ints, result: Ints, values: Ints) -> None:
-    """The unit's exact results, from its operands `a` and `b`."""
-    operation = u.operation
-    if operation == SUM:
-        for j in range(u.size):
-            total = pool[u.bias_at + j]
-            neg_inf = total == IMPOSSIBLE
-            for i in range(pool[u.starts_at + j], pool[u.starts_at + j + 1]):
-                term = a[np.uint64(i)]
-                neg_inf |= term == IMPOSSIBLE
-                total += term * pool[np.uint64(u.weights_at + i)]
-            result[j] = IMPOSSIBLE if neg_inf else total
-    elif operation == MAX:
-        for j in range(u.size):
-            first = best = pool[u.starts_at + j]
-            for i in range(first + 1, pool[u.starts_at + j + 1]):
-                best = i if a[np.uint64(i)] > a[np.uint64(best)] else best
-            result[j], values[u.index_place + j] = a[best], best - first
-    elif operation == LOGSUM:
-        for j in range(u.size):
-            first = pool[u.starts_at + j]
-            other = a[first + 1] if pool[u.starts_at + j + 1] > first + 1 else IMPOSSIBLE
-            larger, smaller = max(a[first], other), min(a[first], other)
-            correction = 0 if smaller == IMPOSSIBLE else _curve(u, pool, larger - smaller)
-            result[j] = IMPOSSIBLE if larger == IMPOSSIBLE else (larger << GUARD_BITS) + correction
-    elif operation in (TABLE, SELECT):
-        for j in range(u.size):
-            entry = a[j if u.a_size > 1 else 0] * u.size + j
-            result[j] = pool[u.weights_at + entry] if operation == TABLE else b[entry]
-    elif operation == PRODUCT:
-        for j in range(u.size):
-            result[j] = a[j] * b[j]
-    elif operation == RATIO:
-        lead, inverse = 0, 0
-        for j in range(u.size):
-            if j == 0 or b[j] != b[j - 1]:
-                lead = _leading_one(b[j])
-                inverse = _curve(u, pool, _shifted(b[j], u.mantissa - lead) & ((1 << u.mantissa) - 1))
-            result[j] = _shifted(a[j], u.mantissa - lead) * inverse
-    else:
-        for j in range(u.size):
-            result[j] = _activation(u, pool, a[j])
+    def _curve(self, x: Lanes) -> Lanes:
+        u = self.u
+        offset = x.at_least(u["start"]).at_most(u["stop"]) - u["start"]
+        i = offset >> u["segment"]
+        base, slope = i.looked_up(self.raw["base_at"]), i.looked_up(self.raw["slope_at"])
+        return base + ((slope * (offset - (i << u["segment"]))) >> u["segment"])
 
+    def _rounded(self, x: Lanes) -> Lanes:
+        """For ties to even, `half` is one short and `odd` is 1."""
+        u = self.u
+        return ((x + u["half"] + ((x >> u["right"]) & u["odd"])) >> u["right"]) << u["left"]
 
-@njit(cache=True, inline="always")
-def _activation(u: np.record, pool: Ints, x: int) -> int:
-    if u.operation == RAMP:
-        return max(x, 0)
-    if u.operation == STEP:
-        return 1 if x > 0 else 0
-    if u.operation == SQUARE:
-        return x * x
-    argument, whole = x, 0
-    if u.operation == LOG:
-        whole = _leading_one(x)
-        argument = _shifted(x, u.mantissa - whole) - (1 << u.mantissa)
-    elif u.operation == EXP:
-        power = (min(max(x, u.x_low), u.x_high) * u.factor) >> u.drop
-        whole = power >> u.mantissa
-        argument = power - (whole << u.mantissa)
-    y = _curve(u, pool, argument)
-    if u.operation == LOG:
-        return y + (whole - u.x_fraction) * u.factor if x else IMPOSSIBLE
-    if u.operation == EXP:
-        return 0 if x == IMPOSSIBLE else (y << u.lift) >> min(u.top - whole, 63)
-    return y
+    def _saturated(self, x: Lanes, impossible: str, above: Variable, below: Variable) -> Lanes:
+        """What is too low becomes `under`. −∞ is counted as `stand_in` would be, and becomes `nothing`."""
+        u = self.u
+        x = self._present(x.but(impossible, u["stand_in"]) if impossible else x)
+        too_high, too_low = x > u["high"], x < u["low"]
+        above.value = above.value.but(too_high, above.value + 1)
+        below.value = below.value.but(too_low, below.value + 1)
+        x = x.at_most(u["high"]).but(too_low, u["under"])
+        return x.but(impossible, u["nothing"]) if impossible else x
 
+    def _count(self, above: Lanes, below: Lanes) -> None:
+        f = self.f
+        with f.when(f(f"icmp ne i64 {f.lane_set(above + below > 0)}, 0")):
+            above, below = self._due(above), self._due(below)
+            for name, count in ("above", above), ("below", below):
+                f.store("i64", f(f"add i64 {self.raw[name]}, {count.total()}"), self.place(name))
+            self._raise(machine.OVERFLOW_FLAG, above * self.u["flags_above"] + below * self.u["flags_below"])
 
-@njit(cache=True, inline="always")
-def _curve(u: np.record, pool: Ints, x: int) -> int:
-    offset = min(max(x, u.start), u.stop) - u.start
-    i = offset >> u.segment
-    return pool[u.base_at + i] + ((pool[u.slope_at + i] * (offset - (i << u.segment))) >> u.segment)
+    def _raise(self, flag: int, events: Lanes) -> None:
+        f, address = self.f, self.register(flag)
+        with f.when(f(f"icmp ne i64 {f.lane_set(events > 0)}, 0")):
+            step = self.number(machine.STEP)
+            if self.abreast > 1:
+                first = self.load(address)
+                self.store(first.but(events > 0, first.at_most(self.spread(step))), address)
+            else:
+                f.store(
+                    "i64", f.intrinsic("smin.i64", "i64", ("i64", self.number(flag)), ("i64", step)), address
+                )
 
+    def _due(self, x: Lanes) -> Lanes:
+        """0 for the sequences that are over, or between two frames."""
+        return Lanes.of(self.f, 0).but(self.f.flags(self.number(machine.DUE)), x) if self.abreast > 1 else x
 
-@njit(cache=True)
-def _leading_one(x: int) -> int:
-    place = 0
-    for width in (32, 16, 8, 4, 2, 1):
-        if x >> (place + width):
-            place += width
-    return place
+    def _present(self, x: Lanes) -> Lanes:
+        """0 past the last element."""
+        return Lanes.of(self.f, 0).but(self.element < self.u["size"], x) if self.kernel.tile > 1 else x
 
+    def _put(self, x: Lanes, field: str) -> None:
+        self.store(x, self.register(self.f(f"add i64 {self.raw[field]}, {self.first}")))
 
-@njit(cache=True)
-def _shifted(x: int, left: int) -> int:
-    return x << left if left >= 0 else x >> -left
+    def _constant(self, table: str, number: str) -> Lanes:
+        address = self.f.at(self.raw[table], number, 8 * self.kernel.tile)
+        return self.load(address) if self.kernel.tile > 1 else self.spread(self.f.load("i64", address))
 
+    def _operands(self) -> Iterator[Lanes]:
+        for x, shift in self._terms():
+            yield (x << shift).but(x.equals(IMPOSSIBLE), x) if shift else x
 
-@njit(cache=True, inline="always")
-def _finish(u: np.record, result: Ints, values: Ints, saturations: Ints, number: int) -> int:
-    """Round, saturate and store the results, and give the flags that they raise."""
-    shift, low, high = u.shift, u.low, u.high
-    half = 1 << (shift - 1) if shift > 0 and u.rounding in (NEAREST, EVEN) else 0
-    to_even = shift > 0 and u.rounding == EVEN
-    nothing = IMPOSSIBLE if u.floor_is_routine else 0
-    above = below = something = 0
-    for j in range(u.size):
-        x = result[j]
-        if x != IMPOSSIBLE:
-            x = _shifted(x + half - (to_even and not (x >> shift) & 1), -shift)
-        if x != IMPOSSIBLE or not u.infinite:
-            above += x > high
-            below += x < low
-            x = IMPOSSIBLE if u.limited and u.infinite and x < low else min(max(x, low), high)
-        something += x != nothing
-        values[u.place + j] = x
-    if u.limited and not u.floor_is_routine:
-        return 0
-    overflows = above if u.floor_is_routine else above + below
-    saturations[number, 0] += overflows
-    saturations[number, 1] += above + below - overflows
-    return (IS_OVERFLOW if overflows else 0) | (IS_IMPOSSIBLE if u.evidence and not something else 0)
+    def _terms(self) -> Iterator[tuple[Lanes, Lanes | None]]:
+        """This tile's operands and their factors: unrolled, or else once, inside a loop."""
+        f = self.f
+        for _ in range(self.kernel.depth):
+            yield self._next_term()
+        if not self.kernel.depth:
+            with f.repeat(f.load("i64", f.at(self.raw["depths_at"], self.tile, 8))):
+                yield self._next_term()
+
+    def _next_term(self) -> tuple[Lanes, Lanes | None]:
+        f, term = self.f, self.f.load("i64", self.term)
+        f.store("i64", f(f"add i64 {term}, 1"), self.term)
+        factor = self._constant("factors_at", term) if self.kernel.scaled else None
+        listed = f.at(self.raw["operands_at"], term, 8 * self.kernel.tile)
+
+        def address(lane: int) -> str:  # the table has bytes, which spares a multiplication
+            return f.at("%work", f.load("i64", f.at(listed, lane, 8)))
+
+        if self.kernel.tile == 1:
+            return self.load(address(0)), factor
+        x, first, second = Variable(f), address(0), f.load("i64", f.at(listed, 1, 8))
+        with f.either(f(f"icmp eq i64 {second}, {CONSECUTIVE}")) as otherwise:
+            x.value = self.load(first)
+            f.do(otherwise)
+            with f.either(f(f"icmp eq i64 {second}, {REPEATED}")) as scattered:
+                x.value = self.spread(f.load("i64", first))
+                f.do(scattered)
+                x.value = gathered(f, [address(lane) for lane in range(f.lanes)])
+        return x.value, factor

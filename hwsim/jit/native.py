@@ -73,7 +73,7 @@ def _linker() -> llvm.LLJIT:
 
 
 class Code:
-    """Loaded machine code. `run(work, job)` releases the GIL while it works."""
+    """Loaded machine code. `run(work, job)` releases the GIL while it works; other code calls its `address`."""
 
     def __init__(self, ir: str, isa: str) -> None:
         if isa == "scalar" and "avx2" in available_isas():
@@ -87,4 +87,5 @@ class Code:
         code = cached("batchsim", [str(llvm.llvm_version_info), triple, cpu, ir], compiled)
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("run")
         self._library = builder.link(_linker(), f"design{next(_serial)}")
-        self.run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)(self._library["run"])
+        self.address: int = self._library["run"]
+        self.run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)(self.address)
