@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
 from hwsim.netlist import Batch, Kind, Trace, gather
-from hwsim.netlist.batch import cut_for, frame_numbers, kept_rows, rows_per_sequence, sticky
+from hwsim.netlist.batch import Array, cut_for, frame_numbers, kept_rows, rows_per_sequence, sticky
 from hwsim.netlist.wire import Ints
 
 if TYPE_CHECKING:
@@ -76,7 +76,8 @@ class IntegerModel:
 
     def trace(self, batch: Batch, signals: Sequence[str]) -> Trace:
         """The named signals, on float's scale. Besides them, a long input takes no more memory than a short one."""
-        net, parts = self.datapath.net, []
+        net = self.datapath.net
+        parts: list[tuple[Array, ...]] = []
         steps = PIECE_VALUES // max(
             1, sum(len(unit.low) for unit in net.inputs if unit.kind is not Kind.INDEX)
         )

@@ -224,8 +224,13 @@ class Program:
             return {}
         return {
             **{name: getattr(how, name) for name in ("mantissa", "factor", "drop", "top", "lift")},
-            **{"start": curve.start, "stop": curve.stop, "segment": curve.shift},
-            **{"base_at": curve.base, "slope_at": curve.slope, "x_low": how.low, "x_high": how.high},
+            "start": curve.start,
+            "stop": curve.stop,
+            "segment": curve.shift,
+            "base_at": curve.base,
+            "slope_at": curve.slope,
+            "x_low": how.low,
+            "x_high": how.high,
             "x_fraction": self.datapath.operand(unit.wires["x"]).fraction,
         }
 
@@ -236,13 +241,11 @@ class Program:
         scores, odd = unit.signals[0].kind is Kind.LOG, shift > 0 and form.rounding == "even"
         return {
             "half": (1 << shift - 1) - odd if shift > 0 and form.rounding != "floor" else 0,
-            **{
-                "odd": odd,
-                "right": max(shift, 0),
-                "left": max(-shift, 0),
-                "low": form.low,
-                "high": form.high,
-            },
+            "odd": odd,
+            "right": max(shift, 0),
+            "left": max(-shift, 0),
+            "low": form.low,
+            "high": form.high,
             "under": IMPOSSIBLE if limited and form.infinite else form.low,
             "stand_in": 0 if form.infinite else IMPOSSIBLE,
             "nothing": IMPOSSIBLE if form.infinite else form.low,
@@ -275,7 +278,11 @@ class Program:
         factors, neutral = (x.shifts, 0) if weights is None else (weights << x.shifts, 1)
         finish = self._finish(unit) if unit else {}
         fields = {
-            **{"size": len(groups), "out": out, "depths_at": depths, **finish, **(more or {})},
+            "size": len(groups),
+            "out": out,
+            "depths_at": depths,
+            **finish,
+            **(more or {}),
             "operands_at": _listed(
                 np.append(x.registers, absent)[terms], self.abreast, len(groups) % tile, depths
             ),

@@ -133,9 +133,7 @@ class Runner:
         numbers = np.array([*job, start, batch.unfinished], np.int64)
         compiled(Driver(program.abreast)).run(registers.ctypes.data, numbers.ctypes.data)
         flags[:, sequences] = raised.swapaxes(0, 1)
-        counts = table[:, [FIELDS["above"], FIELDS["below"]]].tolist()
+        counts = zip(program.instructions, table[:, [FIELDS["above"], FIELDS["below"]]].tolist(), strict=True)
         return [
-            (one.signal, *count)
-            for one, count in zip(program.instructions, counts, strict=True)
-            if any(count)
+            (instruction.signal, above, below) for instruction, (above, below) in counts if above or below
         ]
