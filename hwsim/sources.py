@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,9 +20,14 @@ from hwsim.io.onnx.models import is_onnx_file, load_onnx
 from hwsim.io.outputs import check_output, save_outputs
 from hwsim.models import SRN, Model, ModelSet, as_model_set
 from hwsim.models.neural import NeuralNet
+from hwsim.models.rules import about
+from hwsim.networks.frontends import frontend_named
 from hwsim.options import refusing_unknown
 from hwsim.reload import reloaded
 from hwsim.simulate import Outputs
+from hwsim.speech import Frontend
+
+_USUAL_RATE = 16_000
 
 
 @refusing_unknown
@@ -31,24 +36,62 @@ def load(
     *,
     data: PathLike | None = None,
     frames: int | None = None,
+    hop: int | None = None,
+    time_axis: int | None = None,
     input_range: Any = None,
+    labels: Sequence[str] | None = None,
+    frontend: Frontend | str | None = None,
     htk_exits: bool = True,
 ) -> ModelSet | NeuralNet | Design:
     """What a model file (hwsim's own, `.npz`, HTK text or ONNX) or a design file holds.
 
-    An ONNX file says little of its input. `data`, a file that the net is to run on, fills that in, as do
-    the options `frames` and `input_range`. `htk_exits` is as for `hwsim.io.load_models`.
+    `htk_exits` is as for `hwsim.io.load_models`. The other options fill in what an ONNX file does not say.
+
+    Args:
+        data: A file that the net is to run on. It widens the input's range, and may settle `frames`.
+        frames: How many frames a net sees, if its length is free and its answer depends on that.
+        hop: Work out the whole net once in this many frames, instead of streaming it.
+        time_axis: The axis of the input along which rows of data step.
+        input_range: (low, high), each one number or one for each feature.
+        labels: The classes' names, in the order of the scores.
+        frontend: What makes the net's features of recordings: the `frontend` of its training data, or a
+            name such as "mlperf" or "cepstra:8000", for unscaled features at 16 kHz or at that rate.
+
+    Raises:
+        InputError: The file cannot be read or built, or an option does not suit it.
     """
+    options = {"frames": frames, "hop": hop, "time_axis": time_axis, "input_range": input_range}
+    given = {name: value for name, value in options.items() if value is not None}
     if isinstance(path, str | os.PathLike) and is_onnx_file(Path(path)):
         check_htk_exits(htk_exits, ())
-        given = None if data is None else load_data(data, model_names=())
-        return load_onnx(Path(path), frames=frames, input_range=input_range, data=given)
-    if frames is not None or input_range is not None:
-        raise InputError(f"{'input_range' if frames is None else 'frames'} applies only to ONNX files")
+        return _imported(Path(path), data, labels, frontend, given)
+    for name, value in {**given, "labels": labels, "frontend": frontend}.items():
+        if value is not None:
+            raise InputError(f"{name} applies only to ONNX files")
     if isinstance(path, str | os.PathLike) and is_design_file(Path(path)):
         check_htk_exits(htk_exits, ())
         return load_design(path)
     return load_models(path, htk_exits=htk_exits)
+
+
+def _imported(
+    path: Path,
+    data: PathLike | None,
+    labels: Sequence[str] | None,
+    frontend: Frontend | str | None,
+    options: dict[str, Any],
+) -> NeuralNet:
+    if isinstance(frontend, str):
+        name, _, rate = frontend.partition(":")
+        if rate and not rate.isdecimal():
+            raise InputError(f"frontend is {frontend!r:.40}; write NAME or NAME:RATE, as in cepstra:8000")
+        frontend = frontend_named(name)(int(rate or _USUAL_RATE))
+    # Data for a front end that is in the netlist is samples, which say nothing of the features.
+    if data is not None and not (frontend and frontend.netlist()):
+        options["data"] = load_data(data, frontend, model_names=())
+    net = load_onnx(path, **options)
+    with about(path):
+        return replace(net, frontend=frontend, labels=net.labels if labels is None else tuple(labels))
 
 
 @refusing_unknown

@@ -53,6 +53,16 @@ class Source:
     frames: Annotated[
         int | None, Option(metavar="N", help="ONNX: how many frames a net of free length sees.")
     ] = None
+    hop: Annotated[int | None, Option(metavar="N", help="ONNX: work out the whole net once in N frames.")] = (
+        None
+    )
+    time_axis: Annotated[
+        int | None, Option(metavar="N", help="ONNX: the input's axis that rows step along.")
+    ] = None
+    labels: Annotated[str | None, Option(metavar="A,B", help="ONNX: the names of the classes.")] = None
+    frontend: Annotated[
+        str | None, Option(metavar="NAME[:RATE]", help="ONNX: take recordings through this front end.")
+    ] = None
     input_range: Annotated[
         tuple[float, float] | None,
         Option(metavar="LOW HIGH", help="ONNX: the inputs that hardware must hold."),
@@ -75,7 +85,9 @@ class Source:
         outputs = None if self.outputs is None else [name.strip() for name in self.outputs.split(",")]
         options |= {"path": True} if self.path or "path" in (outputs or ()) else {}
         options |= {"force_end": True} if self.force_end else {}
-        loaded = load(self.source, data=data, **_given(self, "frames", "input_range"))
+        labels = None if self.labels is None else [name.strip() for name in self.labels.split(",")]
+        of_graph = _given(self, "frames", "hop", "time_axis", "input_range", "frontend")
+        loaded = load(self.source, data=data, labels=labels, **of_graph)
         design = design_for(loaded, self.network, **options)
         return as_design(
             design,

@@ -10,11 +10,13 @@ import numpy as np
 from pydantic import Field
 
 from hwsim.errors import InputError
+from hwsim.io.netlistfile import StoredNetlist, plain
 from hwsim.io.reading import Entry, parse_json, validated
 from hwsim.models import SRN, Columns, Discrete, Model, ModelSet, SRNUnit
 from hwsim.models.convert import hmm_from_fields
 from hwsim.models.neural.layers import Layer, NeuralNet, layer_name
 from hwsim.models.rules import about, check_distinct
+from hwsim.netlist import Netlist
 from hwsim.networks.frontends import FRONTENDS
 from hwsim.speech import Codebook, Frontend, Waveform
 
@@ -110,6 +112,8 @@ def _layer(number: int, entry: dict[str, Any]) -> Layer:
         wanted = [field.name for field in fields(_LAYERS[name])]
         if set(given) != set(wanted):
             raise InputError(f"a {name} layer has the fields {wanted}, not {list(given)!s:.200}")
+        if name == "wired":
+            given["net"] = validated(StoredNetlist, given["net"], "netlist", VERSION).netlist()
         return _LAYERS[name](**given)
 
 
@@ -179,10 +183,14 @@ def _entry(model: Model) -> dict[str, Any]:
     )
 
 
+def _field(value: Any) -> Any:
+    return plain(value) if isinstance(value, Netlist) else np.asarray(value).tolist()
+
+
 def net_entry(net: NeuralNet) -> dict[str, Any]:
     layers = [
         {"layer": layer_name(layer)}
-        | {field.name: np.asarray(getattr(layer, field.name)).tolist() for field in fields(layer)}
+        | {field.name: _field(getattr(layer, field.name)) for field in fields(layer)}
         for layer in net.layers
     ]
     bounds = {"low": net.low.tolist(), "high": net.high.tolist()}

@@ -5,6 +5,7 @@ from hwsim.netlist.builder import Builder
 from hwsim.netlist.compose import compose
 from hwsim.netlist.graph import Decision, Netlist, Stage, Traceback
 from hwsim.netlist.passes import prune
+from hwsim.netlist.tidying import tidy
 from hwsim.netlist.units import (
     Activation,
     Delay,
@@ -52,4 +53,5 @@ __all__ = [
     "interleave",
     "join",
     "prune",
+    "tidy",
 ]

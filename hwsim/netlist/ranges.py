@@ -109,7 +109,8 @@ def reach(unit: units.Unit, ranges: Mapping[str, Range]) -> tuple[Range, ...]:
             return (Range(low.min(axis=0), high.max(axis=0), np.logical_or.reduce(dead)),)
         case units.Sum():
             terms, bias = _added(known, given[0].times(given[1])), given[2]
-            return (Range(terms.low + bias.low, terms.high + bias.high, terms.dead | bias.dead),)
+            low, high, dead = terms.low + bias.low, terms.high + bias.high, terms.dead | bias.dead
+            return (Range(np.floor(low), np.ceil(high), dead) if known.whole else Range(low, high, dead),)
         case units.Product():
             return (given[0].times(given[1]),)
         case units.Max():
@@ -302,7 +303,12 @@ def _gated_mixes(net: Netlist, stage: Stage) -> dict[str, _Polynomial]:
                 if not any(i & j for _, i in a for _, j in b):
                     return [(c * d, i | j) for c, i in a for d, j in b]
             short = isinstance(unit, units.Sum) and not np.ptp(unit.groups) and not unit.x.kind.is_log
-            if isinstance(unit, units.Sum) and short and unit.groups[0] <= (3 if private else 1):
+            if (
+                isinstance(unit, units.Sum)
+                and short
+                and not unit.whole
+                and unit.groups[0] <= (3 if private else 1)
+            ):
                 terms = [(unit.bias.values[at], frozenset[int]())]
                 for k in unit.starts[at] + np.arange(unit.groups[0])[:, None]:
                     terms += [(c * unit.weights.values[k], i) for c, i in expand(unit.x[k], wires, depth + 1)]

@@ -12,9 +12,10 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hwsim.errors import InputError
-from hwsim.netlist.wire import Floats, Ints, Kind, Signal, Wire
+from hwsim.netlist.wire import Floats, Ints, Kind, Signal, Wire, frozen
 
 Function = Literal["ramp", "step", "sigmoid", "tanh", "square", "exp", "log"]
 
@@ -33,10 +34,36 @@ LONGEST_MEMORY = 2**17  # the time constants along a Filter's chain, together, i
 
 @dataclass(frozen=True, eq=False)
 class Parameter:
-    """Constants of a unit. `learned` ones come from a model, and a reloadable design stores them."""
+    """Constants of a unit. `learned` ones come from a model, and a reloadable design stores them.
 
-    values: Floats
+    A convolution uses each weight many times. It has its kernel once, in `stored`, and for each of its
+    `values` a place there.
+    """
+
+    stored: Floats
     learned: bool = True
+    places: NDArray[np.unsignedinteger] | None = None
+
+    @classmethod
+    def shared(cls, kernel: Floats, places: Ints, learned: bool) -> Parameter:
+        """The values `kernel[places]`, with each one that is used kept once."""
+        used = np.bincount(places, minlength=len(kernel)) > 0
+        if used.sum() == len(places):
+            return cls(frozen(kernel[places]), learned)
+        narrow = np.min_scalar_type(used.sum()).type
+        return cls(frozen(kernel[used]), learned, frozen((np.cumsum(used) - 1)[places], narrow))
+
+    @property
+    def values(self) -> Floats:
+        return self.stored if self.places is None else self.stored[self.places]
+
+    @property
+    def uses(self) -> Ints:
+        """Each value's place in `stored`."""
+        return np.arange(len(self.stored)) if self.places is None else self.places.astype(np.int64)
+
+    def only(self, kept: NDArray[np.bool_]) -> Parameter:
+        return Parameter.shared(self.stored, self.uses[kept], self.learned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,12 +238,14 @@ class Sum(Grouped):
 
     Hardware need not follow the result beyond a `limit`: a signed real may stop there, on either side,
     and a log probability below −`limit` may become −∞. Neither is an overflow.
+    A `whole` Sum is a quantiser: float rounds it to a whole number, as its default format does.
     """
 
     weights: Parameter
     bias: Parameter
     kind: Kind
     limit: float | None = field(default=None, kw_only=True)
+    whole: bool = field(default=False, kw_only=True)
 
     @cached_property
     def signals(self) -> tuple[Signal, ...]:
@@ -241,6 +270,8 @@ class Sum(Grouped):
         )
         self.holds("weights", weights, Kind.PROB if self.kind is Kind.PROB else Kind.REAL)
         self.holds("bias", bias, self.kind)
+        in_ones = self.kind is Kind.REAL and self.resolution == 1
+        self.require(in_ones or not self.whole, "only a signed real with a resolution of 1 can be whole")
         if self.limit is not None:
             self.require(0 < self.limit < np.inf, f"its limit is {self.limit}; it must be above 0")
             self.require(self.kind in (Kind.REAL, Kind.LOG), f"{self.kind.one} cannot have a limit")
@@ -321,19 +352,25 @@ class Normalize(Grouped):
 
 @dataclass(frozen=True, eq=False)
 class Activation(Unit):
-    """One function of each element. `ramp` is threshold logic, max(x, 0); `step` is the index x > 0."""
+    """One function of each element. `ramp` is threshold logic, max(x, 0); `step` is the index x > 0.
+
+    A square is never negative, so it may be given the `kind` PROB, which `log` takes.
+    """
 
     x: Wire
     function: Function
+    kind: Kind | None = field(default=None, kw_only=True)
 
     @cached_property
     def signals(self) -> tuple[Signal, ...]:
-        kind = FUNCTIONS[self.function][self.x.kind]
+        kind = self.kind or FUNCTIONS[self.function][self.x.kind]
         return (Signal(self.name, len(self.x), kind, self.x.period, 2 if kind is Kind.INDEX else 0),)
 
     def check(self) -> None:
         self.require(self.function in FUNCTIONS, f"{self.function!r} is not one of {', '.join(FUNCTIONS)}")
         self.takes(self.x, *FUNCTIONS[self.function])
+        allowed = self.kind is None or (self.function, self.kind) == ("square", Kind.PROB)
+        self.require(allowed, "only a square may be given a kind, and only that of a probability")
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import assert_never, cast
 
 import numpy as np
@@ -21,15 +22,18 @@ from hwsim.models.neural.layers import (
     NeuralNet,
     Recurrent,
     Window,
+    Wired,
     layer_name,
 )
-from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, join
+from hwsim.netlist import Builder, Decision, Input, Kind, Netlist, Parameter, Sum, Wire, join
 from hwsim.netlist.units import Function
+from hwsim.netlist.wire import frozen
 from hwsim.networks.chain import Chain
 from hwsim.networks.options import finish
 from hwsim.networks.steps import UNWEIGHTED, sparse_step
 from hwsim.networks.trellis import Semiring, Trellis, running_total
 from hwsim.options import refusing_unknown
+from hwsim.shaped.arithmetic import softmax_units
 from hwsim.speech.frontend import with_front_end
 
 UNLIKE = 2.0**12  # features whose ranges are further apart than this cannot share a format
@@ -46,7 +50,7 @@ def neural(
     if not isinstance(model, NeuralNet):
         raise InputError("the network neural needs a neural net, and these are Markov models")
     b = Builder("neural")
-    x, layers = _features(b, model, like)
+    x, layers = b.input("features", len(model.low), low=model.low, high=model.high), model.layers
     ranked = before = x
     scale = None  # what the Viterbi net has taken off all scores in this frame
     for number, layer in enumerate(layers):
@@ -62,30 +66,40 @@ def neural(
     if model.labels:
         score = x if scale is None else running_total(b, "score", scale, None, x)
         if len(ranked) < len(model.labels):  # one score, whose sign decides
-            ranked = join([b.constant("zero", 0.0, ranked.kind, learned=False), ranked])
+            ranked = join([b.constant("zero", 0.0, ranked.kind, period=ranked.period, learned=False), ranked])
         outputs = {"score": score, "winner": b.max("pick", ranked)[1][0]}
         decision = Decision("winner", model.labels, model.over_time)
-    return with_front_end(finish(b.build(outputs, decision), picker, depth), model.frontend)
+    net = _with_unlike_features(b.build(outputs, decision), model, like)
+    return with_front_end(finish(net, picker, depth), model.frontend)
 
 
-def _features(b: Builder, model: NeuralNet, like: Netlist | None) -> tuple[Wire, Sequence[Layer]]:
-    """The input, and the layers on it. Unlike features get a port each, and are shifted to one range."""
-    low, high, first = model.low, model.high, model.layers[0]
+def _with_unlike_features(net: Netlist, model: NeuralNet, like: Netlist | None) -> Netlist:
+    """Unlike features that only weighted sums read get a port each, and are shifted to one range."""
+    low, high, (port,) = model.low, model.high, net.inputs
     spans = (high - low)[high > low]
     unlike = model.frontend is None and spans.max(initial=0) > UNLIKE * spans.min(initial=np.inf)
     if like:
         unlike = "feature0" in like.signals and len(like.inputs) == len(low)
-    if not (unlike and isinstance(first, Dense)):
-        return b.input("features", len(low), low=low, high=high), model.layers
+    readers = [unit for unit in net.units if port in net.reads(unit)]
+    sums = [unit for unit in readers if isinstance(unit, Sum) and unit.x.sources == (port.name,)]
+    shown = any(port.name in wire.sources for wire in net.outputs.values())
+    if not (unlike and isinstance(model.layers[0], Dense | Wired) and sums == readers) or shown:
+        return net
     if like:
         low, high = np.array([(unit.low[0], unit.high[0]) for unit in like.inputs]).T
     centres, spreads = (low + high) / 2, 2.0 ** np.frexp(high - low)[1]
-    shifted = []
+    b, shifted = Builder(), []
     for i, (centre, spread) in enumerate(zip(centres, spreads, strict=True)):
         x = b.input(f"feature{i}", 1, low=low[i], high=high[i], column=i)
         shifted.append(b.add(f"centred{i}", x, signs=[1 / spread], bias=-centre / spread, learned=False))
-    first = Dense(first.weights * spreads, first.bias + first.weights @ centres)
-    return join(shifted), (first, *model.layers[1:])
+    for unit in sums:
+        own, weights = unit.x.element, unit.weights.values
+        bias = unit.bias.values + np.bincount(unit.group_of, weights * centres[own], len(unit.groups))
+        constants = Parameter(frozen(weights * spreads[own])), Parameter(frozen(bias))
+        b.place(
+            replace(unit, x=join(shifted)[own].every(unit.x.period), weights=constants[0], bias=constants[1])
+        )
+    return replace(net, units=(*b.units, *(unit for unit in net.units if unit not in (port, *sums))))
 
 
 def _wanted(following: Sequence[Layer]) -> Kind:
@@ -125,6 +139,9 @@ def _place(b: Builder, name: str, x: Wire, layer: Layer, wanted: Kind) -> Wire:
             return b.add(name, height, signs=[1 / nats], kind=Kind.REAL)
         case Integrate():
             return b.total(name, _as(b, name, x, Kind.LOG))
+        case Wired(net):
+            b.units += [unit for unit in net.units if not isinstance(unit, Input)]
+            return layer.output
         case Align():
             raise TypeError("an Align gives a scale too, so the caller places it")
     assert_never(layer)
@@ -133,10 +150,7 @@ def _place(b: Builder, name: str, x: Wire, layer: Layer, wanted: Kind) -> Wire:
 def _apply(b: Builder, name: str, x: Wire, function: str) -> Wire:
     if function not in ("softmax", "log_softmax"):  # an Activation refuses a function that it does not have
         return b.activation(name, _as(b, name, x, Kind.REAL), cast(Function, function))
-    behind, _ = b.normalize(f"{name}_behind", _as(b, name, x, Kind.LOG))
-    if function == "softmax":
-        return b.normalize(name, b.activation(f"{name}_odds", behind, "exp"))[0]
-    return b.add(name, behind, b.logsum(f"{name}_sum", behind).tile(len(x)), signs=(1, -1))
+    return softmax_units(b, name, _as(b, name, x, Kind.LOG), len(x), function == "log_softmax")
 
 
 def _window(b: Builder, name: str, x: Wire, window: Window) -> Wire:

@@ -161,7 +161,7 @@ class _Lowering:
         dense = (
             np.ptp(unit.groups) == 0 and (taps.reshape(len(unit.groups), -1) == taps[: unit.groups[0]]).all()
         )
-        return bool(dense) and len(unit.groups) >= self.lanes
+        return bool(dense) and not unit.whole and len(unit.groups) >= self.lanes
 
     def ahead(self, unit: units.Sum) -> Ahead:
         """The units before the Sum get registers of their own, as they are at another step than the rest."""
@@ -249,6 +249,8 @@ class _Lowering:
                 else:
                     rule = rules.WEIGHTED if self.finite(unit.x) or (weights > 0).all() else rules.ABSORBING
                     yield Fold(self.lanes, out, x, groups, rule, weights, bias=bias)
+                if unit.whole:
+                    yield self.each(out, rules.ROUND, out + group)
             case units.Max():
                 yield Fold(self.lanes, out, x, groups, rules.BEST)
                 if second is not None:

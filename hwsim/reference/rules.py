@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from hwsim.jit.vectors import Value, Vectors
+from hwsim.jit.vectors import ROUNDER, Value, Vectors
 from hwsim.reference.fold import ADD, MAXIMUM, MINIMUM, Merge, Operands, Rule
 
 
@@ -36,6 +36,7 @@ BELOW_BEST = _each(_below_best)
 SHARE = _each(lambda v, t: v.divide(t.x, v.where(v.less(0.0, t.shared), t.shared, 1.0)))
 PLUS = _each(lambda v, t: v.add(t.x, t.shared))
 TIMES = _each(lambda v, t: v.multiply(t.x, t.shared))
+ROUND = _each(lambda v, t: v.subtract(v.add(t.x, ROUNDER), ROUNDER))
 FUNCTIONS = {
     "ramp": _each(lambda v, t: v.maximum(0.0, t.x)),
     "step": _each(lambda v, t: v.where(v.less(0.0, t.x), 1.0, 0.0)),

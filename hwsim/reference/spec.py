@@ -90,7 +90,7 @@ def _meaning(unit: units.Unit, inputs: Mapping[str, Array]) -> tuple[Array, ...]
             filled = unit.groups > 0
             if filled.any():
                 sums[:, filled] += np.add.reduceat(terms, unit.starts[:-1][filled], axis=1)
-            return (sums,)
+            return (np.rint(sums) if unit.whole else sums,)
         case units.Product():
             return (inputs["a"] * inputs["b"],)
         case units.Max():

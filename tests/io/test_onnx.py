@@ -288,10 +288,11 @@ def test_weights_may_lie_in_a_second_file(tmp_path):
 @pytest.mark.parametrize(
     ("graph", "message"),
     [
-        (lambda: Graph(1, 3).linear(3, 3)("Erf")("LayerNormalization", [1.0]), "'Erf', 'LayerNormalization'"),
-        (lambda: Graph(1, 3).linear(3, 3)("Add", "input"), "Add .* skip connection"),
-        (lambda: Graph(1, 1, 5, 5)("Conv", np.ones((2, 1, 3, 3))), "Conv .* only 1-D"),
-        (lambda: Graph(1, 3).linear(4, 3), "Gemm .* take 4 values, but it is given 3"),
+        (lambda: Graph(1, 3).linear(3, 3)("Erf")("Sin"), "'Erf' at node '/1/Erf.*, 'Sin' at node '/2/Sin"),
+        (lambda: Graph(1, 3).linear(3, 3)("Div", "input"), "Div '/1/.* dividing by a value"),
+        (lambda: Graph(1, 1, 5, 5)("Conv", np.ones((2, 1, 6, 3))), r"Conv .* spans \[6, 3\]"),
+        (lambda: Graph(1, 3).linear(4, 3), r"Gemm .* are \[3, 4\], for 3 inputs"),
+        (lambda: Graph(1, 3)("QuantizeLinear", 0.1)("Relu"), "Relu .* a quantiser's codes"),
         (lambda: Graph(1, 3)("Cast", to=onnx.TensorProto.INT64), "Cast .* not supported"),
         (lambda: Graph(1, 3)("Sqrt"), "Sqrt .* not supported"),
         (lambda: Graph(1, 3)("Gather", "input", first=np.eye(3)), "Gather .* first input"),

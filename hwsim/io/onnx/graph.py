@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 from hwsim.errors import InputError
 
@@ -51,3 +53,21 @@ def opsets(model: Any) -> dict[str, int]:
     return {
         entry.domain.replace("ai.onnx", "") and entry.domain: entry.version for entry in model.opset_import
     }
+
+
+def window_padding(settings: Mapping[str, Any], lengths: Any, size: Any) -> Any:
+    """[axes, 2]: the padding before and after each axis, for a convolution or a pool of this size."""
+    mode = settings.get("auto_pad", "")
+    if "SAME" not in mode:
+        return np.reshape(settings.get("pads", [0, 0] * len(size)), (2, -1)).T
+    reach = (np.array(size) - 1) * settings.get("dilations", 1)
+    total = np.maximum(reach - (np.array(lengths) - 1) % settings.get("strides", 1), 0)
+    before = (total + (mode == "SAME_LOWER")) // 2
+    return np.column_stack([before, total - before])
+
+
+def along(axis: int, rank: int, values: Any) -> Any:
+    """A quantiser's one value, or its value for each place along an axis, shaped to suit its input."""
+    return np.reshape(values, [-1] + [1] * (rank - 1 - axis % rank) if np.size(values) > 1 else []).astype(
+        float
+    )

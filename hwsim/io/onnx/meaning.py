@@ -12,18 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from hwsim.io.onnx.graph import FLOAT_TYPES, attributes
+from hwsim.io.onnx.graph import FLOAT_TYPES, along, attributes, window_padding
+from hwsim.shaped.arithmetic import TIE_BREAK
 
 #: From a node's inputs, with None for one that is left out, to its outputs.
 Meaning = Callable[[list[Any]], list[Any]]
 
 
-def meaning(node: Any, versions: Mapping[str, int]) -> Meaning:
-    """A cast to a float does not round, and gives float64."""
+def meaning(node: Any, versions: Mapping[str, int], varies: bool) -> Meaning:
+    """A cast to a float does not round, and gives float64. A quantiser whose input `varies` rounds a tie up."""
     settings = attributes(node)
     match node.op_type:
         case "ZipMap":
             return lambda inputs: inputs
+        case "QuantizeLinear" | "DequantizeLinear":
+            return _quantiser(node, evaluator(node, versions), varies)
         case "Cast" if settings["to"] in FLOAT_TYPES:
             return lambda inputs: [inputs[0].astype(float)]
         case "BatchNormalization" if versions[""] < 14:  # it would mix in the batch's own mean
@@ -60,6 +63,22 @@ def _newer(node: Any, **settings: Any) -> Meaning:
     return evaluator(helper.make_node(node.op_type, node.input, node.output[:1], **settings), {"": 19})
 
 
+def _quantiser(node: Any, own: Meaning, varies: bool) -> Meaning:
+    """`onnx.reference` quantises in float32. That suits weights, but would let a value round the other way."""
+
+    def run(inputs: list[Any]) -> list[Any]:
+        if not varies:
+            return own([x.astype(np.float32) if x.dtype == float else x for x in inputs])
+        x, scale, zero, *_ = *inputs, np.uint8(0)
+        step, offset = (along(attributes(node).get("axis", 1), x.ndim, each) for each in (scale, zero))
+        if node.op_type == "DequantizeLinear":
+            return [(x - offset) * step]
+        codes = np.iinfo(zero.dtype)
+        return [np.clip(np.rint(x / step + TIE_BREAK) + offset, codes.min, codes.max).astype(zero.dtype)]
+
+    return lambda inputs: run([x for x in inputs if x is not None])
+
+
 def _over_last_axes(over_rows: Meaning, axis: int) -> Meaning:
     """An old soft maximum takes all axes from `axis` on as one."""
 
@@ -76,15 +95,11 @@ def _padded_pool(node: Any, settings: dict[str, Any]) -> Meaning:
         node, **{name: settings[name] for name in {"kernel_shape", "strides", "dilations"} & {*settings}}
     )
     span = (np.array(settings["kernel_shape"]) - 1) * settings.get("dilations", 1) + 1
-    stride, mode = np.array(settings.get("strides", 1)), settings.get("auto_pad", "")
+    stride = np.array(settings.get("strides", 1))
 
     def run(inputs: list[Any]) -> list[Any]:
         (x,), size = inputs, np.array(inputs[0].shape[2:])
-        before, after = np.reshape(settings.get("pads", [0, 0] * len(span)), (2, -1))
-        if "SAME" in mode:
-            total = np.maximum(span - 1 - (size - 1) % stride, 0)
-            before = (total + (mode == "SAME_LOWER")) // 2
-            after = total - before
+        before, after = window_padding(settings, size, settings["kernel_shape"]).T
         beyond = -(size + before + after - span) % stride * settings.get("ceil_mode", 0)
         beyond[after + beyond >= span] = 0  # no window starts in the padding
 

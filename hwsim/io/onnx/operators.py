@@ -1,294 +1,389 @@
-"""What each supported ONNX operator does to a tensor that depends on the input."""
+"""Each supported ONNX operator, as a call of `hwsim.shaped`."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from hwsim import shaped
 from hwsim.errors import InputError
-from hwsim.io.onnx.graph import FLOAT_TYPES
-from hwsim.io.onnx.tensors import Mapped, Shares, Sums, Tensor, numbered
-from hwsim.models.rules import Integers
-from hwsim.options import check_limit
-
-Attributes = Mapping[str, Any]
+from hwsim.io.onnx.graph import FLOAT_TYPES, along, window_padding
+from hwsim.shaped import Shaped
+from hwsim.shaped.arithmetic import sums
+from hwsim.shaped.array import lifted
 
 #: These only move cells about, so ONNX's own evaluator can run them on the cells' numbers.
-MOVING = ("Flatten", "Gather", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
+MOVING = (
+    "Expand",
+    "Flatten",
+    "Gather",
+    "Reshape",
+    "Slice",
+    "Split",
+    "Squeeze",
+    "Tile",
+    "Transpose",
+    "Unsqueeze",
+)
 #: Exporters use these to work out shapes and weights.
-ON_CONSTANTS = ("Constant", "ConstantOfShape", "Mod", "Pow", "Shape", "Sqrt")
-_FUNCTIONS = {"Relu": "ramp", "Tanh": "tanh", "Sigmoid": "sigmoid"}
-_SOFT = {"Softmax": "softmax", "LogSoftmax": "log_softmax"}
-_WINDOWED = ("Conv", "AveragePool", "MaxPool")
+ON_CONSTANTS = (
+    *("Ceil", "Constant", "ConstantOfShape", "Equal", "Exp", "Floor", "Log", "Mod", "Not", "Range"),
+    *("Reciprocal", "ReduceL2", "ReduceProd", "Shape", "Sqrt", "Where"),
+)
+RECURRENT = ("GRU", "LSTM", "RNN")
 POOLED = ("GlobalAveragePool", "GlobalMaxPool", "ReduceMax", "ReduceMean", "ReduceSum")
-_ARITHMETIC = ("Add", "Sub", "Mul", "Div")
-_LAYERS = (
-    "Abs",
-    "Neg",
-    "MatMul",
-    "Gemm",
-    "BatchNormalization",
-    "LeakyRelu",
-    "Clip",
-    "Pad",
-    "Concat",
-    "ArgMax",
-)
-_PASSING = ("Identity", "Dropout", "Cast", "ZipMap")
-_SCIKIT = ("Scaler", "LinearClassifier", "Normalizer", "ArrayFeatureExtractor")
-SUPPORTED = frozenset(
-    (
-        *MOVING,
-        *ON_CONSTANTS,
-        *_FUNCTIONS,
-        *_SOFT,
-        *_WINDOWED,
-        *POOLED,
-        *_ARITHMETIC,
-        *_LAYERS,
-        *_PASSING,
-        *_SCIKIT,
-    )
-)
+_FUNCTIONS: dict[str, Any] = {"Relu": "ramp", "Tanh": "tanh", "Sigmoid": "sigmoid"}
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
     """The label of the largest of `scores`."""
 
-    scores: Tensor
+    scores: Shaped
     labels: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Codes:
+    """A quantiser's output, which is `steps` plus `zero`."""
+
+    steps: Shaped
+    zero: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Dequantised(Shaped):
+    """`steps` times one `scale`. A layer takes that into its weights, so that it multiplies the few bits of `steps`."""
+
+    steps: Shaped
+    scale: float
+
+
+@dataclass(frozen=True, eq=False)
+class Squash:
+    """Each row of `after` is a `function` of that of `before`, and keeps its order."""
+
+    function: str
+    before: Shaped
+    after: Shaped
+
+
+Varying = Shaped | Choice | Codes
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A node with an input that depends on the data. Its units are named after `name`."""
+
+    name: str
+    operator: str
+    inputs: list[Any]
+    settings: Mapping[str, Any]
+    opset: int
+    squashes: list[Squash]
+
+    @property
+    def x(self) -> Shaped:
+        """The first input, for an operator whose others must be constants."""
+        if not isinstance(self.inputs[0], Shaped) or any(isinstance(x, Varying) for x in self.inputs[1:]):
+            raise InputError("only its first input may depend on the data")
+        return self.inputs[0]
+
+    def given(self, place: int, default: Any = None) -> Any:
+        return default if place >= len(self.inputs) or self.inputs[place] is None else self.inputs[place]
+
+    def get(self, setting: str, default: Any = None) -> Any:
+        return self.settings.get(setting, default)
+
+    def require(self, supported: object, what: str = "this use of it") -> None:
+        if not supported:
+            settings = ", ".join(f"{name}={value!r:.30}" for name, value in self.settings.items())
+            raise InputError(f"{what} is not supported{f' ({settings})' if settings else ''}")
+
+
+def apply(c: Call) -> Any:
+    """A node's output, or a list of them."""
+    first = c.inputs[0]
+    for x in c.inputs:
+        if isinstance(x, Choice):
+            return _relabelled(c, x)
+    if isinstance(first, Codes) and c.operator in ("Cast", "Identity"):
+        return first
+    if c.operator != "DequantizeLinear" and any(isinstance(x, Codes) for x in c.inputs):
+        raise InputError("it works on a quantiser's codes; export quantise and dequantise pairs instead")
+    if c.operator in MOVING:
+        raise InputError("only its first input may depend on the data")
+    c.require(c.operator in OPERATORS, "an input that depends on the data")
+    return OPERATORS[c.operator](c)
+
+
+def _passed(c: Call, supported: object = True) -> Shaped:
+    c.require(supported)
+    return c.x
+
+
+def _affine(name: str, x: Shaped, gain: Any, offset: Any = None) -> Shaped:
+    return sums(name, x[..., None], np.asarray(gain)[..., None], offset)
+
+
+def _per_channel(x: Shaped, values: Any) -> Any:
+    return np.reshape(values, (-1, *[1] * (x.ndim - 2)))
+
+
+def _sums_to_one(x: Shaped) -> bool:
+    """At rest. Verification then shows whether it does so for other inputs."""
+    return bool(np.allclose(np.abs(x.rest).sum(axis=-1), 1))
+
+
+def _div(c: Call) -> Shaped:
+    x, divisor = c.inputs
+    if not isinstance(divisor, Shaped):
+        return shaped.multiply(c.name, x, 1 / np.asarray(divisor, float))
+    written_out_normalizer = isinstance(x, Shaped) and _sums_to_one(x) and np.allclose(divisor.rest, 1)
+    c.require(written_out_normalizer, "dividing by a value that depends on the data")
+    return x
+
+
+def _pow(c: Call) -> Shaped:
+    x, power = c.x, c.inputs[1]
+    c.require(np.size(power) == 1 and power.item() == 2, "a power other than 2")
+    return shaped.activation(c.name, x, "square")
+
+
+def _min(c: Call) -> Shaped:
+    negated = [shaped.add(f"{c.name}/minus{i}", x, signs=[-1]) for i, x in enumerate(lifted(c.inputs))]
+    return shaped.add(c.name, shaped.maximum(f"{c.name}/max", *negated), signs=[-1])
+
+
+def _gemm(c: Call) -> Shaped:
+    a, b = (
+        x.transpose() if c.get(f"trans{side}") else x
+        for side, x in zip("AB", _unscaled(*c.inputs[:2]), strict=True)
+    )
+    bias, gains = c.given(2), (c.get("alpha", 1.0), c.get("beta", 1.0))
+    if isinstance(b, Shaped) or isinstance(bias, Shaped) or not isinstance(a, Shaped):
+        return shaped.add(c.name, shaped.matmul(f"{c.name}/product", a, b), c.given(2, 0.0), signs=gains)
+    return shaped.dense(c.name, a, gains[0] * b.T, None if bias is None else gains[1] * bias)
+
+
+def _batch_normalization(c: Call) -> Shaped:
+    x = _passed(c, not c.get("training_mode"))
+    gain, shift, mean, variance = (_per_channel(x, values) for values in c.inputs[1:])
+    gain = gain / np.sqrt(variance + c.get("epsilon", 1e-5))
+    return _affine(c.name, x, gain, shift - gain * mean)
+
+
+def _normalization(c: Call) -> Shaped:
+    x, gain, shift = c.x, c.inputs[1], c.given(2)
+    first = c.get("axis", -1) % x.ndim
+    if c.operator == "InstanceNormalization":
+        first, gain, shift = 2, _per_channel(x, gain), _per_channel(x, shift)
+    standard = shaped.standardise(f"{c.name}/standard", x, range(first, x.ndim), c.get("epsilon", 1e-5))
+    return _affine(c.name, standard, gain, shift)
+
+
+def _activation(c: Call, x: Shaped, function: Any) -> Shaped:
+    y = shaped.activation(c.name, x, function)
+    if function != "ramp":
+        c.squashes.append(Squash(function, x[..., None], y[..., None]))
+    return y
+
+
+def _softmax(c: Call, x: Shaped, log: bool = False) -> Shaped:
+    """Along the last axis."""
+    y = shaped.softmax(c.name, x, log=log)
+    c.squashes.append(Squash("log_softmax" if log else "softmax", x, y))
+    return y
+
+
+def _softmax_node(c: Call) -> Shaped:
+    x, log = c.x, c.operator == "LogSoftmax"
+    if c.opset < 13:  # it takes all axes from `axis` on as one
+        return _softmax(c, x.reshape(*x.shape[: c.get("axis", 1)], -1), log).reshape(*x.shape)
+    return _softmax(c, x.moveaxis(c.get("axis", -1), -1), log).moveaxis(-1, c.get("axis", -1))
+
+
+def _clip(c: Call) -> Shaped:
+    x, bounds = c.x, (c.get("min", c.given(1)), c.get("max", c.given(2)))
+    return shaped.clip(c.name, x, *(None if end is None or abs(end) >= 1e30 else end for end in bounds))
+
+
+def _hard_sigmoid(name: str, x: Shaped, slope: float, offset: float) -> Shaped:
+    return shaped.clip(name, sums(f"{name}/line", x[..., None], slope, offset, learned=False), 0, 1)
+
+
+def _pad(c: Call) -> Shaped:
+    x, mode = c.x, c.get("mode", "constant")
+    widths = np.zeros((x.ndim, 2), np.int64)
+    widths[c.given(3, slice(None))] = np.reshape(c.get("pads", c.given(1)), (2, -1)).T
+    x = x[*(slice(max(-before, 0), min(after, 0) or None) for before, after in widths)]
+    padded = shaped.pad(x, widths.clip(0), float(np.ravel(c.get("value", c.given(2, 0.0)))[0]))
+    return padded if mode == "constant" else x.holding(np.pad(x.cells, widths.clip(0), mode))
+
+
+def _window(c: Call, size: Any) -> dict[str, Any]:
+    padding = window_padding(c.settings, c.x.shape[2:], size)
+    return {"stride": c.get("strides", 1), "dilation": c.get("dilations", 1), "padding": padding}
+
+
+def _conv(c: Call) -> Shaped:
+    x, weights = _unscaled(c.x, c.inputs[1])
+    return shaped.conv(
+        c.name, x, weights, c.given(2), groups=c.get("group", 1), **_window(c, weights.shape[2:])
+    )
+
+
+def _pool(c: Call, function: Any) -> Shaped:
+    size, counted = c.settings["kernel_shape"], bool(c.get("count_include_pad"))
+    ceil = bool(c.get("ceil_mode"))
+    return shaped.pool(c.name, c.x, size, function, ceil=ceil, count_padding=counted, **_window(c, size))
+
+
+def _reduce(c: Call, function: Any) -> Shaped:
+    x = c.x
+    axes = range(2, x.ndim) if c.operator.startswith("Global") else c.get("axes", c.given(1, ()))
+    c.require(len(axes), "pooling over all axes, the batch among them,")
+    y = shaped.reduce(c.name, x, list(axes), function)
+    return y if c.get("keepdims", 1) else y.holding(y.cells.squeeze(tuple(axes)))
+
+
+def _recurrent(c: Call) -> list[Shaped]:
+    """Y [steps, directions, batch, size], then the last step of each part of the state."""
+    x, weights, recurrent = c.inputs[:3]
+    constant = not any(isinstance(c.given(place), Shaped) for place in (1, 2, 3, 4, 7))
+    c.require(isinstance(x, Shaped) and constant, "a weight or a length that depends on the data")
+    usual = {"GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"], "RNN": ["Tanh"]}[c.operator]
+    c.require(c.get("activations", usual) in (usual, usual * 2), "a choice of activations")
+    c.require(
+        not (c.get("clip") or c.get("input_forget") or np.any(c.given(7))), "a clip, peephole or tied gate"
+    )
+    states = [c.given(5), c.given(6)]
+    if batch_first := c.get("layout"):
+        x, *states = (None if each is None else each.transpose(1, 0, 2) for each in (x, *states))
+    c.require(np.all(c.given(4, len(x)) == len(x)), "a sequence shorter than its input")
+    runs = []
+    for i, (w, r) in enumerate(zip(weights, recurrent, strict=True)):
+        way = -1 if i or c.get("direction") == "reverse" else 1
+        given = c.name + "/back" * (way < 0), x[::way], w, r
+        own, recalled = np.split(c.given(3, np.zeros((2, 2 * len(w))))[i], 2)
+        h, cell = (None if state is None else state[i] for state in states)
+        parts: tuple[Shaped, ...]
+        if c.operator == "GRU":
+            parts = (
+                shaped.gru(*given, own, recalled, reset_after=bool(c.get("linear_before_reset")), initial=h),
+            )
+        elif c.operator == "LSTM":
+            parts = shaped.lstm(*given, own + recalled, initial=h, initial_cell=cell)
+        else:
+            parts = (shaped.rnn(*given, own + recalled, initial=h),)
+        runs.append([parts[0][::way], *(part[-1] for part in parts)])
+    steps, *last = (x.holding([part.cells for part in parts]) for parts in zip(*runs, strict=True))
+    if batch_first:
+        return [steps.transpose(2, 1, 0, 3), *(part.transpose(1, 0, 2) for part in last)]
+    return [steps.transpose(1, 0, 2, 3), *last]
+
+
+def _quantize(c: Call) -> Codes:
+    x, zero = c.x, c.given(2, np.uint8(0))
+    c.require(zero.dtype.kind in "iu" and not (c.get("block_size") or c.get("output_dtype")))
+    scale, offset = (along(c.get("axis", 1), x.ndim, each) for each in (c.inputs[1], zero))
+    codes = np.iinfo(zero.dtype)
+    return Codes(shaped.quantise(c.name, x, scale, codes.min - offset, codes.max - offset), zero)
+
+
+def _dequantize(c: Call) -> Shaped:
+    codes = c.inputs[0]
+    paired = isinstance(codes, Codes) and np.all(codes.zero == c.given(2, 0))
+    c.require(paired, "a use that does not undo a QuantizeLinear")
+    scale = along(c.get("axis", 1), codes.steps.ndim, c.inputs[1])
+    y = shaped.multiply(c.name, codes.steps, scale)
+    return y if scale.ndim else Dequantised(y.nodes, y.cells, codes.steps, float(scale))
+
+
+def _unscaled(x: Any, weights: Any) -> tuple[Any, Any]:
+    """A layer's input and weights, with a dequantiser's scale moved from the one to the other."""
+    movable = isinstance(x, Dequantised) and not isinstance(weights, Shaped)
+    return (x.steps, weights * x.scale) if movable else (x, weights)
 
 
 def _texts(labels: Any) -> tuple[str, ...]:
     return tuple(x.decode() if isinstance(x, bytes) else str(x) for x in np.ravel(labels).tolist())
 
 
-def apply(operator: str, inputs: list[Any], a: Attributes, opset: int) -> list[Any]:
-    """An operator's outputs. Its inputs are tensors, choices, arrays of constants, or None where left out."""
-    varying = [x for x in inputs if isinstance(x, Tensor | Choice)]
-    x = varying[0]
-    if isinstance(x, Choice):
-        return [_relabelled(operator, x, inputs[0])]
-    if operator == "Concat" and len(varying) == len(inputs):
-        return [_joined(inputs, a["axis"])]
-    if operator == "Div" and len(varying) == 2 and _sums_to_one(x) and _is_total(varying[1], x):
-        return [x]  # in float64, scikit-learn's Normalizer is written out
-    if len(varying) > 1:
-        raise InputError(
-            "it joins two branches, as a skip connection or a gate does; the net must be a chain"
-        )
-    if operator in _ARITHMETIC:
-        return [_arithmetic(operator, x, inputs)]
-    if inputs[0] is not x:
-        raise InputError("only its first input may depend on the data")
-    if operator == "LinearClassifier":
-        return _linear_classifier(x, a)
-    return [_unary(operator, x, [*inputs[1:], None, None, None], a, opset)]
+def _arg_max(c: Call) -> Choice:
+    x, axis = c.x, c.get("axis", 0)
+    c.require(not c.get("select_last_index") and axis % x.ndim in (min(1, x.ndim - 1), x.ndim - 1))
+    return Choice(x, _texts(range(x.shape[axis])))
 
 
-def _unary(operator: str, x: Tensor, given: list[Any], a: Attributes, opset: int) -> Tensor | Choice:
-    cells = x.cells
-    match operator:
-        case "Identity" | "ZipMap":
-            return x
-        case "Dropout" if not given[1]:
-            return x
-        case "Cast" if a["to"] in FLOAT_TYPES:
-            return x
-        case "Normalizer" if a.get("norm") == "L1" and _sums_to_one(x):
-            return x
-        case "Abs" if getattr(x.stage, "function", "") in ("ramp", "sigmoid", "softmax"):
-            return x
-        case "ArrayFeatureExtractor":
-            return replace(x, cells=cells[..., given[0].ravel()])
-        case "Neg":
-            return x.scaled(-1.0)
-        case "Scaler":
-            scale = np.array(a.get("scale", 1.0))
-            return x.scaled(scale, -scale * a.get("offset", 0.0))
-        case "BatchNormalization" if not a.get("training_mode"):
-            scale, shift, mean, variance = (v.reshape(-1, *[1] * (cells.ndim - 2)) for v in given[:4])
-            scale = scale / np.sqrt(variance + a.get("epsilon", 1e-5))
-            return x.scaled(scale, shift - scale * mean)
-        case "MatMul" if given[0].ndim == 2:
-            return _product(x, cells, given[0].T)
-        case "Gemm" if not a.get("transA"):
-            weights = a.get("alpha", 1.0) * (given[0] if a.get("transB") else given[0].T)
-            return _product(x, cells, weights, 0.0 if given[1] is None else a.get("beta", 1.0) * given[1])
-        case "Relu" | "Tanh" | "Sigmoid":
-            return x.mapped(_FUNCTIONS[operator])
-        case "LeakyRelu" if a.get("alpha", 0.01) <= 1:
-            both = x.sums(cells[..., None, None], np.array([[1.0], [a.get("alpha", 0.01)]]))
-            return both.maxima(both.cells)
-        case "Clip":
-            for sign, bound in (1.0, a.get("min", given[0])), (-1.0, a.get("max", given[1])):
-                if bound is not None and abs(bound) < 1e30:
-                    x = x.scaled(sign, -sign * bound).mapped("ramp").scaled(sign, bound)
-            return x
-        case "Softmax" | "LogSoftmax" if opset >= 13:
-            return x.shares(a.get("axis", -1), _SOFT[operator])
-        case "Softmax" | "LogSoftmax":  # older ones take all axes from `axis` on as one
-            flat = replace(x, cells=cells.reshape(*cells.shape[: a.get("axis", 1)], -1)).shares(
-                -1, _SOFT[operator]
-            )
-            return replace(flat, cells=flat.cells.reshape(cells.shape))
-        case "ArgMax" if not a.get("select_last_index") and a.get("axis", 0) % cells.ndim == min(
-            1, cells.ndim - 1
-        ):
-            return Choice(x, _texts(range(cells.shape[a.get("axis", 0)])))
-        case "Pad" if (
-            a.get("mode", "constant") == "constant" and not a.get("value", given[1]) and given[2] is None
-        ):
-            widths = np.reshape(a.get("pads", given[0]), (2, -1)).T
-            check_limit(int(np.abs(widths).max()), 4096, "cells of padding")
-            return x.sums(np.pad(cells, widths, constant_values=-1)[..., None], 1.0)
-        case "Conv" | "AveragePool" | "MaxPool":
-            return _windowed(operator, x, given, a)
-        case "GlobalAveragePool" | "GlobalMaxPool":
-            return _pooled(operator, x, range(2, cells.ndim), keep=True)
-        case "ReduceMax" | "ReduceMean" | "ReduceSum" if (axes := a.get("axes", given[0])) is not None:
-            return _pooled(operator, x, np.ravel(axes), a.get("keepdims", 1))
-    settings = ", ".join(f"{name}={value!r:.30}" for name, value in a.items())
-    raise InputError(f"this use of it is not supported{f' ({settings})' if settings else ''}")
-
-
-def _arithmetic(operator: str, x: Tensor, inputs: list[Any]) -> Tensor:
-    first = inputs[0] is x
-    other = np.asarray(inputs[first], dtype=np.float64)
-    if operator == "Div" and not first:
-        raise InputError("dividing by a value that depends on the data is not supported")
-    if operator == "Add":
-        return x.scaled(1.0, other)
-    if operator == "Sub":
-        return x.scaled(1.0, -other) if first else x.scaled(-1.0, other)
-    return x.scaled(other if operator == "Mul" else 1 / other)
-
-
-def _product(x: Tensor, cells: Integers, weights: Any, bias: Any = 0.0) -> Tensor:
-    if weights.shape[1] != cells.shape[-1]:
-        raise InputError(f"its weights take {weights.shape[1]} values, but it is given {cells.shape[-1]}")
-    return x.sums(cells[..., None, :], weights, bias)
-
-
-def _joined(parts: list[Tensor], axis: int) -> Tensor:
-    """Parts of one tensor, each perhaps scaled: scikit-learn's two classes are 1 − p and p, or −s and s."""
-    for stage in parts[0].stage, getattr(parts[0].stage, "source", None):
-        tables = []
-        for part in parts:
-            own, cells = part.stage, part.cells
-            if own is stage:
-                tables.append((cells, np.ones(cells.shape), np.zeros(cells.shape)))
-            elif isinstance(own, Sums) and own.source is stage and own.terms.shape[1] == 1:
-                tables.append((own.terms[cells, 0], own.weights[cells, 0], own.bias[cells]))
-        if stage is not None and len(tables) == len(parts):
-            terms, weights, bias = (np.concatenate(column, axis) for column in zip(*tables, strict=True))
-            return Tensor(stage, terms).scaled(weights, bias)
-    stages: list[Any] = [part.stage for part in parts]
-    if all(isinstance(own, Sums) and own.source is stages[0].source for own in stages):
-        rows = [
-            (own.terms[x.cells], own.weights[x.cells], own.bias[x.cells])
-            for own, x in zip(stages, parts, strict=True)
-        ]
-        if len({terms.shape[-1] for terms, _, _ in rows}) == 1:
-            axis %= parts[0].cells.ndim
-            terms, weights, bias = (np.concatenate(column, axis) for column in zip(*rows, strict=True))
-            return Tensor(stages[0].source, terms).sums(terms, weights, bias)
-    raise InputError("it joins two branches; the net must be a chain")
-
-
-def _windowed(operator: str, x: Tensor, given: list[Any], a: Attributes) -> Tensor:
-    if x.cells.ndim != 3:
-        raise InputError(f"it is {x.cells.ndim - 2}-D, and only 1-D convolution and pooling are supported")
-    width = given[0].shape[2] if operator == "Conv" else a["kernel_shape"][0]
-    (stride,), (dilation,), length = a.get("strides", [1]), a.get("dilations", [1]), x.cells.shape[2]
-    span, (before, after) = (width - 1) * dilation + 1, a.get("pads", [0, 0])
-    if (mode := a.get("auto_pad", "")).startswith("SAME"):
-        total = max(0, (length - 1) // stride * stride + span - length)
-        before = total // 2 if mode == "SAME_UPPER" else total - total // 2
-        after = total - before
-    check_limit(max(before, after), 4096, "cells of padding")
-    # A last, partial window reaches beyond the padding; −2 marks that, which no average counts.
-    beyond = -(length + before + after - span) % stride if a.get("ceil_mode") else 0
-    if length + after + beyond - span >= length:
-        beyond = 0
-    padded = np.pad(x.cells, [(0, 0), (0, 0), (before, after)], constant_values=-1)
-    padded = np.pad(padded, [(0, 0), (0, 0), (0, beyond)], constant_values=-2)
-    if padded.shape[2] < span:
-        raise InputError(f"it spans {span} frames, but is given only {padded.shape[2]}")
-    windows = sliding_window_view(padded, span, axis=2)[:, :, ::stride, ::dilation]  # [1, channel, time, tap]
-    if operator == "MaxPool":
-        if (windows.max(axis=3) < 0).any():
-            raise InputError("one of its windows holds only padding")
-        last = np.take_along_axis(windows, (windows >= 0).argmax(axis=3, keepdims=True), 3)
-        return x.maxima(np.where(windows < 0, last, windows))
-    if operator == "AveragePool":
-        counted = windows >= -a.get("count_include_pad", 0)
-        return x.sums(windows, 1 / counted.sum(axis=3, keepdims=True))
-    weights, groups = given[0], a.get("group", 1)
-    if weights.shape[1] * groups != windows.shape[1]:
-        raise InputError(f"it takes {weights.shape[1] * groups} channels, but is given {windows.shape[1]}")
-    steps = windows.shape[2]
-    terms = windows.reshape(groups, 1, -1, steps, width).swapaxes(2, 3).reshape(groups, 1, steps, -1)
-    bias = 0.0 if given[1] is None else given[1].reshape(groups, -1, 1)
-    result = x.sums(terms, weights.reshape(groups, len(weights) // groups, 1, -1), bias)
-    return replace(result, cells=result.cells.reshape(1, -1, steps))
-
-
-def _pooled(operator: str, x: Tensor, axes: Any, keep: bool) -> Tensor:
-    axes = sorted({int(axis) % x.cells.ndim for axis in axes})
-    if not axes or axes[0] == 0:
-        raise InputError("it pools over the batch, which hardware does not have")
-    kept = [size for axis, size in enumerate(x.cells.shape) if axis not in axes]
-    terms = np.moveaxis(x.cells, axes, range(-len(axes), 0)).reshape(*kept, -1)
-    if "Max" in operator:
-        result = x.maxima(terms)
-    else:
-        result = x.sums(terms, 1.0 if operator == "ReduceSum" else 1 / terms.shape[-1])
-    return replace(result, cells=np.expand_dims(result.cells, axes)) if keep else result
-
-
-def _linear_classifier(x: Tensor, a: Attributes) -> list[Any]:
-    labels = _texts(a.get("classlabels_strings") or a["classlabels_ints"])
-    weights = np.reshape(a["coefficients"], (-1, x.cells.shape[-1]))
-    transform = a.get("post_transform", "NONE")
-    bias = np.array(a.get("intercepts", 0.0))
+def _linear_classifier(c: Call) -> list[Any]:
+    labels = _texts(c.get("classlabels_strings") or c.settings["classlabels_ints"])
+    weights = np.reshape(c.settings["coefficients"], (-1, c.x.shape[-1]))
+    transform, bias = c.get("post_transform", "NONE"), np.array(c.get("intercepts", 0.0))
     if (len(weights), len(labels)) == (1, 2):  # the second class's score alone
         weights, bias = weights * [[-1], [1]], bias * [-1, 1]
     if len(weights) != len(labels) or transform not in ("NONE", "SOFTMAX", "LOGISTIC"):
         raise InputError(f"{len(weights)} scores for {len(labels)} labels with {transform} are not supported")
-    scores = _product(x, x.cells, weights, bias)
-    shown = {"NONE": scores, "SOFTMAX": scores.shares(-1, "softmax"), "LOGISTIC": scores.mapped("sigmoid")}
-    return [Choice(scores, labels), shown[transform]]
+    shown = scores = shaped.dense(f"{c.name}_scores", c.x, weights, bias)
+    if transform != "NONE":
+        shown = _softmax(c, scores) if transform == "SOFTMAX" else _activation(c, scores, "sigmoid")
+    return [Choice(scores, labels), shown]
 
 
-def _sums_to_one(x: Tensor) -> bool:
-    """Whether this is a whole soft maximum, or the sigmoids of z and −z."""
-    match x.stage:
-        case Shares(function="softmax", terms=terms):
-            return np.array_equal(x.cells, numbered(terms.shape))
-        case Mapped(function="sigmoid", source=Sums(weights=weights, bias=bias)) if (
-            x.cells.size == len(bias) == 2
-        ):
-            return not (weights.sum(axis=0).any() or bias.sum())
-    return False
-
-
-def _is_total(total: Tensor | Choice, x: Tensor) -> bool:
-    """Whether `total` is just the sum of all of `x`."""
-    if not isinstance(total, Tensor) or not isinstance(stage := total.stage, Sums):
-        return False
-    same_terms = stage.source is x.stage and np.array_equal(stage.terms, x.cells.reshape(1, -1))
-    return same_terms and bool((stage.weights == 1).all()) and not stage.bias.any()
-
-
-def _relabelled(operator: str, x: Choice, first: Any) -> Choice:
-    if operator in ("ArrayFeatureExtractor", "Gather") and np.shape(first) == (len(x.labels),):
+def _relabelled(c: Call, x: Choice) -> Choice:
+    first = c.inputs[0]
+    if c.operator in ("ArrayFeatureExtractor", "Gather") and np.shape(first) == (len(x.labels),):
         return Choice(x.scores, _texts(np.asarray(first)[list(map(int, x.labels))]))
-    if first is x and operator in ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze"):
+    if first is x and c.operator in ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze"):
         return x
     raise InputError("a label may only be renamed or reshaped")
+
+
+OPERATORS: dict[str, Callable[[Call], Any]] = {
+    "Add": lambda c: shaped.add(c.name, *c.inputs),
+    "Sum": lambda c: shaped.add(c.name, *c.inputs),
+    "Sub": lambda c: shaped.add(c.name, *c.inputs, signs=(1, -1)),
+    "Neg": lambda c: shaped.add(c.name, c.x, signs=[-1]),
+    "Mul": lambda c: shaped.multiply(c.name, *c.inputs),
+    "Div": _div,
+    "Pow": _pow,
+    "Max": lambda c: shaped.maximum(c.name, *c.inputs),
+    "Min": _min,
+    "Concat": lambda c: shaped.concatenate(c.inputs, c.settings["axis"]),
+    "MatMul": lambda c: shaped.matmul(c.name, *_unscaled(*c.inputs)),
+    "Gemm": _gemm,
+    "Conv": _conv,
+    "Pad": _pad,
+    "MaxPool": partial(_pool, function="max"),
+    "AveragePool": partial(_pool, function="mean"),
+    **dict.fromkeys(("GlobalMaxPool", "ReduceMax"), partial(_reduce, function="max")),
+    **dict.fromkeys(("GlobalAveragePool", "ReduceMean"), partial(_reduce, function="mean")),
+    "ReduceSum": partial(_reduce, function="sum"),
+    **dict.fromkeys(RECURRENT, _recurrent),
+    "BatchNormalization": _batch_normalization,
+    **dict.fromkeys(("LayerNormalization", "InstanceNormalization"), _normalization),
+    **dict.fromkeys(_FUNCTIONS, lambda c: _activation(c, c.x, _FUNCTIONS[c.operator])),
+    "LeakyRelu": lambda c: shaped.prelu(c.name, c.x, c.get("alpha", 0.01)),
+    "PRelu": lambda c: shaped.prelu(c.name, c.x, c.inputs[1]),
+    "Abs": lambda c: shaped.maximum(c.name, c.x, shaped.add(f"{c.name}/minus", c.x, signs=[-1])),
+    "Clip": _clip,
+    "HardSigmoid": lambda c: _hard_sigmoid(c.name, c.x, c.get("alpha", 0.2), c.get("beta", 0.5)),
+    "HardSwish": lambda c: shaped.multiply(c.name, c.x, _hard_sigmoid(f"{c.name}/gate", c.x, 1 / 6, 0.5)),
+    **dict.fromkeys(("Softmax", "LogSoftmax"), _softmax_node),
+    "QuantizeLinear": _quantize,
+    "DequantizeLinear": _dequantize,
+    **dict.fromkeys(("Identity", "ZipMap"), _passed),
+    "Dropout": lambda c: _passed(c, not c.given(2)),
+    "Cast": lambda c: _passed(c, c.settings["to"] in FLOAT_TYPES),
+    "ArgMax": _arg_max,
+    "Scaler": lambda c: _affine(
+        c.name, c.x, c.get("scale", 1.0), -np.multiply(c.get("scale", 1), c.get("offset", 0))
+    ),
+    "LinearClassifier": _linear_classifier,
+    "Normalizer": lambda c: _passed(c, c.get("norm") == "L1" and _sums_to_one(c.x)),
+    "ArrayFeatureExtractor": lambda c: c.x[..., c.inputs[1].ravel()],
+}

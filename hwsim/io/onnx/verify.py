@@ -36,9 +36,11 @@ class Layout:
 
     A row is a step along the input's axis `time` or, without one, the whole example. If the output has the
     axis `output_time`, only its last step counts. `shorter` are other lengths that the graph may be given.
+    `batch` is the input's axis of examples, if it has one.
     """
 
     shape: tuple[int, ...]
+    batch: int | None
     time: int | None = None
     output_time: int | None = None
     shorter: tuple[int, ...] = ()
@@ -56,7 +58,7 @@ def difference(model: Any, net: Netlist, layout: Layout) -> str | None:
             if row == last:
                 return f"onnx.reference cannot run it ({error!r:.120})"
             continue  # too short for a convolution that does not pad
-        scored, won = score[:, row], winner[:, row]
+        scored, won = score[:, row // net.period], winner[:, row // net.period]
         if found := _other_scores(scored, scores) or _other_labels(net, scored, won, labels):
             return found
     return None
@@ -106,12 +108,12 @@ def _run_netlist(net: Netlist, probes: Array) -> tuple[Array, Array]:
     count, frames, _ = probes.shape
     batch = bind(net, probes.reshape(count * frames, -1), [frames] * count)
     wires = net.outputs["score"], net.outputs["winner"]
-    values_per_frame = sum(len(wire) for unit in net.units for wire in unit.wires.values())
+    values_per_frame = sum(len(wire) / wire.period for unit in net.units for wire in unit.wires.values())
     if count * frames * values_per_frame > _MOST_FOR_NUMPY:
         values = Reference(net).trace(batch, [name for wire in wires for name in wire.sources]).values
     else:
         values = spec.evaluate(net, batch)
-    score, winner = (gather(net, wire, values, batch.lengths).reshape(count, frames, -1) for wire in wires)
+    score, winner = (gather(net, wire, values, batch.lengths).reshape(count, -1, len(wire)) for wire in wires)
     return score, winner
 
 
@@ -165,7 +167,7 @@ class _Graph:
         choices = [node for node in flow if node.op_type == "ArgMax" or node.op_type.endswith("Classifier")]
         chosen = [node.output[0] for node in choices]
         chosen += [name for node in graphs.nodes_after(graph, chosen) for name in node.output]
-        varying = {self.input.name, *(name for node in flow for name in node.output)}
+        self.varying = varying = {self.input.name, *(name for node in flow for name in node.output)}
         outputs = [output.name for output in graph.output if output.name in varying]
         self.labels = [name for name in outputs if name in chosen]
         self.scores = [name for name in outputs if name not in chosen]
@@ -176,7 +178,7 @@ class _Graph:
         values = {**self.stored, self.input.name: x.astype(self.kind)}
         for number, node in enumerate(self.graph.node):
             if number not in self.meanings:
-                self.meanings[number] = meaning(node, self.versions)
+                self.meanings[number] = meaning(node, self.versions, node.output[0] in self.varying)
             with np.errstate(all="ignore"):
                 outputs = self.meanings[number]([values[name] if name else None for name in node.input])
             values.update(zip(filter(None, node.output), map(_wide, outputs), strict=False))
@@ -189,7 +191,7 @@ class _Graph:
         else:
             steps = [length for axis, length in enumerate(layout.shape) if axis != layout.time]
             examples = np.moveaxis(probes.reshape(*probes.shape[:2], *steps), 1, 1 + layout.time)
-        exported = graphs.declared_shape(self.input)[0] if len(layout.shape) > 1 else 1
+        exported = 1 if layout.batch is None else graphs.declared_shape(self.input)[layout.batch]
         if exported != 1:
             # A large batch is slow, so it is used only if the graph has that size built in.
             try:
@@ -203,13 +205,13 @@ class _Graph:
     def _in_batches(self, examples: Array, batch: int, layout: Layout) -> tuple[list[Array], list[Array]]:
         count = len(examples)
         runs = [
-            self._run(np.concatenate(examples[np.arange(first, first + batch) % count]))
+            self._run(np.concatenate(examples[np.arange(first, first + batch) % count], layout.batch or 0))
             for first in range(0, count, batch)
         ]
 
         def rows(name: str, time: int | None) -> Array:
             parts = [np.asarray(values[name]) for values in runs]
-            parts = [x if time is None or x.ndim < 3 else np.take(x, -1, time) for x in parts]
+            parts = [x if time is None or x.ndim <= time else np.take(x, -1, time) for x in parts]
             return np.vstack([x.reshape(batch, -1) for x in parts])[:count]
 
         scores = [rows(name, layout.output_time).astype(float) for name in self.scores]

@@ -15,6 +15,7 @@ from hwsim.models import rules
 from hwsim.models.columns import Columns
 from hwsim.models.parameter_kinds import plain_kind
 from hwsim.models.rules import Floats, Integers
+from hwsim.netlist import Delay, Kind, Netlist, Sum, Unit, Wire
 from hwsim.options import check_count, check_limit, one_of
 from hwsim.speech.frontend import Frontend, check_frontend
 
@@ -145,7 +146,28 @@ class Closeness:
         _positive(self, "nats")
 
 
-Layer = Dense | Apply | Window | Largest | Kernels | Recurrent | Integrate | Align | Closeness
+@dataclass(frozen=True, eq=False)
+class Wired:
+    """A first layer that is any netlist from the input `features` to one output, such as an imported graph.
+
+    With `at_end`, only its output at a sequence's end is an answer.
+    """
+
+    net: Netlist
+    at_end: bool = False
+
+    def __post_init__(self) -> None:
+        if [(x.name, x.kind) for x in self.net.inputs] != [("features", Kind.REAL)] or len(
+            self.net.outputs
+        ) != 1:
+            raise InputError("its netlist must have one input, the signed real 'features', and one output")
+
+    @property
+    def output(self) -> Wire:
+        return next(iter(self.net.outputs.values()))
+
+
+Layer = Dense | Apply | Window | Largest | Kernels | Recurrent | Integrate | Align | Closeness | Wired
 
 
 def output_size(layer: Layer, size: int) -> int:
@@ -159,6 +181,8 @@ def output_size(layer: Layer, size: int) -> int:
             gives, takes = len(layer.elements), len(layer.rest)
         case Align(moves):
             gives, takes = len(moves), len(moves) * moves.shape[1]
+        case Wired(net):
+            gives, takes = len(layer.output), len(net.inputs[0].low)
         case Largest(group):
             if size % group:
                 raise InputError(f"{size} values do not make groups of {group}")
@@ -223,6 +247,8 @@ class NeuralNet:
         for number, layer in enumerate(self.layers):
             with rules.about(f"layer {number}"):
                 size = output_size(layer, size)
+                if isinstance(layer, Wired) and number:
+                    raise InputError("a netlist must be the first layer")
                 if isinstance(layer, Integrate) and number < len(self.layers) - 1:
                     raise InputError("sums over time have no bound, so they must be the last layer")
         if sum(isinstance(layer, Align) for layer in self.layers) > 1:
@@ -233,19 +259,28 @@ class NeuralNet:
 
     @property
     def over_time(self) -> bool:
-        """Whether it sums or aligns over a sequence, and so decides at the end."""
-        return any(isinstance(layer, Integrate | Align) for layer in self.layers)
+        """Whether it sums, aligns or recurs over a whole sequence, and so decides at the end."""
+        return any(
+            isinstance(x, Integrate | Align) or (isinstance(x, Wired) and x.at_end) for x in self.layers
+        )
+
+    @property
+    def _wired_units(self) -> tuple[Unit, ...]:
+        return first.net.units if isinstance(first := self.layers[0], Wired) else ()
 
     @property
     def static(self) -> bool:
         """Whether it remembers no earlier frame, so that each row of data is a pattern of its own."""
         return not self.over_time and not any(
-            isinstance(layer, Recurrent) or (isinstance(layer, Window) and layer.lags.any())
-            for layer in self.layers
+            isinstance(part, Recurrent | Delay) or (isinstance(part, Window) and part.lags.any())
+            for part in (*self.layers, *self._wired_units)
         )
 
     @property
     def weights(self) -> int:
         """How many multiplications by a constant one frame takes."""
         matrices = (getattr(layer, "weights", getattr(layer, "centres", 0)) for layer in self.layers)
-        return sum(int(np.count_nonzero(matrix)) for matrix in matrices)
+        wired = sum(
+            len(unit.x) for unit in self._wired_units if isinstance(unit, Sum) and unit.weights.learned
+        )
+        return wired + sum(int(np.count_nonzero(matrix)) for matrix in matrices)

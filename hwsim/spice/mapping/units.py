@@ -184,6 +184,7 @@ def _normalize(m: Mapper, unit: units.Normalize, outs: Sequence[str]) -> None:
 def _activation(m: Mapper, unit: units.Activation, outs: Sequence[str]) -> None:
     s, function = m.s, unit.function
     if function == "square":
+        unit.require(not unit.kind, "no cell turns a square into a current, as normalising a layer needs")
         m.multiply(unit.x, unit.x, s.scales[unit.name], outs)
     elif function == "log":
         for out, gate in zip(outs, m.nodes(unit.x), strict=True):
