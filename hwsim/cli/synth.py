@@ -1,36 +1,56 @@
 """The command that measures a design's area and timing."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from hwsim.cli.options import Source
 
 if TYPE_CHECKING:
     from hwsim.rtl.estimate import Estimate
-    from hwsim.synth import Gates, Routing, Synthesis
+    from hwsim.synth import Energy, Gates, Routing, Synthesis
 
 
 def synth(
     source: Source,
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="Run this on the standard cells, for their energy.")
+    ] = None,
     target: Annotated[
         str, Option(metavar="PART", help="ice40-{hx1k,up5k,lp8k,hx8k}, ecp5-{25k,45k,85k}, or asic.")
     ] = "ice40-up5k",
     route: Annotated[bool, Option("--route", help="Place and route, for the clock rate.")] = False,
     liberty: Annotated[
-        Path | None, Option(metavar="FILE", help="Also map to these standard cells, for µm².")
+        Path | None, Option(metavar="FILE", help="The standard cells to map to; it may be gzipped.")
     ] = None,
     units: Annotated[bool, Option(help="Also map each unit on its own, which doubles the time.")] = True,
     estimate: Annotated[bool, Option("--estimate", help="Only estimate iCE40 LUT4s, without Yosys.")] = False,
+    frame_rate: Annotated[float, Option(metavar="HZ", help="Frames out each second, for the power.")] = 100,
+    all_data: Annotated[
+        bool, Option("--all-data", help="Simulate all of DATA, however long it takes.")
+    ] = False,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="DIR", help="Write the standard cells to DIR/gates.v.")
+    ] = None,
+    name: Annotated[str, Option(help="The module in gates.v.")] = "top",
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
-    """Synthesise the exported Verilog: area for each unit, and on request routed timing."""
+    """Synthesise the exported Verilog: area for each unit, timing, and in standard cells energy."""
     from hwsim.synth import Synthesis, synthesise
 
-    found = synthesise(source.design(), target, route=route, liberty=liberty, units=units, estimate=estimate)
+    design, given = source.with_data(data) if data else (source.design(), None)
+    cells = {
+        "liberty": liberty,
+        "frame_rate": frame_rate,
+        "all_data": all_data,
+        "folder": output,
+        "name": name,
+    }
+    found = synthesise(design, target, route=route, units=units, estimate=estimate, X=given, **cells)
     if as_json:
         print(json.dumps(found.to_json(), indent=1))
     elif not isinstance(found, Synthesis):
@@ -40,6 +60,7 @@ def synth(
         if found.routing:
             _print_routing(found.routing, found.clocks_per_frame)
         if found.gates:
+            print(end="\n" * bool(found.part))
             _print_gates(found.gates)
 
 
@@ -78,9 +99,61 @@ def _print_routing(routing: "Routing", clocks: int) -> None:
 
 
 def _print_gates(gates: "Gates") -> None:
-    real = gates.total.square_microns is not None
-    print("\n" * real + f"{'Standard' if real else 'Generic standard'} cells, synthesised")
+    from hwsim.cli.printing import printable
+
+    energy = gates.energy
+    cells = (
+        f"Standard cells of {printable(gates.library)}"
+        if gates.library is not None
+        else "Generic standard cells"
+    )
+    print(f"{cells}, synthesised")
     areas = [*gates.units.items(), ("total", gates.total)]
-    rows = [(name, area.gate_equivalents, area.square_microns)[: 2 + real] for name, area in areas]
-    _print_rows(["unit", "gate equivalents", "µm²"][: 2 + real], rows)
-    print("Memories are counted as gates and flip-flops. Wiring, the clock tree and pads are left out.")
+    columns = {
+        "unit": [name for name, _ in areas],
+        "gate equivalents": [area.gate_equivalents for _, area in areas],
+    }
+    if gates.library is not None:
+        columns["µm²"] = [area.square_microns for _, area in areas]
+    if energy:
+        columns["pJ a frame"] = [
+            1e12 * joules for joules in (*energy.units.values(), energy.joules_per_frame)
+        ]
+    _print_rows(list(columns), zip(*columns.values(), strict=True))
+    print(
+        f"{gates.cells:,} cells, with {gates.flip_flops:,} flip-flops and {gates.clock_gates:,} clock gates."
+    )
+    print("Memories are built of cells. Wires, the clock tree and pads are left out.")
+    if gates.speed:
+        print(f"\nFastest clock, without wires: {gates.speed.megahertz:.1f} MHz")
+        _print_rows(["critical path", "ns"], gates.speed.critical_path, ".2f")
+    if energy:
+        _print_energy(energy)
+    if layout := gates.layout:
+        print(f"\nWith wires and a tree of {layout.clock_buffers:,} clock buffers, estimated")
+        figures = [f"a core of {layout.core_area_um2:,.0f} µm²", f"{layout.megahertz:.1f} MHz"]
+        if layout.joules_per_frame and layout.watts:
+            figures += [f"{_si(layout.joules_per_frame, 'J')} a frame", _si(layout.watts, "W")]
+        print(f"  {', '.join(figures)}")
+    if energy and gates.speed and energy.clock_hertz > 1e6 * gates.speed.megahertz:
+        print(f"\nThe cells are too slow for {energy.frame_rate:g} frames a second; fold the design less.")
+
+
+def _print_energy(energy: "Energy") -> None:
+    print(f"\nEnergy at {energy.volts:g} V, simulated without glitches")
+    print(
+        f"  The cells ran {energy.frames_simulated:,} of {energy.frames_given:,} frames, and equal the integer model."
+    )
+    share = energy.clock_joules_per_frame / energy.joules_per_frame
+    print(f"  Switching: {_si(energy.joules_per_frame, 'J')} a frame, {share:.0%} of it for clock pulses")
+    print(f"  Leakage: {_si(energy.leakage_watts, 'W')}")
+    print(
+        f"  Both, at {energy.frame_rate:g} frames a second and a clock of {_si(energy.clock_hertz, 'Hz')}: "
+        f"{_si(energy.watts, 'W')}, or {_si(energy.joules_per_sequence, 'J')} a sequence"
+    )
+
+
+def _si(value: float, unit: str) -> str:
+    rounded = float(f"{value:.3g}")
+    power = min(3, max(-5, math.floor(math.log10(rounded) / 3))) if rounded > 0 else 0
+    return f"{rounded / 1000**power:g} {'fpnµm kMG'[power + 5].strip()}{unit}"

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import os
 from dataclasses import replace
-from pathlib import Path
-from typing import overload
+from typing import Any, Literal, overload
+
+from numpy.typing import ArrayLike
 
 from hwsim import progress
-from hwsim.design import Design, as_design
+from hwsim.design import Source, as_design
 from hwsim.errors import InputError
-from hwsim.netlist import Netlist
+from hwsim.files import write_bundle
+from hwsim.netlist import bind
+from hwsim.netlist.batch import Data
 from hwsim.options import refusing_unknown
 from hwsim.rtl import estimate as quick
 from hwsim.rtl.export import verilog
 from hwsim.rtl.stream import identifiers
 from hwsim.synth import fpga
-from hwsim.synth.gates import standard_cells
+from hwsim.synth.asic.flow import Workload, require_power_tables, standard_cells
+from hwsim.synth.asic.liberty import read_liberty
+from hwsim.synth.asic.library import generic_library
 from hwsim.synth.parts import part_named
 from hwsim.synth.programs import locate
 from hwsim.synth.result import Resources, Synthesis
@@ -27,44 +33,65 @@ File = str | os.PathLike[str] | None
 
 @overload
 def synthesise(
-    design: Netlist | Design, target: str = ..., *, route: bool = ..., liberty: File = ..., units: bool = ...
+    design: Source, target: str = ..., *, estimate: Literal[False] = ..., **options: Any
 ) -> Synthesis: ...
 @overload
 def synthesise(
-    design: Netlist | Design,
-    target: str = ...,
-    *,
-    estimate: bool,
-    route: bool = ...,
-    liberty: File = ...,
-    units: bool = ...,
+    design: Source, target: str = ..., *, estimate: bool, **options: Any
 ) -> Synthesis | quick.Estimate: ...
-@refusing_unknown
+@refusing_unknown  # type: ignore[misc]
 def synthesise(
-    design: Netlist | Design,
+    design: Source,
     target: str = "ice40-up5k",
     *,
     route: bool = False,
     liberty: File = None,
     units: bool = True,
     estimate: bool = False,
+    X: Data | None = None,
+    lengths: ArrayLike | None = None,
+    U: ArrayLike | None = None,
+    frame_rate: float = 100,
+    all_data: bool = False,
+    folder: File = None,
+    name: str = "top",
 ) -> Synthesis | quick.Estimate:
-    """The area, and on request the clock rate, of the `top.v` that `export` writes for a netlist or design.
+    """What the Verilog that `export` writes costs: its area, its clock rate, and in standard cells its energy.
 
-    `target` is an FPGA in `PARTS`, or `asic` for standard cells. `route` adds the clock rate, if the design
-    fits. `liberty` is a file of standard cells, and adds the area in µm². Without `units`, an FPGA's totals
-    come alone, in about half the time. `estimate` counts iCE40 LUT4s from the structure, without Yosys.
+    Args:
+        design: A design, a netlist or models.
+        target: An FPGA in `PARTS`, or `asic` for standard cells.
+        route: Add an FPGA's clock rate, if the design fits.
+        liberty: A file of standard cells, which may be gzipped. It adds their area in µm², and their timing.
+        units: Without it, an FPGA's totals come alone, in about half the time.
+        estimate: Only count iCE40 LUT4s from the structure, without Yosys.
+        X, lengths, U: Data to run on the standard cells, for their energy and to check them.
+        frame_rate: The rows of output each second, for the power.
+        all_data: Simulate all of the data, and not only as much as takes about ten seconds.
+        folder, name: Write the standard cells to `gates.v` in this folder, as a module of this name.
 
-    Returns a `Synthesis`, or with `estimate` an `Estimate`; a design that does not fit is a result too.
-    Raises `InputError` for an unknown target, options that do not go together, an unreadable library or
-    a design too large for its architecture, and `ToolError` if Yosys or nextpnr is missing or fails.
+    Returns:
+        A `Synthesis`, or with `estimate` an `Estimate`. A design that does not fit is a result too.
+
+    Raises:
+        InputError: The target is unknown, options do not go together, the library is damaged or unsuitable,
+            the data does not suit the design, or the design is too large for its architecture.
+        ToolError: Yosys or nextpnr is missing or fails, or the cells' answers differ from the integer model's.
     """
     design, part = as_design(design), part_named(target)
     if estimate:
-        if route or liberty or part is None or part.family != "ice40":
+        if route or liberty or folder or X is not None or part is None or part.family != "ice40":
             raise InputError("--estimate is for iCE40 area only; the rest needs synthesis")
         return quick.estimate(design.datapath.pruned(design.exported), design.fold)
-    library = None if liberty is None else _read_library(Path(liberty))
+    library = read_liberty(liberty) if liberty is not None else None if part else generic_library()
+    if library is None and (folder or X is not None):
+        raise InputError("DATA and -o are for standard cells; add --target asic --liberty FILE")
+    if not 0 < frame_rate < math.inf:
+        raise InputError(f"the frame rate must be above 0 Hz, not {frame_rate}")
+    workload = None
+    if library and X is not None:
+        require_power_tables(library)
+        workload = Workload(bind(design.pruned_net(design.exported), X, lengths, U), frame_rate, all_data)
     locate("yosys")
     if route:
         if part is None:
@@ -72,15 +99,18 @@ def synthesise(
         locate(f"nextpnr-{part.family}")
     top = design.top()
     datapath = top.datapath
-    text = verilog.sources(top, design.longest)["top.v"]
     names = identifiers(datapath.net.signals)
     instances = {f"u_{names[unit.name]}": datapath.owners[unit.name] for unit in datapath.net.units}
 
     found = Synthesis(part, Resources(), {}, max(top.timing.interval.values()))
-    if library is not None or part is None:
-        found = replace(found, gates=standard_cells(text, instances, library))
+    if library:
+        gates = standard_cells(top, instances, library, workload, name)
+        found = replace(found, gates=gates)
+        if folder:
+            write_bundle(folder, {"gates.v": gates.verilog}, ".gates.manifest.json")
     if part is None:
         return found
+    text = verilog.sources(top, design.longest)["top.v"]
     module = fpga.mapped(text, part)
     found = replace(
         found, total=fpga.count(module), units=fpga.by_unit(text, part, instances) if units else {}
@@ -90,13 +120,3 @@ def synthesise(
     if route:
         progress.note(f"The design does not fit {part.name}, so it was not routed.")
     return found
-
-
-def _read_library(path: Path) -> bytes:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if b"library" not in content:
-        raise InputError(f"{path} is not a Liberty file: it declares no library")
-    return content

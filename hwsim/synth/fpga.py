@@ -9,7 +9,7 @@ from typing import Any
 
 from hwsim.rtl.estimate import INTERFACE
 from hwsim.synth.parts import Part
-from hwsim.synth.programs import yosys
+from hwsim.synth.programs import MERGE_MEMORIES, yosys
 from hwsim.synth.result import Resources
 
 Json = dict[str, Any]
@@ -38,7 +38,12 @@ def mapped(verilog: str, part: Part, before: Sequence[str] = ()) -> Json:
 
 def by_unit(verilog: str, part: Part, instances: Mapping[str, str]) -> dict[str, Resources]:
     """What each unit takes when the same script maps it on its own, given the unit of each of `top`'s instances."""
-    script = ["read_verilog top.v", f"{part.command} -top top -noflatten", "json -o top.json top*"]
+    script = [
+        "read_verilog top.v",
+        *MERGE_MEMORIES,
+        f"{part.command} -top top -noflatten",
+        "json -o top.json top*",
+    ]
     modules = json.loads(yosys(script, {"top.v": verilog}, ["top.json"])["top.json"])["modules"]
     used = dict.fromkeys([*instances.values(), INTERFACE], Resources())
     for name, module in modules.items():

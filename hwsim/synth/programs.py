@@ -22,6 +22,15 @@ from hwsim import progress
 from hwsim.cache import cached
 from hwsim.errors import ToolError
 
+# Yosys commands that leave `top` with one module for each unit, which holds that unit's memories.
+MERGE_MEMORIES = (
+    "hierarchy -top top",
+    "proc",
+    "setattr -set keep_hierarchy 1 top/t:top_u_*",
+    "flatten -noscopeinfo",
+    "setattr -unset keep_hierarchy",
+)
+
 
 def locate(program: str) -> tuple[list[str], str]:
     """The command for `yosys` or `nextpnr-FAMILY`, and text that changes when the program does.

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
+from hwsim.synth.asic.result import Gates
 from hwsim.synth.parts import Part
 
 
@@ -21,22 +22,6 @@ class Resources:
 
     def __add__(self, other: Resources) -> Resources:
         return Resources(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
-
-
-@dataclass(frozen=True)
-class Area:
-    """In gate equivalents, each the area of a two-input NAND; and in µm², given a Liberty file."""
-
-    gate_equivalents: float
-    square_microns: float | None
-
-
-@dataclass(frozen=True)
-class Gates:
-    """The design as standard cells: before placement, with no clock tree, and with memories as flip-flops."""
-
-    total: Area
-    units: Mapping[str, Area]
 
 
 @dataclass(frozen=True)
@@ -102,5 +87,5 @@ class Synthesis:
                 "critical_path": [{"unit": unit, "ns": ns} for unit, ns in self.routing.critical_path],
             }
         if self.gates:
-            found["gates"] = {"basis": "synthesised", **asdict(self.gates)}
+            found |= self.gates.to_json()
         return found

@@ -54,7 +54,7 @@ def cell_owners(module: Json, verilog: str, instances: Mapping[str, str]) -> dic
     units, unit = [INTERFACE], INTERFACE  # by line
     for line in verilog.split("\n"):
         if declared := re.match(r"module (?:top_)?(\w+)", line):
-            unit = instances.get(declared[1], INTERFACE)
+            unit = instances.get(declared[1].partition("__")[0], INTERFACE)
         units.append(unit)
     cells, owners = module["cells"], {}
     for name, cell in cells.items():

@@ -1141,144 +1141,6 @@ module top_u_state(rst, advance, joint_0, joint_1, joint_2, joint_3, state_sum_0
   wire [5:0] t160;
   wire signed [8:0] port__data;
   wire [14:0] t161;
-  (* no_rw_check = 1 *)
-  reg [14:0] t162 [63:0];
-  initial begin
-    t162[0] = 15'h4000;
-    t162[1] = 15'h3f04;
-    t162[2] = 15'h3e10;
-    t162[3] = 15'h3d22;
-    t162[4] = 15'h3c3c;
-    t162[5] = 15'h3b5d;
-    t162[6] = 15'h3a84;
-    t162[7] = 15'h39b1;
-    t162[8] = 15'h38e4;
-    t162[9] = 15'h381c;
-    t162[10] = 15'h375a;
-    t162[11] = 15'h369d;
-    t162[12] = 15'h35e5;
-    t162[13] = 15'h3532;
-    t162[14] = 15'h3483;
-    t162[15] = 15'h33d9;
-    t162[16] = 15'h3333;
-    t162[17] = 15'h3291;
-    t162[18] = 15'h31f4;
-    t162[19] = 15'h3159;
-    t162[20] = 15'h30c3;
-    t162[21] = 15'h3030;
-    t162[22] = 15'h2fa1;
-    t162[23] = 15'h2f15;
-    t162[24] = 15'h2e8c;
-    t162[25] = 15'h2e06;
-    t162[26] = 15'h2d83;
-    t162[27] = 15'h2d03;
-    t162[28] = 15'h2c86;
-    t162[29] = 15'h2c0b;
-    t162[30] = 15'h2b93;
-    t162[31] = 15'h2b1e;
-    t162[32] = 15'h2aab;
-    t162[33] = 15'h2a3a;
-    t162[34] = 15'h29cc;
-    t162[35] = 15'h2960;
-    t162[36] = 15'h28f6;
-    t162[37] = 15'h288e;
-    t162[38] = 15'h2828;
-    t162[39] = 15'h27c4;
-    t162[40] = 15'h2762;
-    t162[41] = 15'h2702;
-    t162[42] = 15'h26a4;
-    t162[43] = 15'h2648;
-    t162[44] = 15'h25ed;
-    t162[45] = 15'h2594;
-    t162[46] = 15'h253d;
-    t162[47] = 15'h24e7;
-    t162[48] = 15'h2492;
-    t162[49] = 15'h243f;
-    t162[50] = 15'h23ee;
-    t162[51] = 15'h239e;
-    t162[52] = 15'h234f;
-    t162[53] = 15'h2302;
-    t162[54] = 15'h22b6;
-    t162[55] = 15'h226c;
-    t162[56] = 15'h2222;
-    t162[57] = 15'h21da;
-    t162[58] = 15'h2193;
-    t162[59] = 15'h214d;
-    t162[60] = 15'h2108;
-    t162[61] = 15'h20c5;
-    t162[62] = 15'h2082;
-    t162[63] = 15'h2041;
-  end
-  assign t161 = t162[t1[18:13]];
-  (* no_rw_check = 1 *)
-  reg [8:0] t163 [63:0];
-  initial begin
-    t163[0] = 9'h104;
-    t163[1] = 9'h10c;
-    t163[2] = 9'h112;
-    t163[3] = 9'h11a;
-    t163[4] = 9'h121;
-    t163[5] = 9'h127;
-    t163[6] = 9'h12d;
-    t163[7] = 9'h133;
-    t163[8] = 9'h138;
-    t163[9] = 9'h13e;
-    t163[10] = 9'h143;
-    t163[11] = 9'h148;
-    t163[12] = 9'h14d;
-    t163[13] = 9'h151;
-    t163[14] = 9'h156;
-    t163[15] = 9'h15a;
-    t163[16] = 9'h15e;
-    t163[17] = 9'h163;
-    t163[18] = 9'h165;
-    t163[19] = 9'h16a;
-    t163[20] = 9'h16d;
-    t163[21] = 9'h171;
-    t163[22] = 9'h174;
-    t163[23] = 9'h177;
-    t163[24] = 9'h17a;
-    t163[25] = 9'h17d;
-    t163[26] = 9'h180;
-    t163[27] = 9'h183;
-    t163[28] = 9'h185;
-    t163[29] = 9'h188;
-    t163[30] = 9'h18b;
-    t163[31] = 9'h18d;
-    t163[32] = 9'h18f;
-    t163[33] = 9'h192;
-    t163[34] = 9'h194;
-    t163[35] = 9'h196;
-    t163[36] = 9'h198;
-    t163[37] = 9'h19a;
-    t163[38] = 9'h19c;
-    t163[39] = 9'h19e;
-    t163[40] = 9'h1a0;
-    t163[41] = 9'h1a2;
-    t163[42] = 9'h1a4;
-    t163[43] = 9'h1a5;
-    t163[44] = 9'h1a7;
-    t163[45] = 9'h1a9;
-    t163[46] = 9'h1aa;
-    t163[47] = 9'h1ab;
-    t163[48] = 9'h1ad;
-    t163[49] = 9'h1af;
-    t163[50] = 9'h1b0;
-    t163[51] = 9'h1b1;
-    t163[52] = 9'h1b3;
-    t163[53] = 9'h1b4;
-    t163[54] = 9'h1b6;
-    t163[55] = 9'h1b6;
-    t163[56] = 9'h1b8;
-    t163[57] = 9'h1b9;
-    t163[58] = 9'h1ba;
-    t163[59] = 9'h1bb;
-    t163[60] = 9'h1bd;
-    t163[61] = 9'h1bd;
-    t163[62] = 9'h1bf;
-    t163[63] = 9'h1bf;
-  end
-  assign port__data = t163[t1[18:13]];
   assign t0 = ! state_sum_0[19:4];
   assign t11 = t0 ? { state_sum_0, 16'h0000 } : { 16'h0000, state_sum_0 };
   assign t22 = ! t11[19:12];
@@ -1315,6 +1177,14 @@ module top_u_state(rst, advance, joint_0, joint_1, joint_2, joint_3, state_sum_0
     state_2_q3 <= t19;
   always @(posedge clk)
     state_3_q3 <= t20;
+  top_u_state__rom0 rom0 (
+    .read0_address(t1[18:13]),
+    .read0_data(t161)
+  );
+  top_u_state__rom1 rom1 (
+    .read0_address(t1[18:13]),
+    .read0_data(port__data)
+  );
   assign port__addr = t1[18:13];
   assign t160 = t1[18:13];
   assign state_0 = t13[12:0];
@@ -1375,4 +1245,152 @@ module top_u_symbol(rst, advance, t159, frame, symbol_0_q1, clk);
   always @(posedge clk)
     symbol_0_q1 <= t22;
   assign t159 = t11;
+endmodule
+
+module top_u_state__rom0 (
+  input [5:0] read0_address,
+  output [14:0] read0_data
+);
+  (* no_rw_check = 1 *) reg [14:0] words [0:63];
+  initial begin
+    words[0] = 15'h4000;
+    words[1] = 15'h3f04;
+    words[2] = 15'h3e10;
+    words[3] = 15'h3d22;
+    words[4] = 15'h3c3c;
+    words[5] = 15'h3b5d;
+    words[6] = 15'h3a84;
+    words[7] = 15'h39b1;
+    words[8] = 15'h38e4;
+    words[9] = 15'h381c;
+    words[10] = 15'h375a;
+    words[11] = 15'h369d;
+    words[12] = 15'h35e5;
+    words[13] = 15'h3532;
+    words[14] = 15'h3483;
+    words[15] = 15'h33d9;
+    words[16] = 15'h3333;
+    words[17] = 15'h3291;
+    words[18] = 15'h31f4;
+    words[19] = 15'h3159;
+    words[20] = 15'h30c3;
+    words[21] = 15'h3030;
+    words[22] = 15'h2fa1;
+    words[23] = 15'h2f15;
+    words[24] = 15'h2e8c;
+    words[25] = 15'h2e06;
+    words[26] = 15'h2d83;
+    words[27] = 15'h2d03;
+    words[28] = 15'h2c86;
+    words[29] = 15'h2c0b;
+    words[30] = 15'h2b93;
+    words[31] = 15'h2b1e;
+    words[32] = 15'h2aab;
+    words[33] = 15'h2a3a;
+    words[34] = 15'h29cc;
+    words[35] = 15'h2960;
+    words[36] = 15'h28f6;
+    words[37] = 15'h288e;
+    words[38] = 15'h2828;
+    words[39] = 15'h27c4;
+    words[40] = 15'h2762;
+    words[41] = 15'h2702;
+    words[42] = 15'h26a4;
+    words[43] = 15'h2648;
+    words[44] = 15'h25ed;
+    words[45] = 15'h2594;
+    words[46] = 15'h253d;
+    words[47] = 15'h24e7;
+    words[48] = 15'h2492;
+    words[49] = 15'h243f;
+    words[50] = 15'h23ee;
+    words[51] = 15'h239e;
+    words[52] = 15'h234f;
+    words[53] = 15'h2302;
+    words[54] = 15'h22b6;
+    words[55] = 15'h226c;
+    words[56] = 15'h2222;
+    words[57] = 15'h21da;
+    words[58] = 15'h2193;
+    words[59] = 15'h214d;
+    words[60] = 15'h2108;
+    words[61] = 15'h20c5;
+    words[62] = 15'h2082;
+    words[63] = 15'h2041;
+  end
+  assign read0_data = words[read0_address];
+endmodule
+
+module top_u_state__rom1 (
+  input [5:0] read0_address,
+  output [8:0] read0_data
+);
+  (* no_rw_check = 1 *) reg [8:0] words [0:63];
+  initial begin
+    words[0] = 9'h104;
+    words[1] = 9'h10c;
+    words[2] = 9'h112;
+    words[3] = 9'h11a;
+    words[4] = 9'h121;
+    words[5] = 9'h127;
+    words[6] = 9'h12d;
+    words[7] = 9'h133;
+    words[8] = 9'h138;
+    words[9] = 9'h13e;
+    words[10] = 9'h143;
+    words[11] = 9'h148;
+    words[12] = 9'h14d;
+    words[13] = 9'h151;
+    words[14] = 9'h156;
+    words[15] = 9'h15a;
+    words[16] = 9'h15e;
+    words[17] = 9'h163;
+    words[18] = 9'h165;
+    words[19] = 9'h16a;
+    words[20] = 9'h16d;
+    words[21] = 9'h171;
+    words[22] = 9'h174;
+    words[23] = 9'h177;
+    words[24] = 9'h17a;
+    words[25] = 9'h17d;
+    words[26] = 9'h180;
+    words[27] = 9'h183;
+    words[28] = 9'h185;
+    words[29] = 9'h188;
+    words[30] = 9'h18b;
+    words[31] = 9'h18d;
+    words[32] = 9'h18f;
+    words[33] = 9'h192;
+    words[34] = 9'h194;
+    words[35] = 9'h196;
+    words[36] = 9'h198;
+    words[37] = 9'h19a;
+    words[38] = 9'h19c;
+    words[39] = 9'h19e;
+    words[40] = 9'h1a0;
+    words[41] = 9'h1a2;
+    words[42] = 9'h1a4;
+    words[43] = 9'h1a5;
+    words[44] = 9'h1a7;
+    words[45] = 9'h1a9;
+    words[46] = 9'h1aa;
+    words[47] = 9'h1ab;
+    words[48] = 9'h1ad;
+    words[49] = 9'h1af;
+    words[50] = 9'h1b0;
+    words[51] = 9'h1b1;
+    words[52] = 9'h1b3;
+    words[53] = 9'h1b4;
+    words[54] = 9'h1b6;
+    words[55] = 9'h1b6;
+    words[56] = 9'h1b8;
+    words[57] = 9'h1b9;
+    words[58] = 9'h1ba;
+    words[59] = 9'h1bb;
+    words[60] = 9'h1bd;
+    words[61] = 9'h1bd;
+    words[62] = 9'h1bf;
+    words[63] = 9'h1bf;
+  end
+  assign read0_data = words[read0_address];
 endmodule

@@ -973,25 +973,6 @@ module top_u_best_terms(rst, from_30_to_38, state_lane0, state_lane0_dead, best_
   reg best_terms_lane0_valid = 1'h0;
   reg [3:0] port__addr = 4'h0;
   wire [10:0] port__data;
-  (* no_rw_check = 1 *)
-  (* ram_style = "logic" *)
-  reg [10:0] t218 [8:0];
-  initial begin
-    t218[0] = 11'h670;
-    t218[1] = 11'h3aa;
-    t218[2] = 11'h000;
-    t218[3] = 11'h670;
-    t218[4] = 11'h3aa;
-    t218[5] = 11'h000;
-    t218[6] = 11'h670;
-    t218[7] = 11'h3aa;
-    t218[8] = 11'h000;
-  end
-  reg [10:0] _0_;
-  always @(posedge clk) begin
-    _0_ <= t218[port__addr];
-  end
-  assign port__data = _0_;
   assign t71 = $signed(t56) + $signed({ 1'h0, port__data });
   assign t82 = ~ t34;
   assign t93 = port__addr + 1'h1;
@@ -1024,6 +1005,12 @@ module top_u_best_terms(rst, from_30_to_38, state_lane0, state_lane0_dead, best_
   assign t212 = t213 ? 1'h0 : t55;
   assign t214 = t215 ? 1'h0 : t34;
   assign t216 = t217 ? 1'h0 : t0;
+  top_u_best_terms__rom0 rom0 (
+    .clk(clk),
+    .read0_address(port__addr),
+    .read0_data(port__data),
+    .read0_enable(1'h1)
+  );
   assign t213 = rst;
   assign t58 = t212;
   assign t215 = rst;
@@ -1063,60 +1050,15 @@ module top_u_emission(rst, from_5_to_13, symbol_lane0, symbol_lane0_valid, emiss
   wire [4:0] t115;
   wire [4:0] t126;
   reg [1:0] t137 = 2'h0;
+  wire t218;
   wire t219;
   wire t220;
   wire t221;
   wire t222;
   wire t223;
-  wire t224;
   reg emission_lane0_valid = 1'h0;
   wire [5:0] port__addr;
   wire signed [12:0] port__data;
-  (* no_rw_check = 1 *)
-  reg [12:0] t218 [35:0];
-  initial begin
-    t218[0] = 13'h1d26;
-    t218[1] = 13'h155d;
-    t218[2] = 13'h155d;
-    t218[3] = 13'h155d;
-    t218[4] = 13'h14bf;
-    t218[5] = 13'h1c88;
-    t218[6] = 13'h14bf;
-    t218[7] = 13'h14bf;
-    t218[8] = 13'h16ca;
-    t218[9] = 13'h16ca;
-    t218[10] = 13'h1e93;
-    t218[11] = 13'h16ca;
-    t218[12] = 13'h155d;
-    t218[13] = 13'h155d;
-    t218[14] = 13'h1d26;
-    t218[15] = 13'h155d;
-    t218[16] = 13'h14bf;
-    t218[17] = 13'h1c88;
-    t218[18] = 13'h14bf;
-    t218[19] = 13'h14bf;
-    t218[20] = 13'h1e93;
-    t218[21] = 13'h16ca;
-    t218[22] = 13'h16ca;
-    t218[23] = 13'h16ca;
-    t218[24] = 13'h155d;
-    t218[25] = 13'h155d;
-    t218[26] = 13'h155d;
-    t218[27] = 13'h1d26;
-    t218[28] = 13'h14bf;
-    t218[29] = 13'h1c88;
-    t218[30] = 13'h14bf;
-    t218[31] = 13'h14bf;
-    t218[32] = 13'h16ca;
-    t218[33] = 13'h16ca;
-    t218[34] = 13'h16ca;
-    t218[35] = 13'h1e93;
-  end
-  reg [12:0] _0_;
-  always @(posedge clk) begin
-    _0_ <= t218[{ t71[3:0], t1 }];
-  end
-  assign port__data = _0_;
   assign t71 = 1'h0 + t55;
   assign t82 = symbol_lane0_valid ? symbol_lane0 : t137;
   assign t93 = ~ t23;
@@ -1137,16 +1079,22 @@ module top_u_emission(rst, from_5_to_13, symbol_lane0, symbol_lane0_valid, emiss
     emission_lane0 <= port__data;
   always @(posedge clk)
     emission_lane0_valid <= t56;
-  assign t219 = t220 ? 1'h0 : t45;
-  assign t221 = t222 ? 1'h0 : t23;
-  assign t223 = t224 ? 1'h0 : t0;
+  assign t218 = t219 ? 1'h0 : t45;
+  assign t220 = t221 ? 1'h0 : t23;
+  assign t222 = t223 ? 1'h0 : t0;
+  top_u_emission__rom0 rom0 (
+    .clk(clk),
+    .read0_address({ t71[3:0], t1 }),
+    .read0_data(port__data),
+    .read0_enable(1'h1)
+  );
   assign port__addr = { t71[3:0], t1 };
-  assign t220 = rst;
-  assign t56 = t219;
-  assign t222 = rst;
-  assign t34 = t221;
-  assign t224 = rst;
-  assign t12 = t223;
+  assign t219 = rst;
+  assign t56 = t218;
+  assign t221 = rst;
+  assign t34 = t220;
+  assign t223 = rst;
+  assign t12 = t222;
   assign t0 = from_5_to_13;
   assign t60 = from_5_to_13;
 endmodule
@@ -1180,34 +1128,15 @@ module top_u_handicap(rst, from_52_to_54, pick_index_lane0, pick_index_lane0_val
   wire [2:0] t115;
   wire [2:0] t126;
   reg [1:0] t137 = 2'h0;
+  wire t224;
   wire t225;
   wire t226;
   wire t227;
   wire t228;
   wire t229;
-  wire t230;
   reg handicap_lane0_valid = 1'h0;
   wire [3:0] port__addr;
   wire signed [3:0] port__data;
-  (* no_rw_check = 1 *)
-  (* ram_style = "logic" *)
-  reg [3:0] t218 [8:0];
-  initial begin
-    t218[0] = 4'hb;
-    t218[1] = 4'h0;
-    t218[2] = 4'h0;
-    t218[3] = 4'h0;
-    t218[4] = 4'hb;
-    t218[5] = 4'h0;
-    t218[6] = 4'h0;
-    t218[7] = 4'h0;
-    t218[8] = 4'hb;
-  end
-  reg [3:0] _0_;
-  always @(posedge clk) begin
-    _0_ <= t218[port__addr];
-  end
-  assign port__data = _0_;
   assign t71 = t55 * 2'h3;
   assign port__addr = t71[2:0] + t1;
   assign t82 = pick_index_lane0_valid ? pick_index_lane0 : t137;
@@ -1229,15 +1158,21 @@ module top_u_handicap(rst, from_52_to_54, pick_index_lane0, pick_index_lane0_val
     handicap_lane0 <= { port__data, 12'h000 };
   always @(posedge clk)
     handicap_lane0_valid <= t56;
-  assign t225 = t226 ? 1'h0 : t45;
-  assign t227 = t228 ? 1'h0 : t23;
-  assign t229 = t230 ? 1'h0 : t0;
-  assign t226 = rst;
-  assign t56 = t225;
-  assign t228 = rst;
-  assign t34 = t227;
-  assign t230 = rst;
-  assign t12 = t229;
+  assign t224 = t225 ? 1'h0 : t45;
+  assign t226 = t227 ? 1'h0 : t23;
+  assign t228 = t229 ? 1'h0 : t0;
+  top_u_handicap__rom0 rom0 (
+    .clk(clk),
+    .read0_address(port__addr),
+    .read0_data(port__data),
+    .read0_enable(1'h1)
+  );
+  assign t225 = rst;
+  assign t56 = t224;
+  assign t227 = rst;
+  assign t34 = t226;
+  assign t229 = rst;
+  assign t12 = t228;
   assign t0 = from_52_to_54;
   assign t60 = from_52_to_54;
 endmodule
@@ -1282,12 +1217,12 @@ module top_u_joint(rst, from_9_to_17, emission_lane0, prior_lane0, prior_lane0_d
   wire [4:0] t115;
   reg [25:0] t126 = 26'h0000000;
   reg t137 = 1'h0;
+  wire t230;
   wire t231;
   wire t232;
   wire t233;
   wire t234;
   wire t235;
-  wire t236;
   assign t71 = $signed(t1) + $signed(t34);
   assign t82 = ~ t55;
   assign t93 = t61 + 1'h1;
@@ -1321,15 +1256,15 @@ module top_u_joint(rst, from_9_to_17, emission_lane0, prior_lane0, prior_lane0_d
     joint_lane0_dead <= t59;
   always @(posedge clk)
     joint_lane0_valid <= t62;
-  assign t231 = t232 ? 1'h0 : t57;
-  assign t233 = t234 ? 1'h0 : t55;
-  assign t235 = t236 ? 1'h0 : t0;
-  assign t232 = rst;
-  assign t62 = t231;
-  assign t234 = rst;
-  assign t56 = t233;
-  assign t236 = rst;
-  assign t45 = t235;
+  assign t230 = t231 ? 1'h0 : t57;
+  assign t232 = t233 ? 1'h0 : t55;
+  assign t234 = t235 ? 1'h0 : t0;
+  assign t231 = rst;
+  assign t62 = t230;
+  assign t233 = rst;
+  assign t56 = t232;
+  assign t235 = rst;
+  assign t45 = t234;
   assign t0 = from_9_to_17;
   assign t60 = from_9_to_17;
 endmodule
@@ -1363,12 +1298,12 @@ module top_u_lead(rst, from_67_to_67, pick_lane0, pick_lane0_valid, second_lane0
   reg [26:0] t115 = 27'h0000000;
   reg [26:0] t126 = 27'h0000000;
   wire t137;
+  wire t236;
   wire t237;
   wire t238;
   wire t239;
   wire t240;
   wire t241;
-  wire t242;
   reg lead_lane0_valid = 1'h0;
   assign t71 = $signed(t104) - $signed(t126);
   assign t82 = pick_lane0_valid ? pick_lane0 : t93;
@@ -1390,15 +1325,15 @@ module top_u_lead(rst, from_67_to_67, pick_lane0, pick_lane0_valid, second_lane0
     lead_lane0 <= t34;
   always @(posedge clk)
     lead_lane0_valid <= t45;
-  assign t238 = t239 ? 1'h0 : t0;
-  assign t240 = t241 ? 1'h0 : t23;
-  assign t242 = t237 ? 1'h0 : t1;
-  assign t241 = rst;
-  assign t45 = t240;
-  assign t237 = rst;
-  assign t12 = t242;
-  assign t239 = rst;
-  assign t137 = t238;
+  assign t237 = t238 ? 1'h0 : t0;
+  assign t239 = t240 ? 1'h0 : t23;
+  assign t241 = t236 ? 1'h0 : t1;
+  assign t240 = rst;
+  assign t45 = t239;
+  assign t236 = rst;
+  assign t12 = t241;
+  assign t238 = rst;
+  assign t137 = t237;
   assign t0 = from_67_to_67;
   assign t60 = from_67_to_67;
 endmodule
@@ -1426,12 +1361,12 @@ module top_u_margin(rst, from_71_to_71, lead_lane0, margin_lane0, clk);
   wire t115;
   reg t126 = 1'h0;
   wire t137;
+  wire t242;
   wire t243;
   wire t244;
   wire t245;
   wire t246;
   wire t247;
-  wire t248;
   reg margin_lane0_valid = 1'h0;
   assign t71 = $signed(t104) >= $signed(1'h0);
   assign t82 = t71 ? t104 : 27'h0000000;
@@ -1449,15 +1384,15 @@ module top_u_margin(rst, from_71_to_71, lead_lane0, margin_lane0, clk);
     margin_lane0 <= t12;
   always @(posedge clk)
     margin_lane0_valid <= t23;
-  assign t243 = t244 ? 1'h0 : t1;
-  assign t245 = t246 ? 1'h0 : t126;
-  assign t247 = t248 ? 1'h0 : t0;
-  assign t244 = rst;
-  assign t23 = t243;
-  assign t246 = rst;
-  assign t137 = t245;
-  assign t248 = rst;
-  assign t115 = t247;
+  assign t242 = t243 ? 1'h0 : t1;
+  assign t244 = t245 ? 1'h0 : t126;
+  assign t246 = t247 ? 1'h0 : t0;
+  assign t243 = rst;
+  assign t23 = t242;
+  assign t245 = rst;
+  assign t137 = t244;
+  assign t247 = rst;
+  assign t115 = t246;
   assign t0 = from_71_to_71;
   assign t60 = from_71_to_71;
 endmodule
@@ -1526,6 +1461,7 @@ module top_u_pick(rst, from_45_to_47, best_lane0, pick_lane0, pick_lane0_valid, 
   wire t115;
   wire [26:0] t126;
   wire t137;
+  wire t248;
   wire t249;
   wire t250;
   wire t251;
@@ -1543,7 +1479,6 @@ module top_u_pick(rst, from_45_to_47, best_lane0, pick_lane0, pick_lane0_valid, 
   wire t263;
   wire t264;
   wire t265;
-  wire t266;
   reg signed [25:0] kept = 26'h0000000;
   reg opens = 1'h0;
   reg [1:0] phase_3 = 2'h0;
@@ -1616,33 +1551,33 @@ module top_u_pick(rst, from_45_to_47, best_lane0, pick_lane0, pick_lane0_valid, 
     pick_lane0 <= kept;
   always @(posedge clk)
     pick_lane0_valid <= t89;
-  assign t249 = t250 ? 1'h0 : t84;
-  assign t251 = t252 ? 1'h0 : t84;
-  assign t253 = t254 ? 1'h0 : t55;
-  assign t255 = t256 ? 1'h0 : t79;
-  assign t257 = t258 ? 1'h0 : t77;
-  assign t259 = t260 ? 1'h0 : t75;
-  assign t261 = t262 ? 1'h0 : t73;
-  assign t263 = t264 ? 1'h0 : t115;
-  assign t265 = t266 ? 1'h0 : t0;
-  assign t250 = rst;
-  assign t90 = t249;
-  assign t252 = rst;
-  assign t89 = t251;
-  assign t254 = rst;
-  assign t85 = t253;
-  assign t256 = rst;
-  assign t83 = t255;
-  assign t258 = rst;
-  assign t80 = t257;
-  assign t260 = rst;
-  assign t78 = t259;
-  assign t262 = rst;
-  assign t76 = t261;
-  assign t264 = rst;
-  assign t74 = t263;
-  assign t266 = rst;
-  assign t72 = t265;
+  assign t248 = t249 ? 1'h0 : t84;
+  assign t250 = t251 ? 1'h0 : t84;
+  assign t252 = t253 ? 1'h0 : t55;
+  assign t254 = t255 ? 1'h0 : t79;
+  assign t256 = t257 ? 1'h0 : t77;
+  assign t258 = t259 ? 1'h0 : t75;
+  assign t260 = t261 ? 1'h0 : t73;
+  assign t262 = t263 ? 1'h0 : t115;
+  assign t264 = t265 ? 1'h0 : t0;
+  assign t249 = rst;
+  assign t90 = t248;
+  assign t251 = rst;
+  assign t89 = t250;
+  assign t253 = rst;
+  assign t85 = t252;
+  assign t255 = rst;
+  assign t83 = t254;
+  assign t257 = rst;
+  assign t80 = t256;
+  assign t259 = rst;
+  assign t78 = t258;
+  assign t261 = rst;
+  assign t76 = t260;
+  assign t263 = rst;
+  assign t74 = t262;
+  assign t265 = rst;
+  assign t72 = t264;
   assign t0 = from_45_to_47;
   assign t59 = t58;
 endmodule
@@ -1704,12 +1639,12 @@ module top_u_predicted(rst, from_30_to_38, from_29_to_36, state_lane0, state_lan
   wire t115;
   wire [26:0] t126;
   wire t137;
+  wire t266;
   wire t267;
   wire t268;
   wire t269;
   wire t270;
   wire t271;
-  wire t272;
   reg [1:0] phase_3 = 2'h0;
   assign t60 = state_lane0_valid & from_29_to_36;
   assign t71 = phase_3[0] ? 1'h1 : 1'h0;
@@ -1766,15 +1701,15 @@ module top_u_predicted(rst, from_30_to_38, from_29_to_36, state_lane0, state_lan
     predicted_lane0_dead <= t76;
   always @(posedge clk)
     predicted_lane0_valid <= t78;
-  assign t267 = t268 ? 1'h0 : t74;
-  assign t269 = t270 ? 1'h0 : t72;
-  assign t271 = t272 ? 1'h0 : t0;
-  assign t268 = rst;
-  assign t78 = t267;
-  assign t270 = rst;
-  assign t73 = t269;
-  assign t272 = rst;
-  assign t70 = t271;
+  assign t266 = t267 ? 1'h0 : t74;
+  assign t268 = t269 ? 1'h0 : t72;
+  assign t270 = t271 ? 1'h0 : t0;
+  assign t267 = rst;
+  assign t78 = t266;
+  assign t269 = rst;
+  assign t73 = t268;
+  assign t271 = rst;
+  assign t70 = t270;
   assign t0 = from_30_to_38;
   assign t115 = from_30_to_38;
 endmodule
@@ -1826,86 +1761,22 @@ module top_u_prior(rst, first_1_q, busy, bank_1, from_5_to_13, prior_lane0, prio
   wire [4:0] t115;
   wire [4:0] t126;
   wire [4:0] t137;
+  wire t272;
   wire t273;
   wire t274;
   wire t275;
   wire t276;
   wire t277;
-  wire t278;
   wire [4:0] port__addr;
-  wire [4:0] t279;
-  reg [3:0] t280 = 4'h0;
+  wire [4:0] t278;
+  reg [3:0] t279 = 4'h0;
   wire [26:0] port__data;
-  wire t281;
-  wire [26:0] t282;
+  wire t280;
+  wire [26:0] t281;
   wire predicted_lane0_valid;
   reg prior_lane0_valid = 1'h0;
-  (* no_rw_check = 1 *)
-  reg [26:0] t218 [31:0];
-  initial begin
-    t218[0] = 27'h0000000;
-    t218[1] = 27'h0000000;
-    t218[2] = 27'h0000000;
-    t218[3] = 27'h0000000;
-    t218[4] = 27'h0000000;
-    t218[5] = 27'h0000000;
-    t218[6] = 27'h0000000;
-    t218[7] = 27'h0000000;
-    t218[8] = 27'h0000000;
-    t218[9] = 27'h0000000;
-    t218[10] = 27'h0000000;
-    t218[11] = 27'h0000000;
-    t218[12] = 27'h0000000;
-    t218[13] = 27'h0000000;
-    t218[14] = 27'h0000000;
-    t218[15] = 27'h0000000;
-    t218[16] = 27'h0000000;
-    t218[17] = 27'h0000000;
-    t218[18] = 27'h0000000;
-    t218[19] = 27'h0000000;
-    t218[20] = 27'h0000000;
-    t218[21] = 27'h0000000;
-    t218[22] = 27'h0000000;
-    t218[23] = 27'h0000000;
-    t218[24] = 27'h0000000;
-    t218[25] = 27'h0000000;
-    t218[26] = 27'h0000000;
-    t218[27] = 27'h0000000;
-    t218[28] = 27'h0000000;
-    t218[29] = 27'h0000000;
-    t218[30] = 27'h0000000;
-    t218[31] = 27'h0000000;
-  end
-  always @(posedge clk) begin
-    if (port__en)
-      t218[{ bank_1, t56 }] <= { predicted_lane0_dead, predicted_lane0 };
-  end
-  reg [26:0] _0_;
-  always @(posedge clk) begin
-    _0_ <= t218[{ t60, t57 }];
-  end
-  assign t282 = _0_;
-  (* no_rw_check = 1 *)
-  (* ram_style = "logic" *)
-  reg [0:0] t283 [8:0];
-  initial begin
-    t283[0] = 1'h0;
-    t283[1] = 1'h1;
-    t283[2] = 1'h1;
-    t283[3] = 1'h0;
-    t283[4] = 1'h1;
-    t283[5] = 1'h1;
-    t283[6] = 1'h0;
-    t283[7] = 1'h1;
-    t283[8] = 1'h1;
-  end
-  reg [0:0] _1_;
-  always @(posedge clk) begin
-    _1_ <= t283[t280];
-  end
-  assign t281 = _1_;
   assign t60 = ~ bank_1;
-  assign t82 = first_1_q ? t281 : t64;
+  assign t82 = first_1_q ? t280 : t64;
   assign t93 = first_1_q ? 26'h3fffafd : t63;
   assign t104 = ~ busy;
   assign t115 = t56 + 1'h1;
@@ -1914,8 +1785,8 @@ module top_u_prior(rst, first_1_q, busy, bank_1, from_5_to_13, prior_lane0, prio
   assign t1 = t57 + 1'h1;
   assign t12 = t0 ? t1 : 5'h00;
   assign t23 = ~ t59;
-  assign t34 = t280 + 1'h1;
-  assign t45 = t59 ? t34 : { 1'h0, t280 };
+  assign t34 = t279 + 1'h1;
+  assign t45 = t59 ? t34 : { 1'h0, t279 };
   assign t55 = t59 ? t45 : 5'h00;
   always @(posedge clk)
     t56 <= t137[3:0];
@@ -1926,30 +1797,45 @@ module top_u_prior(rst, first_1_q, busy, bank_1, from_5_to_13, prior_lane0, prio
   always @(posedge clk)
     t62 <= t61;
   always @(posedge clk)
-    t63 <= t282[25:0];
+    t63 <= t281[25:0];
   always @(posedge clk)
-    t64 <= t282[26];
+    t64 <= t281[26];
   always @(posedge clk)
-    t280 <= t55[3:0];
+    t279 <= t55[3:0];
   always @(posedge clk)
     prior_lane0 <= t93;
   always @(posedge clk)
     prior_lane0_dead <= t82;
   always @(posedge clk)
     prior_lane0_valid <= t65;
-  assign t273 = t274 ? 1'h0 : t62;
-  assign t275 = t276 ? 1'h0 : t59;
-  assign t277 = t278 ? 1'h0 : t0;
+  assign t272 = t273 ? 1'h0 : t62;
+  assign t274 = t275 ? 1'h0 : t59;
+  assign t276 = t277 ? 1'h0 : t0;
+  top_u_prior__ram0 ram0 (
+    .clk(clk),
+    .read0_address({ t60, t57 }),
+    .read0_data(t281),
+    .read0_enable(1'h1),
+    .write_address({ bank_1, t56 }),
+    .write_data({ predicted_lane0_dead, predicted_lane0 }),
+    .write_enable(port__en)
+  );
+  top_u_prior__rom1 rom1 (
+    .clk(clk),
+    .read0_address(t279),
+    .read0_data(t280),
+    .read0_enable(1'h1)
+  );
   assign port__addr = { bank_1, t56 };
   assign port__data = { predicted_lane0_dead, predicted_lane0 };
   assign predicted_lane0_valid = port__en;
-  assign t279 = { t60, t57 };
-  assign t274 = rst;
-  assign t65 = t273;
-  assign t276 = rst;
-  assign t61 = t275;
-  assign t278 = rst;
-  assign t58 = t277;
+  assign t278 = { t60, t57 };
+  assign t273 = rst;
+  assign t65 = t272;
+  assign t275 = rst;
+  assign t61 = t274;
+  assign t277 = rst;
+  assign t58 = t276;
   assign t0 = from_5_to_13;
   assign t71 = from_5_to_13;
 endmodule
@@ -1993,42 +1879,24 @@ module top_u_rivals(rst, busy, from_56_to_58, best_lane0, port__en, handicap_lan
   wire [2:0] t115;
   wire [2:0] t126;
   wire [2:0] t137;
+  wire t282;
+  wire t283;
   wire t284;
   wire t285;
   wire t286;
   wire t287;
-  wire t288;
-  wire t289;
   wire best_lane0_valid;
   reg [1:0] port__addr = 2'h0;
-  reg [1:0] t290 = 2'h0;
+  reg [1:0] t288 = 2'h0;
   wire [25:0] port__data;
-  wire [25:0] t291;
+  wire [25:0] t289;
   reg rivals_lane0_valid = 1'h0;
-  (* no_rw_check = 1 *)
-  (* ram_style = "logic" *)
-  reg [25:0] t218 [3:0];
-  initial begin
-    t218[0] = 26'h0000000;
-    t218[1] = 26'h0000000;
-    t218[2] = 26'h0000000;
-    t218[3] = 26'h0000000;
-  end
-  always @(posedge clk) begin
-    if (port__en)
-      t218[port__addr] <= best_lane0;
-  end
-  reg [25:0] _0_;
-  always @(posedge clk) begin
-    _0_ <= t218[t290];
-  end
-  assign t291 = _0_;
-  assign t71 = $signed(t291) + $signed(t55);
+  assign t71 = $signed(t289) + $signed(t55);
   assign t82 = ~ busy;
   assign t93 = port__addr + 1'h1;
   assign t104 = port__en ? t93 : { 1'h0, port__addr };
   assign t115 = busy ? t104 : 3'h0;
-  assign t126 = t290 + 1'h1;
+  assign t126 = t288 + 1'h1;
   assign t137 = t0 ? t126 : 3'h0;
   assign t1 = ~ t57;
   assign t12 = t62 + 1'h1;
@@ -2037,7 +1905,7 @@ module top_u_rivals(rst, busy, from_56_to_58, best_lane0, port__en, handicap_lan
   always @(posedge clk)
     port__addr <= t115[1:0];
   always @(posedge clk)
-    t290 <= t137[1:0];
+    t288 <= t137[1:0];
   always @(posedge clk)
     t45 <= handicap_lane0;
   always @(posedge clk)
@@ -2054,17 +1922,26 @@ module top_u_rivals(rst, busy, from_56_to_58, best_lane0, port__en, handicap_lan
     rivals_lane0 <= t61;
   always @(posedge clk)
     rivals_lane0_valid <= t63;
-  assign t284 = t285 ? 1'h0 : t59;
-  assign t286 = t287 ? 1'h0 : t57;
-  assign t288 = t289 ? 1'h0 : t0;
+  assign t282 = t283 ? 1'h0 : t59;
+  assign t284 = t285 ? 1'h0 : t57;
+  assign t286 = t287 ? 1'h0 : t0;
+  top_u_rivals__ram0 ram0 (
+    .clk(clk),
+    .read0_address(t288),
+    .read0_data(t289),
+    .read0_enable(1'h1),
+    .write_address(port__addr),
+    .write_data(best_lane0),
+    .write_enable(port__en)
+  );
   assign port__data = best_lane0;
   assign best_lane0_valid = port__en;
+  assign t283 = rst;
+  assign t63 = t282;
   assign t285 = rst;
-  assign t63 = t284;
+  assign t58 = t284;
   assign t287 = rst;
-  assign t58 = t286;
-  assign t289 = rst;
-  assign t56 = t288;
+  assign t56 = t286;
   assign t0 = from_56_to_58;
   assign t60 = from_56_to_58;
 endmodule
@@ -2117,6 +1994,8 @@ module top_u_second(rst, from_60_to_62, rivals_lane0, second_lane0, clk);
   wire t115;
   wire [2:0] t126;
   wire [2:0] t137;
+  wire t290;
+  wire t291;
   wire t292;
   wire t293;
   wire t294;
@@ -2131,8 +2010,6 @@ module top_u_second(rst, from_60_to_62, rivals_lane0, second_lane0, clk);
   wire t303;
   wire t304;
   wire t305;
-  wire t306;
-  wire t307;
   reg signed [26:0] kept = 27'h0000000;
   reg opens = 1'h0;
   reg [1:0] phase_3 = 2'h0;
@@ -2188,30 +2065,30 @@ module top_u_second(rst, from_60_to_62, rivals_lane0, second_lane0, clk);
     second_lane0 <= kept;
   always @(posedge clk)
     second_lane0_valid <= t79;
-  assign t292 = t293 ? 1'h0 : t74;
-  assign t294 = t295 ? 1'h0 : t12;
-  assign t296 = t297 ? 1'h0 : t69;
-  assign t298 = t299 ? 1'h0 : t67;
-  assign t300 = t301 ? 1'h0 : t65;
-  assign t302 = t303 ? 1'h0 : t63;
-  assign t304 = t305 ? 1'h0 : t71;
-  assign t306 = t307 ? 1'h0 : t0;
+  assign t290 = t291 ? 1'h0 : t74;
+  assign t292 = t293 ? 1'h0 : t12;
+  assign t294 = t295 ? 1'h0 : t69;
+  assign t296 = t297 ? 1'h0 : t67;
+  assign t298 = t299 ? 1'h0 : t65;
+  assign t300 = t301 ? 1'h0 : t63;
+  assign t302 = t303 ? 1'h0 : t71;
+  assign t304 = t305 ? 1'h0 : t0;
+  assign t291 = rst;
+  assign t79 = t290;
   assign t293 = rst;
-  assign t79 = t292;
+  assign t75 = t292;
   assign t295 = rst;
-  assign t75 = t294;
+  assign t73 = t294;
   assign t297 = rst;
-  assign t73 = t296;
+  assign t70 = t296;
   assign t299 = rst;
-  assign t70 = t298;
+  assign t68 = t298;
   assign t301 = rst;
-  assign t68 = t300;
+  assign t66 = t300;
   assign t303 = rst;
-  assign t66 = t302;
+  assign t64 = t302;
   assign t305 = rst;
-  assign t64 = t304;
-  assign t307 = rst;
-  assign t62 = t306;
+  assign t62 = t304;
   assign t0 = from_60_to_62;
   assign t55 = t45;
 endmodule
@@ -2269,48 +2146,18 @@ module top_u_state(rst, busy, from_26_to_34, joint_lane0, joint_lane0_dead, port
   wire [25:0] t115;
   wire t126;
   wire [4:0] t137;
+  wire t306;
+  wire t307;
   wire t308;
   wire t309;
   wire t310;
   wire t311;
-  wire t312;
-  wire t313;
   wire joint_lane0_valid;
   reg [3:0] port__addr = 4'h0;
-  reg [3:0] t314 = 4'h0;
+  reg [3:0] t312 = 4'h0;
   wire [27:0] port__data;
-  wire [27:0] t315;
-  (* no_rw_check = 1 *)
-  (* ram_style = "logic" *)
-  reg [27:0] t218 [15:0];
-  initial begin
-    t218[0] = 28'h0000000;
-    t218[1] = 28'h0000000;
-    t218[2] = 28'h0000000;
-    t218[3] = 28'h0000000;
-    t218[4] = 28'h0000000;
-    t218[5] = 28'h0000000;
-    t218[6] = 28'h0000000;
-    t218[7] = 28'h0000000;
-    t218[8] = 28'h0000000;
-    t218[9] = 28'h0000000;
-    t218[10] = 28'h0000000;
-    t218[11] = 28'h0000000;
-    t218[12] = 28'h0000000;
-    t218[13] = 28'h0000000;
-    t218[14] = 28'h0000000;
-    t218[15] = 28'h0000000;
-  end
-  always @(posedge clk) begin
-    if (port__en)
-      t218[port__addr] <= { joint_lane0_dead, joint_lane0 };
-  end
-  reg [27:0] _0_;
-  always @(posedge clk) begin
-    _0_ <= t218[t314];
-  end
-  assign t315 = _0_;
-  assign t71 = $signed(t315[26:0]) - $signed(t61);
+  wire [27:0] t313;
+  assign t71 = $signed(t313[26:0]) - $signed(t61);
   assign t82 = $signed(t66[26:25]) < $signed(1'h1);
   assign t93 = t82 ? 27'h6000000 : t66;
   assign t104 = t93[25:0] == 26'h2000000;
@@ -2319,7 +2166,7 @@ module top_u_state(rst, busy, from_26_to_34, joint_lane0, joint_lane0_dead, port
   assign t137 = port__addr + 1'h1;
   assign t1 = port__en ? t137 : { 1'h0, port__addr };
   assign t12 = busy ? t1 : 5'h00;
-  assign t23 = t314 + 1'h1;
+  assign t23 = t312 + 1'h1;
   assign t34 = t0 ? t23 : 5'h00;
   assign t45 = state_scale_lane0_valid ? state_scale_lane0 : t59;
   assign t55 = ~ t63;
@@ -2329,7 +2176,7 @@ module top_u_state(rst, busy, from_26_to_34, joint_lane0, joint_lane0_dead, port
   always @(posedge clk)
     port__addr <= t12[3:0];
   always @(posedge clk)
-    t314 <= t34[3:0];
+    t312 <= t34[3:0];
   always @(posedge clk)
     t59 <= t45;
   always @(posedge clk)
@@ -2341,7 +2188,7 @@ module top_u_state(rst, busy, from_26_to_34, joint_lane0, joint_lane0_dead, port
   always @(posedge clk)
     t66 <= t71[26:0];
   always @(posedge clk)
-    t67 <= t315[27];
+    t67 <= t313[27];
   always @(posedge clk)
     t68 <= t58[3:0];
   always @(posedge clk)
@@ -2350,17 +2197,26 @@ module top_u_state(rst, busy, from_26_to_34, joint_lane0, joint_lane0_dead, port
     state_lane0_dead <= t67;
   always @(posedge clk)
     state_lane0_valid <= t69;
-  assign t308 = t309 ? 1'h0 : t65;
-  assign t310 = t311 ? 1'h0 : t63;
-  assign t312 = t313 ? 1'h0 : t0;
+  assign t306 = t307 ? 1'h0 : t65;
+  assign t308 = t309 ? 1'h0 : t63;
+  assign t310 = t311 ? 1'h0 : t0;
+  top_u_state__ram0 ram0 (
+    .clk(clk),
+    .read0_address(t312),
+    .read0_data(t313),
+    .read0_enable(1'h1),
+    .write_address(port__addr),
+    .write_data({ joint_lane0_dead, joint_lane0 }),
+    .write_enable(port__en)
+  );
   assign port__data = { joint_lane0_dead, joint_lane0 };
   assign joint_lane0_valid = port__en;
+  assign t307 = rst;
+  assign t69 = t306;
   assign t309 = rst;
-  assign t69 = t308;
+  assign t64 = t308;
   assign t311 = rst;
-  assign t64 = t310;
-  assign t313 = rst;
-  assign t62 = t312;
+  assign t62 = t310;
   assign t0 = from_26_to_34;
   assign t60 = from_26_to_34;
 endmodule
@@ -2432,6 +2288,8 @@ module top_u_state_scale(rst, busy, from_13_to_21, joint_lane0, joint_lane0_dead
   wire t115;
   wire t126;
   wire t137;
+  wire t314;
+  wire t315;
   wire t316;
   wire t317;
   wire t318;
@@ -2448,8 +2306,6 @@ module top_u_state_scale(rst, busy, from_13_to_21, joint_lane0, joint_lane0_dead
   wire t329;
   wire t330;
   wire t331;
-  wire t332;
-  wire t333;
   reg signed [26:0] kept = 27'h0000000;
   reg kept_dead = 1'h0;
   reg opens = 1'h0;
@@ -2458,25 +2314,6 @@ module top_u_state_scale(rst, busy, from_13_to_21, joint_lane0, joint_lane0_dead
   reg [3:0] place = 4'h0;
   reg [3:0] port__addr = 4'h0;
   wire port__data;
-  (* no_rw_check = 1 *)
-  (* ram_style = "logic" *)
-  reg [0:0] t218 [8:0];
-  initial begin
-    t218[0] = 1'h0;
-    t218[1] = 1'h0;
-    t218[2] = 1'h0;
-    t218[3] = 1'h0;
-    t218[4] = 1'h0;
-    t218[5] = 1'h0;
-    t218[6] = 1'h0;
-    t218[7] = 1'h0;
-    t218[8] = 1'h1;
-  end
-  assign port__data = t218[port__addr];
-  always @(posedge clk)
-    t89 <= t86;
-  always @(posedge clk)
-    place <= t62;
   always @(posedge clk)
     state_scale_lane0 <= kept;
   always @(posedge clk)
@@ -2538,34 +2375,42 @@ module top_u_state_scale(rst, busy, from_13_to_21, joint_lane0, joint_lane0_dead
     kept <= t59;
   always @(posedge clk)
     kept_dead <= t61;
-  assign t317 = t318 ? 1'h0 : t77;
-  assign t319 = t320 ? 1'h0 : t75;
-  assign t321 = t322 ? 1'h0 : t73;
-  assign t323 = t324 ? 1'h0 : t60;
-  assign t325 = t326 ? 1'h0 : t0;
-  assign t327 = t328 ? 1'h0 : t66;
-  assign t329 = t330 ? 1'h0 : t84;
-  assign t331 = t332 ? 1'h0 : t34;
-  assign t333 = t316 ? 1'h0 : t79;
+  always @(posedge clk)
+    t89 <= t86;
+  always @(posedge clk)
+    place <= t62;
+  assign t315 = t316 ? 1'h0 : t77;
+  assign t317 = t318 ? 1'h0 : t75;
+  assign t319 = t320 ? 1'h0 : t73;
+  assign t321 = t322 ? 1'h0 : t60;
+  assign t323 = t324 ? 1'h0 : t0;
+  assign t325 = t326 ? 1'h0 : t66;
+  assign t327 = t328 ? 1'h0 : t84;
+  assign t329 = t330 ? 1'h0 : t34;
+  assign t331 = t314 ? 1'h0 : t79;
+  top_u_state_scale__rom0 rom0 (
+    .read0_address(port__addr),
+    .read0_data(port__data)
+  );
   assign phase_9 = port__addr;
-  assign t328 = rst;
-  assign t91 = t327;
-  assign t330 = rst;
-  assign t90 = t329;
-  assign t332 = rst;
-  assign t85 = t331;
-  assign t316 = rst;
-  assign t83 = t333;
-  assign t318 = rst;
-  assign t80 = t317;
-  assign t320 = rst;
-  assign t78 = t319;
-  assign t322 = rst;
-  assign t76 = t321;
-  assign t324 = rst;
-  assign t74 = t323;
   assign t326 = rst;
-  assign t72 = t325;
+  assign t91 = t325;
+  assign t328 = rst;
+  assign t90 = t327;
+  assign t330 = rst;
+  assign t85 = t329;
+  assign t314 = rst;
+  assign t83 = t331;
+  assign t316 = rst;
+  assign t80 = t315;
+  assign t318 = rst;
+  assign t78 = t317;
+  assign t320 = rst;
+  assign t76 = t319;
+  assign t322 = rst;
+  assign t74 = t321;
+  assign t324 = rst;
+  assign t72 = t323;
   assign t0 = from_13_to_21;
   assign t57 = t56;
   assign t63 = t84;
@@ -2593,12 +2438,12 @@ module top_u_symbol(rst, frame, from_1_to_1, symbol_lane0, symbol_lane0_valid, c
   reg t104 = 1'h0;
   reg [1:0] t115 = 2'h0;
   wire t126;
+  wire t332;
+  wire t333;
   wire t334;
   wire t335;
   wire t336;
   wire t337;
-  wire t338;
-  wire t339;
   always @(posedge clk)
     t82 <= t71;
   always @(posedge clk)
@@ -2609,15 +2454,259 @@ module top_u_symbol(rst, frame, from_1_to_1, symbol_lane0, symbol_lane0_valid, c
     symbol_lane0 <= t115;
   always @(posedge clk)
     symbol_lane0_valid <= t126;
-  assign t334 = t335 ? 1'h0 : t104;
-  assign t336 = t337 ? 1'h0 : t82;
-  assign t338 = t339 ? 1'h0 : t0;
+  assign t332 = t333 ? 1'h0 : t104;
+  assign t334 = t335 ? 1'h0 : t82;
+  assign t336 = t337 ? 1'h0 : t0;
+  assign t333 = rst;
+  assign t126 = t332;
   assign t335 = rst;
-  assign t126 = t334;
+  assign t93 = t334;
   assign t337 = rst;
-  assign t93 = t336;
-  assign t339 = rst;
-  assign t71 = t338;
+  assign t71 = t336;
   assign t0 = from_1_to_1;
   assign t60 = from_1_to_1;
+endmodule
+
+module top_u_emission__rom0 (
+  input clk,
+  input read0_enable,
+  input [5:0] read0_address,
+  output [12:0] read0_data
+);
+  (* no_rw_check = 1 *) reg [12:0] words [0:35];
+  initial begin
+    words[0] = 13'h1d26;
+    words[1] = 13'h155d;
+    words[2] = 13'h155d;
+    words[3] = 13'h155d;
+    words[4] = 13'h14bf;
+    words[5] = 13'h1c88;
+    words[6] = 13'h14bf;
+    words[7] = 13'h14bf;
+    words[8] = 13'h16ca;
+    words[9] = 13'h16ca;
+    words[10] = 13'h1e93;
+    words[11] = 13'h16ca;
+    words[12] = 13'h155d;
+    words[13] = 13'h155d;
+    words[14] = 13'h1d26;
+    words[15] = 13'h155d;
+    words[16] = 13'h14bf;
+    words[17] = 13'h1c88;
+    words[18] = 13'h14bf;
+    words[19] = 13'h14bf;
+    words[20] = 13'h1e93;
+    words[21] = 13'h16ca;
+    words[22] = 13'h16ca;
+    words[23] = 13'h16ca;
+    words[24] = 13'h155d;
+    words[25] = 13'h155d;
+    words[26] = 13'h155d;
+    words[27] = 13'h1d26;
+    words[28] = 13'h14bf;
+    words[29] = 13'h1c88;
+    words[30] = 13'h14bf;
+    words[31] = 13'h14bf;
+    words[32] = 13'h16ca;
+    words[33] = 13'h16ca;
+    words[34] = 13'h16ca;
+    words[35] = 13'h1e93;
+  end
+  reg [12:0] read0;
+  always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
+  assign read0_data = read0;
+endmodule
+
+module top_u_prior__ram0 (
+  input clk,
+  input write_enable,
+  input [4:0] write_address,
+  input [26:0] write_data,
+  input read0_enable,
+  input [4:0] read0_address,
+  output [26:0] read0_data
+);
+  (* no_rw_check = 1 *) reg [26:0] words [0:31];
+  initial begin
+    words[0] = 27'h0;
+    words[1] = 27'h0;
+    words[2] = 27'h0;
+    words[3] = 27'h0;
+    words[4] = 27'h0;
+    words[5] = 27'h0;
+    words[6] = 27'h0;
+    words[7] = 27'h0;
+    words[8] = 27'h0;
+    words[9] = 27'h0;
+    words[10] = 27'h0;
+    words[11] = 27'h0;
+    words[12] = 27'h0;
+    words[13] = 27'h0;
+    words[14] = 27'h0;
+    words[15] = 27'h0;
+    words[16] = 27'h0;
+    words[17] = 27'h0;
+    words[18] = 27'h0;
+    words[19] = 27'h0;
+    words[20] = 27'h0;
+    words[21] = 27'h0;
+    words[22] = 27'h0;
+    words[23] = 27'h0;
+    words[24] = 27'h0;
+    words[25] = 27'h0;
+    words[26] = 27'h0;
+    words[27] = 27'h0;
+    words[28] = 27'h0;
+    words[29] = 27'h0;
+    words[30] = 27'h0;
+    words[31] = 27'h0;
+  end
+  always @(posedge clk) if (write_enable) words[write_address] <= write_data;
+  reg [26:0] read0;
+  always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
+  assign read0_data = read0;
+endmodule
+
+module top_u_prior__rom1 (
+  input clk,
+  input read0_enable,
+  input [3:0] read0_address,
+  output read0_data
+);
+  (* no_rw_check = 1, ram_style = "logic" *) reg [0:0] words [0:8];
+  initial begin
+    words[0] = 1'h0;
+    words[1] = 1'h1;
+    words[2] = 1'h1;
+    words[3] = 1'h0;
+    words[4] = 1'h1;
+    words[5] = 1'h1;
+    words[6] = 1'h0;
+    words[7] = 1'h1;
+    words[8] = 1'h1;
+  end
+  reg [0:0] read0;
+  always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
+  assign read0_data = read0;
+endmodule
+
+module top_u_state_scale__rom0 (
+  input [3:0] read0_address,
+  output read0_data
+);
+  (* no_rw_check = 1, ram_style = "logic" *) reg [0:0] words [0:8];
+  initial begin
+    words[0] = 1'h0;
+    words[1] = 1'h0;
+    words[2] = 1'h0;
+    words[3] = 1'h0;
+    words[4] = 1'h0;
+    words[5] = 1'h0;
+    words[6] = 1'h0;
+    words[7] = 1'h0;
+    words[8] = 1'h1;
+  end
+  assign read0_data = words[read0_address];
+endmodule
+
+module top_u_state__ram0 (
+  input clk,
+  input write_enable,
+  input [3:0] write_address,
+  input [27:0] write_data,
+  input read0_enable,
+  input [3:0] read0_address,
+  output [27:0] read0_data
+);
+  (* no_rw_check = 1, ram_style = "logic" *) reg [27:0] words [0:15];
+  initial begin
+    words[0] = 28'h0;
+    words[1] = 28'h0;
+    words[2] = 28'h0;
+    words[3] = 28'h0;
+    words[4] = 28'h0;
+    words[5] = 28'h0;
+    words[6] = 28'h0;
+    words[7] = 28'h0;
+    words[8] = 28'h0;
+    words[9] = 28'h0;
+    words[10] = 28'h0;
+    words[11] = 28'h0;
+    words[12] = 28'h0;
+    words[13] = 28'h0;
+    words[14] = 28'h0;
+    words[15] = 28'h0;
+  end
+  always @(posedge clk) if (write_enable) words[write_address] <= write_data;
+  reg [27:0] read0;
+  always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
+  assign read0_data = read0;
+endmodule
+
+module top_u_best_terms__rom0 (
+  input clk,
+  input read0_enable,
+  input [3:0] read0_address,
+  output [10:0] read0_data
+);
+  (* no_rw_check = 1, ram_style = "logic" *) reg [10:0] words [0:8];
+  initial begin
+    words[0] = 11'h670;
+    words[1] = 11'h3aa;
+    words[2] = 11'h0;
+    words[3] = 11'h670;
+    words[4] = 11'h3aa;
+    words[5] = 11'h0;
+    words[6] = 11'h670;
+    words[7] = 11'h3aa;
+    words[8] = 11'h0;
+  end
+  reg [10:0] read0;
+  always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
+  assign read0_data = read0;
+endmodule
+
+module top_u_handicap__rom0 (
+  input clk,
+  input read0_enable,
+  input [3:0] read0_address,
+  output [3:0] read0_data
+);
+  (* no_rw_check = 1, ram_style = "logic" *) reg [3:0] words [0:8];
+  initial begin
+    words[0] = 4'hb;
+    words[1] = 4'h0;
+    words[2] = 4'h0;
+    words[3] = 4'h0;
+    words[4] = 4'hb;
+    words[5] = 4'h0;
+    words[6] = 4'h0;
+    words[7] = 4'h0;
+    words[8] = 4'hb;
+  end
+  reg [3:0] read0;
+  always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
+  assign read0_data = read0;
+endmodule
+
+module top_u_rivals__ram0 (
+  input clk,
+  input write_enable,
+  input [1:0] write_address,
+  input [25:0] write_data,
+  input read0_enable,
+  input [1:0] read0_address,
+  output [25:0] read0_data
+);
+  (* no_rw_check = 1, ram_style = "logic" *) reg [25:0] words [0:3];
+  initial begin
+    words[0] = 26'h0;
+    words[1] = 26'h0;
+    words[2] = 26'h0;
+    words[3] = 26'h0;
+  end
+  always @(posedge clk) if (write_enable) words[write_address] <= write_data;
+  reg [25:0] read0;
+  always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
+  assign read0_data = read0;
 endmodule

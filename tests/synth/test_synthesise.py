@@ -19,7 +19,6 @@ from hwsim.fixed import Format
 from hwsim.io.designfile import design_text
 from hwsim.netlist import Builder, Kind
 from hwsim.synth import PARTS, Resources, Synthesis, programs, synthesise
-from hwsim.synth.gates import generic_library
 
 TOTAL = "running total <1>"
 
@@ -105,26 +104,6 @@ def test_what_runs_out_is_named():
     found = Synthesis(PARTS["ice40-up5k"], Resources(luts=5000, cells=5281, rams=30, dsps=9), {}, 1)
     assert not found.fits
     assert found.excess == {"logic cells": (5281, 5280), "DSPs": (9, 8)}
-
-
-def test_area_follows_the_library_and_gate_equivalents_do_not(tmp_path):
-    library = tmp_path / "my cells; exit.lib"
-    library.write_text(re.sub(r"area: (\d+)", lambda m: f"area: {int(m[1]) * 2.5}", generic_library()))
-    generic = synthesise(multiplier(), "asic").gates
-    real = synthesise(multiplier(), "asic", liberty=library).gates
-    assert generic.total.square_microns is None
-    assert real.total.gate_equivalents == pytest.approx(generic.total.gate_equivalents, rel=0.02)
-    assert real.total.square_microns == pytest.approx(10 * real.total.gate_equivalents, abs=1)
-    # 100 ANDs, 90 adders of 5 to 9 gates each, and 20 flip-flops with an enable
-    assert 100 + 90 * 5 + 20 * 7 < generic.units["y"].gate_equivalents < 150 + 90 * 9 + 20 * 10
-    assert "gate equivalents" in command(tmp_path, multiplier(), "--target", "asic")
-
-
-def test_a_cell_without_an_area_is_not_counted_as_free(tmp_path):
-    library = tmp_path / "cells.lib"
-    library.write_text(generic_library().replace("cell(DFF) { area: 24;", "cell(DFF) {"))
-    with pytest.raises(ToolError, match="no area for the cell DFF"):
-        synthesise(accumulator(), "asic", liberty=library)
 
 
 def test_the_estimate_needs_no_yosys(monkeypatch, tmp_path):
