@@ -76,7 +76,7 @@ def export(
         raise InputError(f"cannot export to {to!r}; choose verilog or spice")
     if fold or reloadable:
         raise InputError("folding and reloading apply only to a Verilog export")
-    files = {"top.cir": spice.Transistors(net, options).deck(batch or stimulus(net, [8]))}
+    files = spice.Transistors(net, options).files(batch or stimulus(net, [8]))
     return write_bundle(folder, files, ".spice.manifest.json", mark=("top.cir", rb"\.title hwsim: "))
 
 

@@ -101,6 +101,11 @@ def assignments(line: str) -> dict[str, str]:
     return {name: value.strip(" ,") for name, value in zip(parts[1::2], parts[2::2], strict=True)}
 
 
+def positional(line: str) -> list[str]:
+    """The words before the first assignment."""
+    return _ASSIGNED.split(line, maxsplit=1)[0].replace("params:", "").split()
+
+
 @dataclass
 class Scope:
     """What a library, or one subcircuit in it, defines. `cards` has the bins of each model."""
@@ -118,8 +123,7 @@ def parse(lines: Iterable[str]) -> Scope:
     for line in lines:
         scope, (word, name, *_) = scopes[-1], [*line.split(" ", 2), ""]
         if word == ".subckt":
-            ports = _ASSIGNED.split(line)[0].replace("params:", "").split()[2:]
-            scopes.append(Scope(tuple(ports), assignments(line)))
+            scopes.append(Scope(tuple(positional(line)[2:]), assignments(line)))
             scope.subcircuits.setdefault(name, scopes[-1])
         elif word == ".ends" and len(scopes) > 1:
             scopes.pop()

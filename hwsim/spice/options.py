@@ -35,7 +35,8 @@ class AnalogOptions:
     multiplies every current. `seed` draws one chip's mismatch, and `size` multiplies every device. `faults`
     names units in which one transistor is wrongly sized. `frame_seconds` is the time per step. `noise` adds
     the cells' noise. `points` is the least number of ngspice's time points in a step, and `workers` limits
-    the runs that go on at once.
+    the runs that go on at once. In ngspice only, `cells` is a SPICE file whose subcircuits stand in for cells,
+    and `leak_siemens` lies across every capacitor.
     """
 
     pdk: str | os.PathLike[str] | None = None
@@ -50,10 +51,15 @@ class AnalogOptions:
     noise: bool = False
     points: int = 8
     workers: int | None = None
+    cells: str | os.PathLike[str] | None = None
+    leak_siemens: float = 0.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.pdk, str | os.PathLike | None):
             raise InputError(f"pdk is {self.pdk!r}; it must be the path of a folder or a process file")
+        if not isinstance(self.cells, str | os.PathLike | None):
+            raise InputError(f"cells is {self.cells!r}; it must be the path of a SPICE file")
+        check_within("leak_siemens", self.leak_siemens, 0, 1e-6, "S")
         check_within("temperature", self.temperature, -55, 150, "°C")
         check_within("bias", self.bias, 0.01, 100, "times the usual")
         check_whole("size", self.size)

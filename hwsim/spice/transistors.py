@@ -21,6 +21,7 @@ from hwsim.spice import ngspice
 from hwsim.spice.cells.parts import ONE
 from hwsim.spice.model import AnalogModel
 from hwsim.spice.ngspice import deck
+from hwsim.spice.ngspice.hierarchy import Hierarchy
 from hwsim.spice.readout import read_signals
 
 if TYPE_CHECKING:
@@ -33,14 +34,32 @@ WORTH_A_NOTE_SECONDS = 10
 class Transistors(AnalogModel):
     """Runs the circuit in ngspice. Finished runs are cached by their content."""
 
-    def circuit(self, batch: Batch) -> Circuit:
-        """The chip on its bench, with the sequences end to end."""
-        outputs = dict.fromkeys(name for wire in self.net.outputs.values() for name in wire.sources)
-        return deck.bench(self.net.name, self.flat, batch, self.timing, list(outputs), self.options.seed)
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return Hierarchy(self.flat, deck.pins(self.schematic), self._outputs, self.options)
+
+    @property
+    def _outputs(self) -> list[str]:
+        return list(dict.fromkeys(name for wire in self.net.outputs.values() for name in wire.sources))
+
+    def circuit(self, batch: Batch, definitions: str | None = None) -> Circuit:
+        """The chip on its bench, with the sequences end to end. It holds the chip, unless `definitions` includes it."""
+        definitions = definitions or f"{self.schematic.process.models}\n{self.hierarchy.text}"
+        return deck.bench(self.net.name, self.hierarchy, batch, self.timing, self._outputs, definitions)
 
     def deck(self, batch: Batch) -> str:
-        """The text of a file that `ngspice -b` runs as it stands."""
+        """The text of one file that `ngspice -b` runs as it stands."""
         return deck.deck_text(self.circuit(batch))
+
+    def files(self, batch: Batch) -> dict[str, str]:
+        """The same as the bench `top.cir`, which includes `chip.spice` and any cards from a kit's subcircuits."""
+        process, included = self.schematic.process, {"chip.spice": self.hierarchy.text}
+        if process.nmos.subcircuit:
+            included = {
+                "models.spice": f"* The kit's cards, outside its subcircuits.\n{process.models}\n"
+            } | included
+        lines = [process.models] * (not process.nmos.subcircuit) + [f".include {name}" for name in included]
+        return {"top.cir": deck.deck_text(self.circuit(batch, "\n".join(lines)))} | included
 
     def likely_seconds(self, steps: int) -> float:
         """The CPU time of one sequence, roughly. Power-up costs about as much as eight steps."""
@@ -109,9 +128,11 @@ class Transistors(AnalogModel):
     ) -> Floats:
         """A row per step: all readings at each share of it (or at its end), then the joules delivered."""
         ends, limit = self.timing.ends(steps), 30 + 20 * self.likely_seconds(steps)
-        times, found = ngspice.simulate(
-            text, deck.vectors(self.schematic), ends[-1], limit, lambda share: advance(share * steps)
+        names = {name: self.hierarchy.vector(name) for name in deck.vectors(self.schematic)}
+        times, saved = ngspice.simulate(
+            text, list(names.values()), ends[-1], limit, lambda share: advance(share * steps)
         )
+        found = {name: saved[vector] for name, vector in names.items()}
         # A source that takes energy in gives none back.
         watts = sum(
             np.maximum(-found[f"v({n})"] * found[f"i(v{n})"], 0) for n in deck.sources(self.schematic)

@@ -167,7 +167,11 @@ def test_an_exported_deck_runs_as_it_stands_with_no_ideal_arithmetic():
         ["ngspice", "-b", "top.cir"], cwd="my deck", capture_output=True, text=True, timeout=300
     )
     assert run.returncode == 0 and "error" not in (run.stdout + run.stderr).lower()
-    circuit = re.sub(r"(?ms)^\.control.*?^\.endc", "", Path("my deck/top.cir").read_text("utf-8"))
+    circuit = re.sub(
+        r"(?ms)^\.control.*?^\.endc",
+        "",
+        "".join(f.read_text("utf-8") for f in map(Path, ["my deck/top.cir", "my deck/chip.spice"])),
+    )
     devices = {line[0].upper() for line in circuit.splitlines()[1:] if line[:1].isalpha()}
     assert "M" in devices and devices <= set("MCRVIX")
 

@@ -51,7 +51,7 @@ def buffers(count):
 @pytest.mark.parametrize("size", [1, 9])
 def test_thresholds_follow_pelgroms_law(size):
     net, batch = buffers(300)
-    shifts = re.findall(r"w=8u l=2u.*delvto=(\S+)", Transistors(net, seed=0, size=size).deck(batch))
+    shifts = re.findall(r"(?m)^(?:X|\+).*?vt_minus0=(\S+)", Transistors(net, seed=0, size=size).deck(batch))
     pairs = np.diff(np.array(shifts, float).reshape(-1, 2))
     assert pairs.std() == pytest.approx(7.1e-3 / np.sqrt(16 * size), rel=0.12)
 

@@ -8,7 +8,6 @@ from hwsim.errors import InputError
 from hwsim.netlist import Builder, bind, compose
 from hwsim.networks.cochlea import cochlea, envelopes
 from hwsim.spice import Transistors, ngspice
-from hwsim.spice.ngspice import deck
 
 
 def sections():
@@ -34,9 +33,9 @@ def test_in_one_deck_each_sequence_starts_from_rest():
     chip, x = Transistors(sections()), np.repeat([1.0, 0.0], [20, 5])
     ends = chip.timing.ends(len(x))
     text = chip.deck(bind(chip.net, x, [20, 5]))
-    times, found = ngspice.simulate(text, deck.vectors(chip.schematic), ends[-1], 60)
-    scale, (node,) = chip.schematic.scales["first"], chip.schematic.nodes["first"]
-    y = (np.interp(ends, times, found[f"v({node})"]) - scale.zero) / scale.slope
+    times, found = ngspice.simulate(text, ["v(first_0)"], ends[-1], 60)
+    scale = chip.schematic.scales["first"]
+    y = (np.interp(ends, times, found["v(first_0)"]) - scale.zero) / scale.slope
     assert y[19] > 0.95 and np.abs(y[20:]).max() < 0.03
 
 

@@ -8,6 +8,7 @@ import hwsim
 from hwsim import progress
 from hwsim.budget import ANALOG, deviation
 from hwsim.errors import InputError, ToolError
+from hwsim.files import write_all
 from hwsim.netlist import Batch, Builder, Kind, bind
 from hwsim.reference import spec
 from hwsim.spice import Behavioral, Transistors, ngspice
@@ -92,9 +93,12 @@ def test_a_wrongly_sized_transistor_is_traced_to_its_unit(unit, backend):
 
 
 def test_a_fault_is_one_transistor():
-    net, batch = circuits.weather()
-    sound, faulty = (Transistors(net, faults=f).deck(batch).splitlines() for f in ([], ["joint"]))
-    assert [line[0] for line, other in zip(faulty, sound, strict=True) if line != other] == ["M"]
+    net, _ = circuits.weather()
+    sound, faulty = (Transistors(net, faults=f).hierarchy.cells for f in ([], ["joint"]))
+    pairs = (
+        pair for a, b in zip(sound, faulty, strict=True) for pair in zip(a.elements, b.elements, strict=True)
+    )
+    assert [line.name[0] for line, other in pairs if line != other] == ["M"]
 
 
 def test_a_finer_time_step_finds_no_ringing():
@@ -131,11 +135,11 @@ def test_power_is_the_bias_currents_times_the_supply():
 def test_the_deck_runs_as_it_stands_and_resets_between_sequences(tmp_path):
     net, batch = circuits.words()
     chip = Transistors(net)
-    (tmp_path / "top.cir").write_text(chip.deck(batch))
+    write_all(tmp_path, chip.files(batch))
     plain = subprocess.run(["ngspice", "-b", "top.cir"], cwd=tmp_path, capture_output=True, text=True)
     assert plain.returncode == 0 and "Transient Analysis" in plain.stdout
 
-    nodes, ends = [f"v({node})" for node in chip.schematic.nodes["best"]], chip.timing.ends(10)
+    nodes, ends = ["v(xchip.best_0)", "v(xchip.best_1)"], chip.timing.ends(10)
     times, volts = ngspice.simulate(chip.deck(batch), nodes, ends[-1], 60)
     scale = chip.schematic.scales["best"]
     found = (np.array([np.interp(ends, times, volts[node]) for node in nodes]).T - scale.zero) / scale.slope
@@ -147,10 +151,27 @@ def test_a_deck_holds_only_devices_and_independent_sources(circuit):
     net, batch = circuit()
     text = Transistors(net).deck(batch)
     assert text == Transistors(circuit()[0]).deck(batch)
-    assert {line[0] for line in text.splitlines()} <= set("MCRVI.*+")
+    assert {line[0] for line in text.splitlines()} <= set("MCRVIX.*+")
     commands = {line.split()[0] for line in text.splitlines() if line[0] == "."}
-    assert commands <= {".title", ".model", ".options", ".ic", ".save", ".print", ".tran", ".end"}
-    assert Transistors(net).facts["transistors"] == len(re.findall(r"(?m)^M\d", text))
+    assert commands <= {
+        ".title",
+        ".model",
+        ".subckt",
+        ".ends",
+        ".options",
+        ".ic",
+        ".save",
+        ".print",
+        ".tran",
+        ".end",
+    }
+    bodies = dict(re.findall(r"(?ms)^\.subckt (\w+)(.*?)^\.ends", text.replace("\n+", "")))
+
+    def transistors(name):
+        called = re.findall(r"(?m)^X[^=\n]* (\w+)(?= \w+=|$)", bodies[name])
+        return bodies[name].count("\nM") + sum(map(transistors, called))
+
+    assert Transistors(net).facts["transistors"] == transistors("chip")
 
 
 def test_users_names_stay_text(tmp_path):

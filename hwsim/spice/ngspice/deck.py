@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -21,14 +20,12 @@ from hwsim.spice.cells.parts import (
     SUPPLY,
     TRANSLINEAR,
     UNIT_AMPS,
-    Capacitor,
-    Current,
     Device,
     Mos,
-    Resistor,
 )
-from hwsim.spice.mapping.flat import FlatCircuit
 from hwsim.spice.mapping.schematic import Schematic
+from hwsim.spice.ngspice.blocks import element
+from hwsim.spice.ngspice.hierarchy import Hierarchy, quoted
 from hwsim.spice.process import Process
 
 if TYPE_CHECKING:
@@ -96,34 +93,17 @@ def vectors(schematic: Schematic) -> list[str]:
     return [*voltages, *(f"i(v{node})" for node in driven), *(f"@mp{node}[id]" for node in probes(schematic))]
 
 
-def _quoted(text: str) -> str:
-    """A user's text, safe within a comment."""
-    return json.dumps(text[:200])
-
-
-def add_device(
-    circuit: Circuit,
-    name: Any,
-    device: Device,
-    process: Process,
-    copies: int = 1,
-    errors: Sequence[float] = (0.0, 0.0),
-) -> None:
-    """`errors` are the device's mismatch: of its threshold in volts, and of its gain or capacitance."""
-    shift, factor = errors[0], copies * (1 + errors[1])
-    match device:
-        case Mos(drain, gate, source, (polarity, width, length), multiple):
-            model, bulk = process.mos(polarity).model, GROUND if polarity == "n" else SUPPLY
-            text = process.geometry(polarity, width, length)
-            text += f" m={multiple * factor:.7g}" * (multiple * factor != 1)
-            text += f" delvto={shift if polarity == 'n' else -shift:.6g}" * bool(shift)
-            circuit.M(name, drain, gate, source, bulk, model=model, raw_spice=text)
-        case Capacitor(plus, minus, farads):
-            circuit.C(name, plus, minus, f"{farads * factor:.9g}", raw_spice="ic=0")
-        case Resistor(plus, minus, ohms):
-            circuit.R(name, plus, minus, f"{ohms / (copies * process.bias):.9g}")
-        case Current(plus, minus, amps):
-            circuit.I(name, plus, minus, f"{amps * copies * process.bias:.9g}")
+def add_device(circuit: Circuit, name: Any, device: Device, process: Process) -> None:
+    """A device of the bench. A transistor is the kit's bare model, so that its current can be read."""
+    if isinstance(device, Mos):
+        model = process.mos(device.size.polarity).model
+        text = process.geometry(*device.size) + f" m={device.multiple}" * (device.multiple != 1)
+        circuit.M(
+            name, *device[:3], GROUND if device.size.polarity == "n" else SUPPLY, model=model, raw_spice=text
+        )
+    else:
+        line = element(str(name), device, process)
+        getattr(circuit, line.name[0])(name, *line.nodes, line.filled)
 
 
 def _waveform(values: Array, timing: StepTiming, early: Array | bool = False) -> str:
@@ -161,40 +141,44 @@ def new_circuit(title: str) -> Circuit:
     return Circuit(title)
 
 
+def pins(schematic: Schematic) -> list[str]:
+    """The nodes that the bench drives."""
+    resting = any(isinstance(cell, Integrator) for cell in schematic.cells)
+    return list(dict.fromkeys([*sources(schematic), *REST * resting, *schematic.feeds]))
+
+
 def bench(
-    title: str,
-    flat: FlatCircuit,
-    batch: Batch,
-    timing: StepTiming,
-    outputs: Sequence[str],
-    seed: int | None = None,
+    title: str, chip: Hierarchy, batch: Batch, timing: StepTiming, outputs: Sequence[str], definitions: str
 ) -> Circuit:
-    """The sequences run end to end. `outputs` are the signals that a plain batch run prints."""
+    """The sequences run end to end. `outputs` are the signals that a plain batch run prints.
+
+    `definitions` holds or includes the models and the chip's subcircuits.
+    """
+    flat, at = chip.flat, chip.paths
     schematic, process = flat.schematic, flat.schematic.process
-    circuit = new_circuit(f"hwsim: {_quoted(title)} in {_quoted(process.name)}, {process.corner}")
-    circuit.raw_spice = "\n".join([*_legend(flat, timing), process.models, ""])
+    circuit = new_circuit(f"hwsim: {quoted(title)} in {quoted(process.name)}, {process.corner}")
+    circuit.raw_spice = "\n".join([*_legend(chip, timing), definitions, chip.instance, ""])
     for node, volts in schematic.rails.items():
-        circuit.V(node, node, GROUND, f"{volts:.9g}")
+        circuit.V(at[node], at[node], GROUND, f"{volts:.9g}")
     for line, drive in schematic.lines.items():
         on = drive.states(batch)
         for node, high in zip(line, (on, ~on), strict=True):
-            circuit.V(node, node, GROUND, _waveform(high * process.supply_volts, timing, on))
+            circuit.V(at[node], at[node], GROUND, _waveform(high * process.supply_volts, timing, on))
     for node, waveform in _rest_sources(schematic, batch.lengths, timing).items():
-        circuit.V(node, node, GROUND, waveform)
+        circuit.V(at[node], at[node], GROUND, waveform)
     for node, feed in schematic.feeds.items():
         values = feed.values(batch)
         if feed.scale:
-            circuit.V(node, node, GROUND, _waveform(values, timing))
+            circuit.V(at[node], at[node], GROUND, _waveform(values, timing))
         else:
-            circuit.I(node, SUPPLY, node, _waveform(values * UNIT_AMPS * flat.size * process.bias, timing))
+            circuit.I(
+                at[node], SUPPLY, at[node], _waveform(values * UNIT_AMPS * flat.size * process.bias, timing)
+            )
     # The strobe drives nothing. Its corners put a time point wherever signals are read.
     steps = int(batch.lengths.sum())
     circuit.V("strobe", "strobe", GROUND, _waveform(np.arange(steps + 1) % 2.0, timing, True))
-    errors = flat.mismatch(seed).T.tolist()
-    for number, device in enumerate(flat.devices):
-        add_device(circuit, number, device, process, flat.size, errors[number])
     for node in probes(schematic):
-        add_device(circuit, f"p{node}", Mos(DRAIN, node, SOURCE, TRANSLINEAR), process)
+        add_device(circuit, f"p{chip.names[node]}", Mos(DRAIN, at[node], SOURCE, TRANSLINEAR), process)
 
     printed = [f"v({node})" for name in outputs for flags in schematic.flags.get(name, []) for node in flags]
     for name in outputs:
@@ -204,9 +188,9 @@ def bench(
     circuit.raw_spice += "\n".join(
         [
             f".options temp={process.celsius:g} {OPTIONS}",
-            *_wrapped(".ic", [f"v({node})={PRECHARGE_VOLTS}" for node in flat.precharged]),
-            *_wrapped(".save", vectors(schematic)),
-            *_wrapped(".print tran", printed or ["v(strobe)"]),
+            *_wrapped(".ic", [f"v({at[n]})={PRECHARGE_VOLTS}" for n in flat.precharged if n in at]),
+            *_wrapped(".save", [chip.vector(name) for name in vectors(schematic)]),
+            *_wrapped(".print tran", [chip.vector(name) for name in printed] or ["v(strobe)"]),
             f".tran {longest:.9g} {timing.ends(steps)[-1]:.9g} 0 {longest:.9g} uic",
         ]
     )
@@ -217,24 +201,21 @@ def _wrapped(command: str, words: Sequence[str]) -> list[str]:
     return [" ".join([command, *words[i : i + 6]]) for i in range(0, len(words), 6)]
 
 
-def _legend(flat: FlatCircuit, timing: StepTiming) -> list[str]:
-    schematic = flat.schematic
+def _legend(chip: Hierarchy, timing: StepTiming) -> list[str]:
+    schematic, at = chip.flat.schematic, chip.paths
     first = timing.ends(1)[0]
     lines = [f"* Step 0 is read at {first:g} s, and each next one {timing.step_seconds:g} s later."]
     for name, nodes in schematic.nodes.items():
         meaning = f"the current of Mp<node> over that of Mp{ONE}"
         if scale := schematic.scales.get(name):
             meaning = f"(volts - {scale.zero:.6g}) / {scale.slope:.6g}"
-        lines.append(f"* Signal {_quoted(name)}: nodes {nodes[0]} to {nodes[-1]}; its value is {meaning}")
+        lines.append(
+            f"* Signal {quoted(name)}: nodes {at[nodes[0]]} to {at[nodes[-1]]}; its value is {meaning}"
+        )
     for name, elements in schematic.flags.items():
         lines.append(
-            f"* Index {_quoted(name)}: the first node that is high; element 0: {' '.join(elements[0])}"
+            f"* Index {quoted(name)}: the first node that is high; element 0: {' '.join(at[n] for n in elements[0])}"
         )
-    owners = schematic.owners
-    changes = [i for i in range(len(owners)) if not i or owners[i] != owners[i - 1]]
-    for cell in changes:
-        owner = "shared references" if (unit := owners[cell]) is None else f"unit {_quoted(unit)}"
-        lines.append(f"* Devices from number {flat.starts[cell]}: {owner}")
     return lines
 
 
