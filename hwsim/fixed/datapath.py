@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ from hwsim.fixed.recipes import Recipe, recipe
 from hwsim.models.rules import about
 from hwsim.netlist import Batch, Delay, Input, Kind, Max, Netlist, Parameter, Sum, Unit, Wire, prune
 from hwsim.netlist.batch import Array, cut_for
+from hwsim.netlist.graph import Stage
 from hwsim.netlist.ranges import Range, read
 from hwsim.netlist.wire import Ints
 
@@ -25,7 +26,8 @@ from hwsim.netlist.wire import Ints
 class Datapath:
     """`formats` has every signal and parameter, `constants` every parameter's codes.
 
-    If `reloadable`, nothing but `constants` depends on the values of the learned parameters.
+    If `reloadable`, nothing but `constants` depends on the values of the learned parameters. What it has
+    in common with a datapath that it is `like`, of the same units and parameters, is not worked out again.
     """
 
     net: Netlist
@@ -34,6 +36,7 @@ class Datapath:
     formats: Mapping[str, Format]
     constants: Mapping[str, Ints]
     reloadable: bool = False
+    like: Datapath | None = field(default=None, repr=False)
 
     def operand(self, wire: Wire) -> Format:
         return operand(wire, self.formats)
@@ -49,17 +52,28 @@ class Datapath:
             return False
         return form.bottom * form.step <= -unit.limit and (form.infinite or unit.kind is Kind.REAL)
 
+    def formats_of(self, stage: Stage) -> tuple[Format, ...]:
+        """Those of a stage's signals and parameters, and of all that it reads."""
+        return tuple(self.formats[name] for name in stage.names)
+
+    def _shares(self, stage: Stage) -> Datapath | None:
+        """The datapath that this one is `like`, if a stage has the same formats in both."""
+        return self.like if self.like and self.like.formats_of(stage) == self.formats_of(stage) else None
+
     @cached_property
     def recipes(self) -> dict[str, Recipe]:
-        return {
-            unit.name: recipe(
-                unit,
-                [self.operand(wire) for wire in unit.wires.values()],
-                [self.formats[name] for name in unit.parameters],
-                self.formats[unit.name],
-            )
-            for unit in self.net.units
-        }
+        found = {}
+        for stage in self.net.stages:
+            like = self._shares(stage)
+            for unit in stage.units:
+                found[unit.name] = like.recipes[unit.name] if like else self._recipe(unit)
+        return found
+
+    def _recipe(self, unit: Unit) -> Recipe:
+        operands = [self.operand(wire) for wire in unit.wires.values()]
+        return recipe(
+            unit, operands, [self.formats[name] for name in unit.parameters], self.formats[unit.name]
+        )
 
     @cached_property
     def signals(self) -> tuple[str, ...]:
@@ -74,10 +88,7 @@ class Datapath:
 
         Every signal starts at the whole range of its format, and each pass can only narrow that.
         """
-        held = {name: self._whole_range(name, signal.size) for name, signal in self.net.signals.items()}
-        for name, parameter in self.net.parameters.items():
-            known = Range.of(self.formats[name].decode(self.constants[name]))
-            held[name] = self._whole_range(name, known.low.shape) if self.stored(parameter) else known
+        held: dict[str, Range] = {}
         wanted: dict[str, Range] = {}
 
         def narrow(units: Sequence[Unit]) -> None:
@@ -94,6 +105,15 @@ class Datapath:
                 held.update(index_ranges(unit))
 
         for stage in self.net.stages:
+            if (like := self._shares(stage)) and all(
+                held[name] is like.bounds[0][name] for name in stage.names if name in held
+            ):
+                held |= {name: like.bounds[0][name] for name in stage.names}
+                wanted |= {unit.name: like.bounds[1][unit.name] for unit in stage.units}
+                continue
+            for unit in stage.units:
+                held |= {signal.name: self._whole_range(signal.name, signal.size) for signal in unit.signals}
+                held |= {name: self._constant_range(name) for name in unit.parameters}
             delays = [unit for unit in stage.units if isinstance(unit, Delay) and stage.loop]
             # −∞ goes the other way: from the initial values, it spreads round a loop as far as it can.
             dead = {delay: held[f"{delay.name}.initial"].dead for delay in delays}
@@ -105,7 +125,15 @@ class Datapath:
                     break
                 dead = spread
             narrow(stage.units * 2 * stage.loop)
+            if self.like:  # a change that moves no range goes no further
+                before = self.like.bounds[0]
+                held |= {name: before[name] for name in stage.names if held[name].equals(before[name])}
         return held, wanted
+
+    def _constant_range(self, name: str) -> Range:
+        if self.stored(self.net.parameters[name]):
+            return self._whole_range(name, self.constants[name].shape)
+        return Range.of(self.formats[name].decode(self.constants[name]))
 
     def _whole_range(self, name: str, shape: int | tuple[int, ...]) -> Range:
         form = self.formats[name]
@@ -176,13 +204,14 @@ class Datapath:
             if unit.kind is Kind.INDEX
             else self.formats[unit.name].encode(batch.inputs[unit.name])
             for unit in self.net.inputs
+            if unit.name in batch.inputs
         }
 
     def clipped(self, batch: Batch) -> dict[str, Array]:
         """For each input that is not an index, how many values in each step the host had to saturate."""
         counts = {}
         for unit in self.net.inputs:
-            if unit.kind is not Kind.INDEX:
+            if unit.kind is not Kind.INDEX and unit.name in batch.inputs:
                 form = self.formats[unit.name]
                 steps = form.rounded(batch.inputs[unit.name])
                 counts[unit.name] = ((steps > form.high) | (steps < form.low) & (unit.kind is Kind.REAL)).sum(
@@ -197,7 +226,8 @@ class Datapath:
     def pruned(self, outputs: Sequence[str] | None) -> Datapath:
         """The part that these outputs need, with every number unchanged."""
         net = prune(self.net, outputs)
-        return replace(self, net=net, evidence=tuple(name for name in self.evidence if name in net.signals))
+        evidence = tuple(name for name in self.evidence if name in net.signals)
+        return replace(self, net=net, evidence=evidence, like=self if "bounds" in vars(self) else None)
 
 
 def operand(wire: Wire, formats: Mapping[str, Format]) -> Format:
@@ -211,9 +241,15 @@ def operand(wire: Wire, formats: Mapping[str, Format]) -> Format:
         ) from None
 
 
-def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = False) -> Datapath:
-    """The datapath with these formats. A few follow from others, whatever was chosen for them."""
+def quantise(
+    lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = False, like: Datapath | None = None
+) -> Datapath:
+    """The datapath with these formats. A few follow from others, whatever was chosen for them.
+
+    It is quicker for being `like` one that differs in only a few.
+    """
     net, formats = lowered.net, dict(chosen)
+    like = like if like and like.net is net else None
     bands = [unit for unit in net.units if isinstance(unit, Band)]
     for band in bands:
         formats[band.name] = replace(formats[band.name], rounding="floor")
@@ -246,10 +282,15 @@ def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = 
                 formats[bias] = replace(
                     form, bits=max(2, form.bits - extra + 1), fraction=form.fraction - extra
                 )
-    datapath = Datapath(
-        net, lowered.owners, lowered.evidence, formats, encode_parameters(net, formats), reloadable
+    same = (
+        {name: codes for name, codes in like.constants.items() if like.formats[name] == formats[name]}
+        if like
+        else {}
     )
+    constants = encode_parameters(net, formats, same)
+    datapath = Datapath(net, lowered.owners, lowered.evidence, formats, constants, reloadable, like)
     wanted = datapath.bounds[1]  # refuses arithmetic that is too wide
+    vars(datapath).update(recipes=datapath.recipes, like=None)  # or each would keep all before it in memory
     for band in bands:
         form = formats[band.name]
         fits = wanted[band.name].high.max() <= form.high * form.step
@@ -260,11 +301,15 @@ def quantise(lowered: Lowered, chosen: Mapping[str, Format], reloadable: bool = 
     return datapath
 
 
-def encode_parameters(net: Netlist, formats: Mapping[str, Format]) -> dict[str, Ints]:
-    """Each parameter's codes. A probability never rounds to 0, because impossible is not small."""
-    constants = {}
+def encode_parameters(
+    net: Netlist, formats: Mapping[str, Format], known: Mapping[str, Ints] | None = None
+) -> dict[str, Ints]:
+    """Each parameter's codes, unless they are `known`. A probability never rounds to 0: impossible is not small."""
+    constants = dict(known or {})
     for unit in net.units:
         for name, parameter in unit.parameters.items():
+            if name in constants:
+                continue
             codes = formats[name].encode(parameter.values)
             if unit.signals[0].kind is Kind.PROB:
                 codes = np.where((parameter.values > 0) & (codes != IMPOSSIBLE), np.maximum(codes, 1), codes)

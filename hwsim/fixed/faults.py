@@ -30,4 +30,4 @@ def with_flipped_bits(datapath: Datapath, units: Sequence[str]) -> Datapath:
         codes, at = constants[name].copy(), sizes[name].argmax()
         codes.flat[at] -= np.sign(codes.flat[at]) << (int(sizes[name].max()).bit_length() - 1)
         constants[name] = codes
-    return replace(datapath, constants=constants) if units else datapath
+    return replace(datapath, constants=constants, like=None) if units else datapath

@@ -55,10 +55,8 @@ class Runner:
         self.datapath, self.units = datapath, units
         self._ways = {name: "decode" if name in decoded else "write" for name in wanted}
         self._programs: dict[int, Program] = {}
-        periods = [unit.signals[0].period for unit in units]
-        self._stride = math.gcd(*periods)
-        terms = [max(map(len, [unit.signals[0].wire, *unit.wires.values()])) for unit in units]
-        self._terms = sum(count / period for count, period in zip(terms, periods, strict=True))
+        self._stride = math.gcd(*(unit.signals[0].period for unit in units))
+        self._terms = sum(unit.terms / unit.signals[0].period for unit in units)
 
     def run(self, batch: Batch, given: Mapping[str, Ints]) -> Run:
         signals, lengths = self.datapath.net.signals, batch.lengths

@@ -57,6 +57,13 @@ class Stage:
     def period(self) -> int:
         return self.units[0].signals[0].period
 
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Of its signals and parameters, and of the signals that it reads."""
+        read = [name for unit in self.units for wire in unit.wires.values() for name in wire.sources]
+        own = [name for unit in self.units for name in (*(s.name for s in unit.signals), *unit.parameters)]
+        return tuple(dict.fromkeys([*own, *read]))
+
 
 @dataclass(frozen=True, eq=False)
 class Netlist:
@@ -96,6 +103,11 @@ class Netlist:
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
         return {name: p for unit in self.units for name, p in unit.parameters.items()}
+
+    @cached_property
+    def prunings(self) -> dict[tuple[str, ...], Netlist]:
+        """What `prune` has made of it, by the outputs kept."""
+        return {}
 
     @property
     def inputs(self) -> tuple[Input, ...]:

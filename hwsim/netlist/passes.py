@@ -18,6 +18,8 @@ def prune(net: Netlist, outputs: Sequence[str] | None = None) -> Netlist:
     for name in wanted:
         if name not in net.output_names:
             raise InputError(f"{net.name} has no output {name!r}; it has {', '.join(net.output_names)}")
+    if (key := tuple(wanted)) in net.prunings:
+        return net.prunings[key]
     traceback = net.traceback if net.traceback and net.traceback.output in wanted else None
     if traceback:
         wanted = [name for name in wanted if name != traceback.output] + [traceback.pointers, traceback.last]
@@ -28,4 +30,4 @@ def prune(net: Netlist, outputs: Sequence[str] | None = None) -> Netlist:
     decision = net.decision if net.decision and net.decision.output in kept else None
     if decision:
         decision = replace(decision, exported=tuple(name for name in decision.exported if name in kept))
-    return Netlist(net.name, units, kept, decision, traceback)
+    return net.prunings.setdefault(key, Netlist(net.name, units, kept, decision, traceback))

@@ -52,6 +52,9 @@ class Range:
         """The largest magnitude of each element."""
         return np.maximum(-self.low, self.high)
 
+    def equals(self, other: Range) -> bool:
+        return self is other or all(map(np.array_equal, vars(self).values(), vars(other).values()))
+
     def hull(self, other: Range) -> Range:
         return Range(
             np.minimum(self.low, other.low), np.maximum(self.high, other.high), self.dead | other.dead

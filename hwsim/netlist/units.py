@@ -128,6 +128,11 @@ class Unit:
         found = {f.name: getattr(self, f.name) for f in fields(self)}
         return {f"{self.name}.{name}": v for name, v in found.items() if isinstance(v, Parameter)}
 
+    @cached_property
+    def terms(self) -> int:
+        """The values that it reads or makes in a frame, whichever are more: a measure of its work."""
+        return max(self.signals[0].size, sum(map(len, self.wires.values())))
+
     def rewired(self, change: Callable[[Wire], Wire]) -> Self:
         """This unit with `change` applied to each of its inputs."""
         return replace(self, **{name: change(wire) for name, wire in self.wires.items()})  # type: ignore[arg-type]

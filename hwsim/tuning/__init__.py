@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +22,7 @@ from hwsim.netlist import Batch, Netlist, bind
 from hwsim.netlist.batch import Data, Labels, frame_numbers
 from hwsim.options import refusing_unknown
 from hwsim.rtl.architecture import Fold
+from hwsim.rtl.estimate import estimate
 from hwsim.tuning.judge import Judge
 from hwsim.tuning.search import Search, Step
 from hwsim.tuning.space import Space
@@ -95,26 +98,48 @@ def tune(
         raise InputError("there are too few labelled sequences both to search and to confirm")
 
     space = Space(design, judged, seen_ranges(design.datapath.pruned(judged), searched))
-    search = Search(space, first, judged)
+    search = Search(space, first, partial(estimate, fold=design.architecture), judged)
+    trial = _Confirmation(space, second, held_back, batch)
     steps = search.run()
-    for kept in range(len(steps), 0, -1):
-        tuned = replace(design, formats=space.final(steps[kept - 1].point))
-        if kept == 1 or second(tuned.datapath.pruned(judged)).acceptable:
-            confirmation, on = _confirmed(tuned, held_back, batch, last=kept == 1)
-            if confirmation.passed:
-                break
-    too_far, rejected = tuple(search.beyond(steps[-1])), len(steps) - kept
-    return Tuning(
-        tuned, tuple(steps[:kept]), too_far, goal, first.accuracy, search.tried, rejected, confirmation, on
-    )
+    too_far, kept = tuple(search.beyond(steps[-1])), trial.last_holding(steps)
+    if kept < len(steps):
+        # The data held back has shown how much harm is too much. Moves that do less may still save something.
+        most_harm = (steps[kept - 1].score.harm + steps[kept].score.harm) / 2
+        steps = search.resume(steps[:kept], max(most_harm, steps[kept - 1].score.harm))
+        kept = trial.last_holding(steps, kept)
+    while not (confirmed := trial.in_rtl(steps[kept - 1]))[0].passed and kept > 1:
+        kept = trial.last_holding(steps[: kept - 1])
+    found = trial.design(steps[kept - 1]), tuple(steps[:kept]), too_far, goal, first.accuracy
+    return Tuning(*found, search.tried, trial.rejected, *confirmed)
 
 
-def _confirmed(design: Design, held_back: Batch, whole: Batch, last: bool) -> tuple[Result, str]:
-    """A design must pass on all the data, as its user will check, and in RTL on what the search never saw."""
-    overall = check(design, whole, backends="fixed")
-    if overall.passed:
-        return check(design, held_back, backends="rtl"), "the data held back"
-    return check(design, whole, backends="rtl") if last else overall, "all the data"
+class _Confirmation:
+    """A design must pass on what the search never saw, and on all the data, as its user will check."""
+
+    def __init__(self, space: Space, judge: Judge, held_back: Batch, whole: Batch) -> None:
+        self.judge, self.held_back, self.whole = judge, held_back, whole
+        self.design = cache(lambda step: replace(space.design, formats=space.final(step.point)))
+        self._passes_on_all = cache(lambda step: check(self.design(step), whole, backends="fixed").passed)
+        self.rejected = 0
+
+    def last_holding(self, steps: Sequence[Step], known: int = 1) -> int:
+        """How many steps to keep, and at least `known`. Bisection gives luck few chances on the data held back."""
+        if len(steps) == known or self._holds(steps[-1]):
+            return len(steps)
+        return bisect_left(steps, True, known, len(steps) - 1, key=lambda step: not self._holds(step))
+
+    def _holds(self, step: Step) -> bool:
+        datapath = self.design(step).datapath.pruned(self.judge.net.output_names)
+        holds = self.judge(datapath).acceptable and self._passes_on_all(step)
+        self.rejected += not holds
+        return holds
+
+    def in_rtl(self, step: Step) -> tuple[Result, str]:
+        """The check to report, and its data. Only the default design can come this far and fail on all of it."""
+        held_back = self._passes_on_all(step)
+        result = check(self.design(step), self.held_back if held_back else self.whole, backends="rtl")
+        self.rejected += not result.passed and step.move != "defaults"
+        return result, "the data held back" if held_back else "all the data"
 
 
 def _goal(net: Netlist, batch: Batch, asked: float | None) -> tuple[float | None, str]:

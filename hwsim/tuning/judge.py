@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -11,7 +12,8 @@ from scipy.special import expit
 from hwsim.budget import Terms
 from hwsim.crosscheck.closeness import Values, compared, needed, within_budget
 from hwsim.crosscheck.decisions import changed, decisions, tally, truth
-from hwsim.fixed import Datapath, IntegerModel
+from hwsim.fixed import Datapath
+from hwsim.fixed.replay import Replay
 from hwsim.netlist import Batch, Netlist, gather
 from hwsim.netlist.batch import Array
 from hwsim.reference import Reference
@@ -40,21 +42,22 @@ class Judge:
         signals, only_float = needed(net)
         self.signals = sorted(signals if terms.max_drop is None else signals | only_float)
         self.reference = Reference(net).trace(batch, sorted(signals | only_float)).values
+        self.replay = Replay(batch)
         self.right = truth(net, batch)
         self.accuracy = self._accuracy(self.reference)
 
     def __call__(self, datapath: Datapath) -> Score:
-        trace = IntegerModel(datapath).trace(self.batch, self.signals)
-        sides = self.net, self.reference, trace.values, self.batch
+        values, overflowed = self.replay.run(datapath, self.signals)
+        sides = self.net, self.reference, values, self.batch
         holds_numbers = self.net.traceback or any(map(self.terms.holds, compared(self.net)))
         harm = within_budget(*sides, self.terms).worst_share if holds_numbers else 0.0
-        acceptable = harm <= 1 and not (trace.overflow is not None and trace.overflow.any())
+        acceptable = harm <= 1 and not overflowed
         if self.terms.max_drop is not None:
-            drift = self._drift(trace.values)
-            acceptable &= self._keeps_accuracy(trace.values) and (drift <= 1 or not self.cautious)
+            drift = self._drift(values)
+            acceptable &= self._keeps_accuracy(values) and (drift <= 1 or not self.cautious)
             harm = max(harm, drift)
-        acceptable = acceptable and self._decides_alike(trace.values)
-        return Score(acceptable, harm, self._accuracy(trace.values))
+        acceptable = acceptable and self._decides_alike(values)
+        return Score(acceptable, harm, self._accuracy(values))
 
     def _decides_alike(self, values: Values) -> bool:
         changes = changed(self.net, self.reference, values, self.batch, self.terms)
@@ -73,10 +76,14 @@ class Judge:
 
         About a third of them are net losses.
         """
-        before, after = self._leads(self.reference), self._leads(values)
+        before, after = self._float_leads, self._leads(values)
         # Near ties stand in for the few that will really flip; this is how near.
         near = float(np.quantile(before[before > 0].clip(max=1e30), 0.05)) / 2 if before.any() else 1.0
         return float(np.abs(expit(after / near) - expit(before / near)).mean()) / (3 * self.terms.loss_rate)
+
+    @cached_property
+    def _float_leads(self) -> Array:
+        return self._leads(self.reference)
 
     def _leads(self, values: Values) -> Array:
         """How far float's choice is ahead of the best other."""

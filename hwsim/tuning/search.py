@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,15 +16,15 @@ from hwsim.errors import InputError
 from hwsim.executor import spread
 from hwsim.fixed import Datapath
 from hwsim.netlist.ranges import Range
-from hwsim.rtl.estimate import Estimate, estimate
-from hwsim.tuning.judge import Judge, Score
+from hwsim.rtl.estimate import Estimate
+from hwsim.tuning.judge import Score
 from hwsim.tuning.space import Move, Point, Space, fitted
 
 Candidate = tuple[str, Point, Datapath, Estimate]
 LEAST_HARM = 0.02  # a move that seems to do less is charged this, so that large savings go first
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     """A point that the search reached, and the move that led there."""
 
@@ -35,22 +36,38 @@ class Step:
 
 
 class Search:
-    """`judged` are the outputs that the judge looks at, and whose hardware is costed."""
+    """Minimises `cost` while `judge` accepts. Both are given the datapath of the `judged` outputs alone."""
 
-    def __init__(self, space: Space, judge: Judge, judged: Sequence[str]) -> None:
-        self.space, self.judge, self.judged = space, judge, judged
-        self.tried = 0
+    def __init__(
+        self,
+        space: Space,
+        judge: Callable[[Datapath], Score],
+        cost: Callable[[Datapath], Estimate],
+        judged: Sequence[str],
+    ) -> None:
+        self.space, self.judge, self.cost, self.judged = space, judge, cost, judged
+        self.tried, self._most_harm = 0, math.inf
+        self._refused: set[Hashable] = set()
 
     def run(self) -> list[Step]:
         """Every step taken, from the default design on."""
         with progress.task("Searching for the fewest bits") as self._advance:
-            self.steps = self._judged([("defaults", *self._built(Point({}, {})))])
+            self.steps = self._judged([("defaults", *self._built(Point({}, {}), None))])
             if self.steps[0].score.acceptable:
                 self._trim()
                 for move in self.space.together():
                     self._plunge(move)
                 while self._descend():
                     pass
+        return self.steps
+
+    def resume(self, steps: Sequence[Step], most_harm: float) -> list[Step]:
+        """These steps, and then all that can still be taken with no more than this much harm."""
+        with progress.task("Searching again, with more caution") as self._advance:
+            self.steps, self._most_harm = list(steps), most_harm
+            self._refused.clear()
+            while self._descend():
+                pass
         return self.steps
 
     def beyond(self, step: Step, count: int = 3) -> list[Step]:
@@ -61,14 +78,14 @@ class Search:
                 if not (everything := tuple(n for n in self.space.kinds if datapath.formats[n].bits > 2)):
                     break
                 point = self.space.moved(point, datapath, Move("coarsen", everything))
-                point, datapath, area = self._built(point)
+                point, datapath, area = self._built(point, datapath)
                 score = self.judge(datapath.pruned(self.judged))
                 found.append(Step("coarsen everything", point, datapath, area, score))
         return found
 
-    def _built(self, point: Point) -> tuple[Point, Datapath, Estimate]:
-        datapath = self.space.datapath(point)
-        return point, datapath, estimate(datapath.pruned(self.judged), self.space.design.architecture)
+    def _built(self, point: Point, like: Datapath | None) -> tuple[Point, Datapath, Estimate]:
+        datapath = self.space.datapath(point, like)
+        return point, datapath, self.cost(datapath.pruned(self.judged))
 
     def _judged(self, candidates: Sequence[Candidate]) -> list[Step]:
         scores = spread(self.judge, [datapath.pruned(self.judged) for _, _, datapath, _ in candidates])
@@ -87,7 +104,7 @@ class Search:
             form, size = datapath.formats[name], np.full(1, 2 * seen[name].size.max())
             narrow = fitted(form, Range(-size * form.signed, size, np.full(1, form.infinite)))
             try:
-                found = self._built(Point({**point.formats, name: narrow}, point.coarse))
+                found = self._built(Point({**point.formats, name: narrow}, point.coarse), datapath)
             except InputError:
                 continue
             if found[2].cost < area.cost:
@@ -102,18 +119,27 @@ class Search:
             self.steps.append(found[move])
 
     def _try(self, moves: Iterable[Move], needs_saving: bool = True) -> dict[Move, Step]:
-        """The result of each move that saves hardware and is acceptable."""
+        """The result of each move that saves hardware and is acceptable.
+
+        Other moves only add harm, so one that was refused could pass later only by luck, and is not tried again.
+        """
         here, candidates = self.steps[-1], {}
         for move in moves:
-            try:
-                point, datapath, area = self._built(self.space.moved(here.point, here.datapath, move))
-            except InputError:
-                continue
-            saves = area.cost <= here.area.cost - 1
-            if datapath.formats != here.datapath.formats and (saves or not needs_saving):
-                candidates[move] = str(move), point, datapath, area
-        steps = self._judged(list(candidates.values()))
-        return {move: step for move, step in zip(candidates, steps, strict=True) if step.score.acceptable}
+            with suppress(InputError):
+                point = self.space.moved(here.point, here.datapath, move)
+                if point == here.point or _outcome(move, point) in self._refused:
+                    continue
+                point, datapath, area = self._built(point, here.datapath)
+                saves = area.cost <= here.area.cost - 1
+                if datapath.formats != here.datapath.formats and (saves or not needs_saving):
+                    candidates[move] = str(move), point, datapath, area
+        accepted = {}
+        for move, step in zip(candidates, self._judged(list(candidates.values())), strict=True):
+            if step.score.acceptable and step.score.harm <= self._most_harm:
+                accepted[move] = step
+            else:
+                self._refused.add(_outcome(move, step.point))
+        return accepted
 
     def _descend(self) -> bool:
         """One round. A move's worth seldom grows as others are made, so only the best is tried afresh."""
@@ -133,3 +159,8 @@ class Search:
                 self.steps.append(step)
             offer([move])
         return len(self.steps) > before
+
+
+def _outcome(move: Move, point: Point) -> Hashable:
+    """The formats that a move leaves, and how scores are normalised there."""
+    return move, tuple(map(point.formats.get, move.names)), tuple(point.coarse.items())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -53,6 +54,7 @@ class Space:
         self.seen = seen
         self.design, self.defaults = design, design.datapath.formats
         self._lowered: dict[tuple[tuple[str, Format], ...], Lowered] = {}
+        self._exact = cache(lambda *formats: recipe(*formats).fraction)
         datapath = design.datapath.pruned(judged)
         self.kinds: dict[str, Kind] = {}
         for unit in datapath.net.units:
@@ -137,7 +139,7 @@ class Space:
         form = datapath.formats[name]
         return fitted(form, datapath.bounds[0][name]).bits if self.kinds[name] is Kind.REAL else form.fraction
 
-    def datapath(self, point: Point) -> Datapath:
+    def datapath(self, point: Point, like: Datapath | None = None) -> Datapath:
         """The whole design at this point. No signal keeps fractional bits that its inputs cannot fill."""
         formats = {**self.defaults, **point.formats}
         for name, bands in point.coarse.items():
@@ -157,12 +159,12 @@ class Space:
                 if unit.name in kept or unit.signals[0].kind is Kind.INDEX:
                     continue
                 operands = [Format.common(formats[s] for s in wire.sources) for wire in unit.wires.values()]
-                how = recipe(unit, operands, [formats[name] for name in unit.parameters], form)
+                exact = self._exact(unit, tuple(operands), tuple(formats[n] for n in unit.parameters), form)
                 if unit.name in lowered.evidence:
                     formats[unit.name] = with_fraction(self.defaults[unit.name], operands[0].fraction)
-                elif how.fraction < form.fraction:
-                    formats[unit.name] = with_fraction(form, how.fraction)
-        return quantise(lowered, formats, self.design.reloadable)
+                elif exact < form.fraction:
+                    formats[unit.name] = with_fraction(form, exact)
+        return quantise(lowered, formats, self.design.reloadable, like)
 
     def final(self, point: Point) -> dict[str, Format]:
         """Every format at this point, as narrow as it can be without changing any result."""
