@@ -1,6 +1,7 @@
 """ONNX graphs in the shapes that PyTorch's exporters write, built without PyTorch."""
 
 import numpy as np
+import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
@@ -12,12 +13,11 @@ class Graph:
         self.shape, self.opset, self.kind, self.last = shape, opset, kind, "input"
         self.nodes, self.stored, self.rng = [], [], np.random.default_rng(0)
 
-    def __call__(self, operator, *others, first=None, **attributes):
+    def __call__(self, operator, *others, first=None, outputs=1, **attributes):
         inputs = [self.last if first is None else first, *others]
         self.last = f"/{len(self.nodes)}/{operator}_output_0"
-        self.nodes.append(
-            helper.make_node(operator, list(map(self._named, inputs)), [self.last], **attributes)
-        )
+        results = [f"{self.last[:-1]}{i}" for i in range(outputs)]
+        self.nodes.append(helper.make_node(operator, list(map(self._named, inputs)), results, **attributes))
         return self
 
     def _named(self, value):
@@ -38,6 +38,14 @@ class Graph:
         weights = self._weights(outputs, inputs // group, width)
         return self("Conv", *weights, kernel_shape=[width], group=group, **attributes)
 
+    def recurrent(self, operator, inputs, size, *more, direction="forward", **attributes):
+        """From [steps, batch, inputs] to [steps, directions, batch, size]."""
+        rows, ways = size * {"RNN": 1, "GRU": 3, "LSTM": 4}[operator], 1 + (direction == "bidirectional")
+        weights = (
+            self.rng.normal(0, 0.5, (ways, *shape)) for shape in [(rows, inputs), (rows, size), (2 * rows,)]
+        )
+        return self(operator, *weights, *more, hidden_size=size, direction=direction, **attributes)
+
     def batch_norm(self, size):
         return self("BatchNormalization", *self.rng.uniform(0.5, 1.5, (4, size)))
 
@@ -53,7 +61,7 @@ class Graph:
             for name, shape in [("input", self.shape), (self.last, None)]
         ]
         graph = helper.make_graph(self.nodes, "main_graph", *ends, self.stored)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)])
+        return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", self.opset)])
 
     def save(self, folder):
         (folder / "net.onnx").write_bytes(self.model().SerializeToString())
@@ -61,3 +69,10 @@ class Graph:
 
     def evaluate(self, x):
         return ReferenceEvaluator(self.model()).run(None, {"input": x.astype(np.float32)})[0]
+
+    def in_onnxruntime(self, x):
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        session = onnxruntime.InferenceSession(self.model().SerializeToString(), options)
+        return session.run(None, {"input": x.astype(np.float32)})[0]

@@ -240,6 +240,8 @@ def formats_at(
                 kind, fraction = Kind.REAL, _weight_fraction(precision.real, unit, fraction, resolved)
             elif name == f"{unit.name}.weights":
                 fraction = precision.probability
+            elif isinstance(unit, Sum) and unit.whole:  # its bias is added before it rounds
+                fraction += precision.real
             stored = reloadable and parameter.learned
             if kind is Kind.INDEX:
                 formats[name] = formats[unit.name]

@@ -168,15 +168,18 @@ class Netlist:
         return unit if isinstance(unit, Max) and wire.kind is Kind.INDEX and whole else None
 
     def _check_wire(self, reader: str, wire: Wire) -> None:
-        if set(np.unique(wire.which)) != set(range(len(wire.sources))) or (wire.element < 0).any():
+        sizes = np.zeros(len(wire.sources), np.int64)  # how much of each source it needs
+        if valid := ((wire.which >= 0) & (wire.which < len(sizes)) & (wire.element >= 0)).all():
+            np.maximum.at(sizes, wire.which, wire.element + 1)
+        if not (valid and sizes.all()):
             raise InputError(f"{reader}: one of its wires selects an element that does not exist")
-        for i, name in enumerate(wire.sources):
+        for name, size in zip(wire.sources, sizes, strict=True):
             if name not in self.drivers:
                 raise InputError(f"{reader}: it reads {name!r}, which no unit drives")
             signal, fault = self.signals[name], ""
             if signal.kind is not wire.kind and (signal.kind, wire.kind) != (Kind.LOG, Kind.TOTAL):
                 fault = f"as {wire.kind.one}, but that is {signal.kind.one}"
-            elif (size := wire.element[wire.which == i].max() + 1) > signal.size:
+            elif size > signal.size:
                 fault = f"as {size} elements, but that has {signal.size}"
             elif wire.period % signal.period:
                 fault = f"with period {wire.period}, but that has period {signal.period}"

@@ -8,10 +8,12 @@ from functools import partial
 from hwsim.errors import InputError
 from hwsim.networks.cochlea import Ear, cochlear_cepstra
 from hwsim.speech.frontend import Cepstra, Standardised
+from hwsim.speech.mlperf import MLPerf
 
 #: By the name in `--frontend` and in model files. Each takes `rate`, `offset`, `scale` and `codebook`.
 FRONTENDS: dict[str, Callable[..., Standardised]] = {
     "cepstra": Cepstra,
+    "mlperf": MLPerf,
     "cochlea": partial(Ear, kind="cochlea", build=cochlear_cepstra),
 }
 

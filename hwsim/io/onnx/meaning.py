@@ -43,10 +43,12 @@ def meaning(node: Any, versions: Mapping[str, int], varies: bool) -> Meaning:
 
 
 def evaluator(node: Any, versions: Mapping[str, int]) -> Meaning:
-    """`onnx.reference` for one node, as it stands."""
+    """`onnx.reference` for one node."""
     from onnx import helper
     from onnx.reference import ReferenceEvaluator
 
+    if node.op_type == "DequantizeLinear":  # it has no older one, and the meaning is the same
+        versions = {"": max(versions[""], 19)}
     ends = (
         [helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(names) if name]
         for names in (node.input, node.output)
