@@ -62,7 +62,9 @@ def sums(
             lambda wire: nodes.b.place(Sum(name, wire, groups, shared, offset, Kind.REAL, **options)),
         )
 
-    cells = nodes.constants(offsets) if len(varying) < len(x) else np.empty(len(x), np.int64)
+    cells = np.empty(len(x), np.int64)
+    if len(varying) < len(x):
+        cells = nodes.constants(np.rint(offsets) if options.get("whole") else offsets)
     if len(varying):
         key = np.column_stack([factors, offsets])[varying]
         cells[varying] = nodes.compute(x.cells[varying], make, key)[:, 0]

@@ -17,7 +17,7 @@ from tests.command_line import refused
 from tests.onnx_graphs import Graph
 from tests.random_graphs import random_graph
 
-SEEDS = range(96)
+SEEDS = [*range(96), 199]  # the last quantises its padding
 RNG = np.random.default_rng(2)
 
 
