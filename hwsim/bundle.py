@@ -39,6 +39,7 @@ def export(
     fold: Fold | None = None,
     reloadable: bool | None = None,
     check: bool = True,
+    name: str | None = None,
     **analog: Any,
 ) -> list[Path]:
     """Write a design as Verilog with a self-checking bench, or as a SPICE deck.
@@ -49,6 +50,7 @@ def export(
         X, lengths, U: The stimulus; by default it is made up.
         to: `verilog` or `spice`.
         check: Write Verilog only if the design passes against float on the data.
+        name: That of the Verilog's files and top module, and the start of its other modules'; by default `top`.
         analog: For SPICE, fields of `AnalogOptions`.
 
     Returns:
@@ -68,14 +70,15 @@ def export(
             raise InputError(f"the option {next(iter(analog))!r} applies only to a SPICE export")
         from hwsim.rtl.export import verilog
 
+        verilog.check_name(name := "top" if name is None else name)
         top = design.top()
-        files = verilog.sources(top, design.longest) | _vectors(design, top, batch, check)
+        files = verilog.sources(top, design.longest, name) | _vectors(design, top, batch, check)
         files["design.json"] = design_text(design)
-        return write_bundle(folder, files, "manifest.json", _facts(top))
+        return write_bundle(folder, files, "manifest.json", {"module": name, **_facts(top)})
     if to != "spice":
         raise InputError(f"cannot export to {to!r}; choose verilog or spice")
-    if fold or reloadable:
-        raise InputError("folding and reloading apply only to a Verilog export")
+    if fold or reloadable or name is not None:
+        raise InputError("a name, folding and reloading apply only to a Verilog export")
     files = spice.Transistors(net, options).files(batch or stimulus(net, [8]))
     return write_bundle(folder, files, ".spice.manifest.json", mark=("top.cir", rb"\.title hwsim: "))
 

@@ -77,12 +77,13 @@ def export(
     analog: Chip,
     data: OptionalData = None,
     to: Annotated[str, Option(help="verilog or spice.")] = "verilog",
+    name: Annotated[str | None, Option(help="The Verilog's top module and files; by default top.")] = None,
     check: Verify = True,
 ) -> None:
     """Write Verilog with a self-checking bench, or a SPICE deck."""
     design, given = source.with_data(data) if data else (source.design(), None)
     options = {"fold": source.architecture(), "reloadable": source.reloadable or None, **analog.given()}
-    print(*hwsim.export(design, output, given, to=to, check=check, **options), sep="\n")
+    print(*hwsim.export(design, output, given, to=to, name=name, check=check, **options), sep="\n")
 
 
 def reload(

@@ -88,6 +88,7 @@ def synthesise(
         raise InputError("DATA and -o are for standard cells; add --target asic --liberty FILE")
     if not 0 < frame_rate < math.inf:
         raise InputError(f"the frame rate must be above 0 Hz, not {frame_rate}")
+    verilog.check_name(name)
     workload = None
     if library and X is not None:
         require_power_tables(library)

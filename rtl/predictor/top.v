@@ -19,9 +19,15 @@
 //   [8] overflow: a value left its format, or an input index was past its last, which is used instead
 //   [9] impossible: no state could explain a frame
 //   Both flags stay set until the sequence ends.
+//
+// Each memory is a module at the end of this file, which a macro may replace. A writable one may start with any contents.
+//   top_u_state__rom0: 64 words of 15 bits, read only
+//   top_u_state__rom1: 64 words of 9 bits, read only
 
-// Operands are extended by Verilog's own rules, on purpose.
+// Operands are extended by Verilog's own rules, on purpose, and one file holds all the modules.
+/* verilator lint_save */
 /* verilator lint_off WIDTH */
+/* verilator lint_off DECLFILENAME */
 
 
 module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, m_axis_tdata, m_axis_tvalid, m_axis_tlast, s_axis_tdata);
@@ -610,6 +616,7 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   assign t28 = t95;
   assign t40 = t39;
   assign t42 = t41;
+  wire unused__bits = &{1'b0, t1, t11, t33, t77, advance, result};
 endmodule
 
 module top_u_emission(rst, advance, symbol_0_q1, emission_0_q2, emission_1_q2, emission_2_q2, emission_3_q2, clk);
@@ -661,6 +668,7 @@ module top_u_emission(rst, advance, symbol_0_q1, emission_0_q2, emission_1_q2, e
   always @(posedge clk)
     emission_3_q2 <= t77;
   assign t0 = symbol_0_q1[0] ? 12'h19a : 12'hd9a;
+  wire unused__bits = &{1'b0, rst};
 endmodule
 
 module top_u_joint(joint_1, joint_2, joint_3, emission_0_q2, emission_1_q2, emission_2_q2, emission_3_q2, prior_0, prior_1, prior_2, prior_3, joint_0);
@@ -708,6 +716,8 @@ module top_u_joint(joint_1, joint_2, joint_3, emission_0_q2, emission_1_q2, emis
   assign joint_1 = t55[16:0];
   assign joint_2 = t66[18:0];
   assign joint_3 = t77[16:0];
+  wire unused__bits = &{1'b0, t0[4:0], t11[23:23], t11[4:0], t22[4:0], t33[23:23], t33[4:0], t44[19:19],
+    t55[17:17], t66[19:19], t77[17:17]};
 endmodule
 
 module top_u_next(rst, advance, state_0_q3, state_1_q3, state_2_q3, state_3_q3, next_0_q4, next_1_q4, next_2_q4, clk);
@@ -831,6 +841,11 @@ module top_u_next(rst, advance, state_0_q3, state_1_q3, state_2_q3, state_3_q3, 
   assign next_0 = t32[12:0];
   assign next_1 = t34[12:0];
   assign next_2 = t35[12:0];
+  wire unused__bits = &{1'b0, rst, t4[14:14], t5[14:14], t6[13:13], t8[13:13], t9[14:14], t10[19:19],
+    t12[17:17], t13[13:13], t14[15:15], t15[26:25], t15[10:0], t16[15:15], t17[15:15], t18[15:15], t19[14:14],
+    t20[15:14], t23[14:14], t24[25:25], t24[10:0], t25[14:14], t26[13:13], t27[19:19], t28[14:14], t29[13:13],
+    t30[17:17], t31[23:23], t31[8:0], t32[13:13], t33[13:13], t34[13:13], t35[13:13], t77[13:13], t88[13:13],
+    next_0, next_1, next_2};
 endmodule
 
 module top_u_pick(rst, advance, next_0_q4, next_1_q4, next_2_q4, pick_index_0_q5, clk);
@@ -864,6 +879,7 @@ module top_u_pick(rst, advance, next_0_q4, next_1_q4, next_2_q4, pick_index_0_q5
   assign t11 = t0[13] ? 1'h1 : 1'h0;
   assign t22 = t0[13] ? next_1_q4 : next_0_q4;
   assign t33 = t22 - next_2_q4;
+  wire unused__bits = &{1'b0, rst, t0[12:0], t33[12:0], pick_0};
 endmodule
 
 module top_u_predicted(state_1, state_2, state_3, predicted_0, predicted_1, predicted_2, predicted_3, state_0);
@@ -1007,6 +1023,11 @@ module top_u_predicted(state_1, state_2, state_3, predicted_0, predicted_1, pred
   assign predicted_1 = t53[11:0];
   assign predicted_2 = t54[12:0];
   assign predicted_3 = t56[11:0];
+  wire unused__bits = &{1'b0, t4[14:14], t7[14:14], t19[14:14], t20[13:13], t21[13:13], t24[13:13], t25[14:14],
+    t26[14:14], t27[24:23], t27[8:0], t28[16:16], t29[15:15], t30[15:15], t31[14:14], t32[15:15], t34[14:14],
+    t35[23:22], t35[8:0], t36[14:14], t37[13:13], t38[13:13], t40[13:13], t41[14:14], t42[14:14], t43[24:23],
+    t43[8:0], t45[16:16], t46[15:15], t47[15:15], t48[14:14], t49[15:15], t50[14:14], t51[23:22], t51[8:0],
+    t52[13:13], t53[12:12], t54[13:13], t56[12:12]};
 endmodule
 
 module top_u_prior(rst, t158, predicted_0, predicted_1, predicted_2, predicted_3, last_q2, prior_0, prior_1, prior_2, prior_3, clk);
@@ -1074,6 +1095,7 @@ module top_u_prior(rst, t158, predicted_0, predicted_1, predicted_2, predicted_3
   assign prior_1_held = prior_1;
   assign prior_2_held = prior_2;
   assign prior_3_held = prior_3;
+  wire unused__bits = &{1'b0, prior_0_held, prior_1_held, prior_2_held, prior_3_held};
 endmodule
 
 module top_u_state(rst, advance, joint_0, joint_1, joint_2, joint_3, state_sum_0, state_0, state_1, state_2, state_3, state_0_q3, state_1_q3, state_2_q3, state_3_q3, clk);
@@ -1191,6 +1213,10 @@ module top_u_state(rst, advance, joint_0, joint_1, joint_2, joint_3, state_sum_0
   assign state_1 = t14[12:0];
   assign state_2 = t15[12:0];
   assign state_3 = t16[12:0];
+  wire unused__bits = &{1'b0, rst, t1[20:19], t1[4:0], t2[7:0], t3[16:15], t4[49:20], t4[4:0], t5[29:29],
+    t5[14:0], t6[47:20], t6[4:0], t7[29:29], t7[14:0], t8[49:20], t8[4:0], t9[29:29], t9[14:0], t10[47:20],
+    t10[4:0], t11[35:20], t12[29:29], t12[14:0], t13[13:13], t14[13:13], t15[13:13], t16[13:13], t33[27:20],
+    t55[23:20], t77[21:20], port__addr, t160};
 endmodule
 
 module top_u_state_sum(joint_1, joint_2, joint_3, state_sum_0, joint_0);
@@ -1219,6 +1245,7 @@ module top_u_state_sum(joint_1, joint_2, joint_3, state_sum_0, joint_0);
   assign t0 = joint_3 + joint_1;
   assign t11 = ~ t0;
   assign state_sum_0 = t66[19:0];
+  wire unused__bits = &{1'b0, t66[20:20]};
 endmodule
 
 module top_u_symbol(rst, advance, t159, frame, symbol_0_q1, clk);
@@ -1245,6 +1272,7 @@ module top_u_symbol(rst, advance, t159, frame, symbol_0_q1, clk);
   always @(posedge clk)
     symbol_0_q1 <= t22;
   assign t159 = t11;
+  wire unused__bits = &{1'b0, rst, frame[7:2]};
 endmodule
 
 module top_u_state__rom0 (
@@ -1394,3 +1422,4 @@ module top_u_state__rom1 (
   end
   assign read0_data = words[read0_address];
 endmodule
+/* verilator lint_restore */

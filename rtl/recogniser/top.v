@@ -25,9 +25,21 @@
 //   0: "up"
 //   1: "down"
 //   2: "stop"
+//
+// Each memory is a module at the end of this file, which a macro may replace. A writable one may start with any contents.
+//   top_u_emission__rom0: 36 words of 13 bits, read only
+//   top_u_prior__ram0: 32 words of 27 bits
+//   top_u_prior__rom1: 9 words of 1 bits, read only
+//   top_u_state_scale__rom0: 9 words of 1 bits, read only
+//   top_u_state__ram0: 16 words of 28 bits
+//   top_u_best_terms__rom0: 9 words of 11 bits, read only
+//   top_u_handicap__rom0: 9 words of 4 bits, read only
+//   top_u_rivals__ram0: 4 words of 26 bits
 
-// Operands are extended by Verilog's own rules, on purpose.
+// Operands are extended by Verilog's own rules, on purpose, and one file holds all the modules.
+/* verilator lint_save */
 /* verilator lint_off WIDTH */
+/* verilator lint_off DECLFILENAME */
 
 
 module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, m_axis_tdata, m_axis_tvalid, m_axis_tlast, s_axis_tdata);
@@ -759,6 +771,7 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   assign t34 = at_74;
   assign t120 = t119;
   assign t124 = at_25;
+  wire unused__bits = &{1'b0, t60[7:7], t132, t133, t134, last_q};
 endmodule
 
 module top_u_best(rst, from_34_to_42, best_terms_lane0, best_terms_lane0_dead, best_lane0, best_lane0_valid, clk);
@@ -929,6 +942,7 @@ module top_u_best(rst, from_34_to_42, best_terms_lane0, best_terms_lane0_dead, b
   assign t68 = t210;
   assign t0 = from_34_to_42;
   assign t58 = t57;
+  wire unused__bits = &{1'b0, t23[2:2], t59[2:2], t78, t82[25:0]};
 endmodule
 
 module top_u_best_terms(rst, from_30_to_38, state_lane0, state_lane0_dead, best_terms_lane0, best_terms_lane0_dead, clk);
@@ -1019,6 +1033,7 @@ module top_u_best_terms(rst, from_30_to_38, state_lane0, state_lane0_dead, best_
   assign t23 = t216;
   assign t0 = from_30_to_38;
   assign t60 = from_30_to_38;
+  wire unused__bits = &{1'b0, t60, t71[26:26], t82, t115[4:4], best_terms_lane0_valid};
 endmodule
 
 module top_u_emission(rst, from_5_to_13, symbol_lane0, symbol_lane0_valid, emission_lane0, clk);
@@ -1097,6 +1112,7 @@ module top_u_emission(rst, from_5_to_13, symbol_lane0, symbol_lane0_valid, emiss
   assign t12 = t222;
   assign t0 = from_5_to_13;
   assign t60 = from_5_to_13;
+  wire unused__bits = &{1'b0, t60, t71[4:4], t93, t126[4:4], emission_lane0_valid, port__addr};
 endmodule
 
 module top_u_handicap(rst, from_52_to_54, pick_index_lane0, pick_index_lane0_valid, handicap_lane0, clk);
@@ -1175,6 +1191,7 @@ module top_u_handicap(rst, from_52_to_54, pick_index_lane0, pick_index_lane0_val
   assign t12 = t228;
   assign t0 = from_52_to_54;
   assign t60 = from_52_to_54;
+  wire unused__bits = &{1'b0, t60, t71[3:3], t93, t126[2:2], handicap_lane0_valid};
 endmodule
 
 module top_u_joint(rst, from_9_to_17, emission_lane0, prior_lane0, prior_lane0_dead, joint_lane0, joint_lane0_dead, joint_lane0_valid, clk);
@@ -1267,6 +1284,7 @@ module top_u_joint(rst, from_9_to_17, emission_lane0, prior_lane0, prior_lane0_d
   assign t45 = t234;
   assign t0 = from_9_to_17;
   assign t60 = from_9_to_17;
+  wire unused__bits = &{1'b0, t60, t82, t115[4:4]};
 endmodule
 
 module top_u_lead(rst, from_67_to_67, pick_lane0, pick_lane0_valid, second_lane0, lead_lane0, clk);
@@ -1336,6 +1354,7 @@ module top_u_lead(rst, from_67_to_67, pick_lane0, pick_lane0_valid, second_lane0
   assign t137 = t237;
   assign t0 = from_67_to_67;
   assign t60 = from_67_to_67;
+  wire unused__bits = &{1'b0, t60, t71[27:27], lead_lane0_valid};
 endmodule
 
 module top_u_margin(rst, from_71_to_71, lead_lane0, margin_lane0, clk);
@@ -1395,6 +1414,7 @@ module top_u_margin(rst, from_71_to_71, lead_lane0, margin_lane0, clk);
   assign t115 = t246;
   assign t0 = from_71_to_71;
   assign t60 = from_71_to_71;
+  wire unused__bits = &{1'b0, t60, t82[26:26], margin_lane0_valid};
 endmodule
 
 module top_u_pick(rst, from_45_to_47, best_lane0, pick_lane0, pick_lane0_valid, pick_index_lane0, pick_index_lane0_valid, clk);
@@ -1580,6 +1600,7 @@ module top_u_pick(rst, from_45_to_47, best_lane0, pick_lane0, pick_lane0_valid, 
   assign t72 = t264;
   assign t0 = from_45_to_47;
   assign t59 = t58;
+  wire unused__bits = &{1'b0, t34[2:2], t61[2:2], t81, t126[25:0]};
 endmodule
 
 module top_u_predicted(rst, from_30_to_38, from_29_to_36, state_lane0, state_lane0_dead, state_lane0_valid, predicted_lane0, predicted_lane0_dead, predicted_lane0_valid, clk);
@@ -1712,6 +1733,7 @@ module top_u_predicted(rst, from_30_to_38, from_29_to_36, state_lane0, state_lan
   assign t70 = t270;
   assign t0 = from_30_to_38;
   assign t115 = from_30_to_38;
+  wire unused__bits = &{1'b0, t57[2:2], t60, t77, t115, t126[25:0]};
 endmodule
 
 module top_u_prior(rst, first_1_q, busy, bank_1, from_5_to_13, prior_lane0, prior_lane0_dead, predicted_lane0, predicted_lane0_dead, port__en, clk);
@@ -1838,6 +1860,8 @@ module top_u_prior(rst, first_1_q, busy, bank_1, from_5_to_13, prior_lane0, prio
   assign t58 = t276;
   assign t0 = from_5_to_13;
   assign t71 = from_5_to_13;
+  wire unused__bits = &{1'b0, t12[4:4], t23, t55[4:4], t71, t104, t137[4:4], port__addr, t278, port__data,
+    predicted_lane0_valid, prior_lane0_valid};
 endmodule
 
 module top_u_rivals(rst, busy, from_56_to_58, best_lane0, port__en, handicap_lane0, rivals_lane0, clk);
@@ -1944,6 +1968,8 @@ module top_u_rivals(rst, busy, from_56_to_58, best_lane0, port__en, handicap_lan
   assign t56 = t286;
   assign t0 = from_56_to_58;
   assign t60 = from_56_to_58;
+  wire unused__bits = &{1'b0, t1, t34[2:2], t60, t82, t115[2:2], t137[2:2], best_lane0_valid, port__data,
+    rivals_lane0_valid};
 endmodule
 
 module top_u_second(rst, from_60_to_62, rivals_lane0, second_lane0, clk);
@@ -2091,6 +2117,7 @@ module top_u_second(rst, from_60_to_62, rivals_lane0, second_lane0, clk);
   assign t62 = t304;
   assign t0 = from_60_to_62;
   assign t55 = t45;
+  wire unused__bits = &{1'b0, t56[2:2], t72, t82[26:0], t137[2:2], second_lane0_valid};
 endmodule
 
 module top_u_state(rst, busy, from_26_to_34, joint_lane0, joint_lane0_dead, port__en, state_scale_lane0, state_scale_lane0_valid, state_lane0, state_lane0_dead, state_lane0_valid, clk);
@@ -2219,6 +2246,8 @@ module top_u_state(rst, busy, from_26_to_34, joint_lane0, joint_lane0_dead, port
   assign t62 = t310;
   assign t0 = from_26_to_34;
   assign t60 = from_26_to_34;
+  wire unused__bits = &{1'b0, t12[4:4], t34[4:4], t55, t58[4:4], t60, t71[27:27], t93[26:26], t126,
+    joint_lane0_valid, port__data};
 endmodule
 
 module top_u_state_scale(rst, busy, from_13_to_21, joint_lane0, joint_lane0_dead, state_scale_lane0, state_scale_lane0_valid, something, clk);
@@ -2415,6 +2444,7 @@ module top_u_state_scale(rst, busy, from_13_to_21, joint_lane0, joint_lane0_dead
   assign t57 = t56;
   assign t63 = t84;
   assign t64 = t84;
+  wire unused__bits = &{1'b0, t12[4:4], t58[4:4], t63, t71[26:0], t81, phase_9};
 endmodule
 
 module top_u_symbol(rst, frame, from_1_to_1, symbol_lane0, symbol_lane0_valid, clk);
@@ -2465,6 +2495,7 @@ module top_u_symbol(rst, frame, from_1_to_1, symbol_lane0, symbol_lane0_valid, c
   assign t71 = t336;
   assign t0 = from_1_to_1;
   assign t60 = from_1_to_1;
+  wire unused__bits = &{1'b0, frame[7:2], t60};
 endmodule
 
 module top_u_emission__rom0 (
@@ -2710,3 +2741,4 @@ module top_u_rivals__ram0 (
   always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
   assign read0_data = read0;
 endmodule
+/* verilator lint_restore */

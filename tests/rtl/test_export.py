@@ -169,7 +169,7 @@ def test_any_name_is_valid_and_distinct_in_verilog_and_vcd(tmp_path):
     net, folder = hostile_net(), tmp_path / "My Run"
     hwsim.export(net, folder)
     assert_passes(icarus(folder))
-    assert shell("verilator --lint-only top.v", folder).returncode == 0
+    assert shell("verilator --lint-only -Wall top.v", folder).returncode == 0
     write_vcd(Design(net).datapath, PARALLEL, bind(net, np.ones((3, 2))), folder / "run.vcd")
     with (folder / "run.vcd").open("rb") as file:
         names = [

@@ -127,7 +127,11 @@ class Arithmetic:
             case "step":
                 return logic.wire(x.unless_neg_inf(x.value > 0), 0, 1)
             case "ramp":
-                return logic.wire(Mux(x.unless_neg_inf(x.value >= 0), x.value, 0), 0, max(x.high, 0))
+                return logic.wire(
+                    Mux(x.unless_neg_inf(x.value >= 0 if x.low < 0 else Const(1)), x.value, 0),
+                    0,
+                    max(x.high, 0),
+                )
             case "log":
                 return self._log(x)
             case "exp":

@@ -13,34 +13,41 @@ from amaranth.hdl import Fragment
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hwsim import progress
-from hwsim.errors import ToolError
+from hwsim.errors import InputError, ToolError
 from hwsim.fixed import Datapath, IntegerModel
 from hwsim.fixed.stimulus import stimulus
 from hwsim.netlist import Batch
 from hwsim.netlist.batch import rows_per_sequence
 from hwsim.netlist.wire import Ints
 from hwsim.rtl.export.memories import Memory, described, separated
-from hwsim.rtl.stream import StreamLayout
+from hwsim.rtl.export.unused import with_sinks
+from hwsim.rtl.stream import StreamLayout, identifiers
 from hwsim.rtl.top import Top
 from hwsim.rtl.weights import memory_image
 
-_CONSTRAINTS = """\
-# Timing constraints for top. Set the period to your clock's, in ns; this is 24 MHz.
-create_clock -name clk -period 41.667 [get_ports clk]
-set_input_delay -clock clk 5 [get_ports {{rst s_axis_tdata* s_axis_tvalid s_axis_tlast m_axis_tready{more}}}]
-set_output_delay -clock clk 5 [all_outputs]
-"""
-_SCRIPT = """\
-# Run in this folder: yosys synth.ys
-# For another family, change synth_ice40 to synth_ecp5, synth_xilinx or plain synth.
-read_verilog top.v
-synth_ice40 -top top -json top.json
-stat
-"""
+# Each file of a bundle, and its template.
+_FILES = {
+    "{}.v": "design.v.j2",
+    "{}_tb.v": "bench.v.j2",
+    "{}_cocotb.py": "cocotb.py.j2",
+    "{}.h": "fields.h.j2",
+    "{}.sdc": "constraints.sdc.j2",
+    "synth.ys": "synth.ys.j2",
+}
 
 
-def sources(top: Top, longest: int) -> dict[str, str]:
-    """The design, its bench, its timing constraints and a Yosys script."""
+def check_name(name: str) -> None:
+    """A design's name must suit Verilog, C, Python and a file system."""
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name):
+        raise InputError(f"the name {name!r} must be a letter, then up to 63 letters, digits or underscores")
+    if name != "top" and "\\" in _written(
+        f"module \\{name}\nend"
+    ):  # Yosys knows the keywords, and escapes them
+        raise InputError(f"the name {name!r} is a keyword of Verilog; choose another")
+
+
+def sources(top: Top, longest: int, name: str = "top") -> dict[str, str]:
+    """The design, its benches, its C header, its timing constraints and a Yosys script."""
     templates = Environment(
         loader=PackageLoader("hwsim.rtl.export", ""),
         undefined=StrictUndefined,
@@ -49,30 +56,50 @@ def sources(top: Top, longest: int) -> dict[str, str]:
     )
     # ASCII on one line, and with no slash or backtick, so that a name can neither leave its comment nor be a directive.
     templates.filters["quoted"] = lambda text: json.dumps(text).replace("`", "\\u0060").replace("*/", "*\\/")
-    header = templates.get_template("header.v.j2").render(
-        top=top, architecture=top.architecture, longest=longest
-    )
-    logic, memories = modules(top)
-    patience = 4 * (top.timing.latency + max(top.timing.interval.values())) + 1000
+    templates.filters |= {"c_string": _c_string, "python": ascii}
+    net, (logic, memories) = top.datapath.net, modules(top, name)
+    facts = {
+        "top": top,
+        "name": name,
+        "NAME": name.upper(),
+        "longest": longest,
+        "body": with_sinks(logic) + "".join(map(described, memories)),
+        "memories": memories,
+        "patience": 4 * (top.timing.latency + max(top.timing.interval.values())) + 1000,
+        "labels": net.decision.labels if net.decision and net.decision.output in net.outputs else (),
+        "inputs": identifiers(field.name for field in top.layout.inputs),
+        "outputs": identifiers(net.outputs),
+        "regions": identifiers(top.regions),
+    }
     return {
-        "top.v": "".join([header, logic, *map(described, memories)]),
-        "top_tb.v": templates.get_template("bench.v.j2").render(top=top, patience=patience),
-        "top.sdc": _CONSTRAINTS.format(more=" cfg_*" if top.regions else ""),
-        "synth.ys": _SCRIPT,
+        file.format(name): templates.get_template(source).render(facts) for file, source in _FILES.items()
     }
 
 
-def modules(top: Top) -> tuple[str, list[Memory]]:
-    """Verilog with only continuous assignments and clocked blocks, and the memories that it has instances of.
+def _c_string(text: str) -> str:
+    octal = re.sub(rb"[^\w .,:+-]", lambda byte: b"\\%03o" % byte[0][0], text.encode("utf-8", "replace"))
+    return f'"{octal.decode()}"'
+
+
+def modules(top: Top, name: str = "top") -> tuple[str, list[Memory]]:
+    """The design's logic as Verilog, and the memories that it has instances of."""
+    fragment, memories = separated(Fragment.get(top, None), name)
+    ports = [getattr(top, port) for port in top.signature.members]
+    text = _written(rtlil.convert(fragment, name, ports=ports, emit_src=False))
+    text = re.sub(rf"\\({name}\.[\w.]+) ", lambda path: path[1].replace(".", "_"), text)
+    numbers: dict[str, int] = {}
+    return re.sub(r"\\\w*\$\S* ", lambda net: f"t{numbers.setdefault(net[0], len(numbers))}", text), memories
+
+
+def _written(design: str) -> str:
+    """RTLIL as Verilog with only continuous assignments and clocked blocks.
 
     Amaranth's own conversion keeps `always @*` blocks, which a SystemVerilog simulator does not run
     at time 0, so that signals stay unknown until their inputs first change.
     """
-    fragment, memories = separated(Fragment.get(top, None), "top")
-    ports = [getattr(top, port) for port in top.signature.members]
     unwanted = " ".join(f"-remove {name}" for name in ("generator", "top", "amaranth.hierarchy"))
     script = [
-        f"read_rtlil <<END\n{rtlil.convert(fragment, 'top', ports=ports, emit_src=False)}\nEND",
+        f"read_rtlil <<END\n{design}\nEND",
         "proc -norom",
         f"attrmap {unwanted}",
         f"attrmap -modattr {unwanted}",
@@ -84,12 +111,7 @@ def modules(top: Top) -> tuple[str, list[Memory]]:
     if run.returncode:
         cause = run.stderr.strip().rpartition("\n")[2] or f"exit status {run.returncode}"
         raise ToolError(f"Yosys could not write the Verilog: {cause}")
-    text = re.sub(r"/\* Generated by .*", "", run.stdout, count=1)
-    text = re.sub(r"\\(top\.[\w.]+) ", lambda path: path[1].replace(".", "_"), text)
-    numbers: dict[str, int] = {}
-    return re.sub(
-        r"\\\w*\$\S* ", lambda name: f"t{numbers.setdefault(name[0], len(numbers))}", text
-    ), memories
+    return re.sub(r"/\* Generated by .*", "", run.stdout, count=1)
 
 
 def clocks_per_frame(top: Top) -> int:
