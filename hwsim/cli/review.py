@@ -22,6 +22,10 @@ def tune(
     data: Data,
     output: Annotated[Path, Option("-o", "--output", metavar="DESIGN", help="The design file to write.")],
     max_drop: MaxDrop = None,
+    target: Annotated[
+        str | None, Option(metavar="PART", help="Minimise the cost on this FPGA, or on asic; as for synth.")
+    ] = None,
+    liberty: Annotated[Path | None, Option(metavar="FILE", help="The standard cells of asic.")] = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Find the cheapest design that is good enough, confirm it in RTL, and write a design file."""
@@ -30,11 +34,16 @@ def tune(
     from hwsim.io.outputs import check_output
 
     check_output(output, "a design file", data=data, source=source.source)
-    found = hwsim.tune(*source.with_data(data), max_drop=max_drop, formats=source.pins())
+    design, given = source.with_data(data)
+    found = hwsim.tune(
+        design, given, max_drop=max_drop, formats=source.pins(), target=target, liberty=liberty
+    )
     print_formats(found.design.pruned_datapath(None if found.max_drop is None else found.design.exported))
     first, last = found.steps[0], found.steps[-1]
     print(f"\nTried {counted(found.tried, 'design')} for {found.goal}.")
-    print(f"Estimated LUT4s: {first.area.luts:,.0f} with the default formats, {last.area.luts:,.0f} tuned.")
+    before, after = (found.target.shown(s.area.cost) if found.target else s.area.luts for s in (first, last))
+    unit = found.target.unit if found.target else "LUT4s"
+    print(f"Estimated {unit}: {before:,.0f} with the default formats, {after:,.0f} tuned.")
     if found.max_drop is not None:
         print(
             f"Accuracy on the search's data: float {found.float_accuracy:.1%}, tuned {last.score.accuracy:.1%}."
@@ -46,6 +55,19 @@ def tune(
         print(f"No design passed, not even the default one, so {output} was not written.")
         raise Exit(1)
     hwsim.save(found.design, output)
+    if (fit := found.fit) and fit.part:
+        needs = [
+            f"{needed:,} {name} of {held:,}"
+            for name, (needed, held) in (fit.excess or fit.needs).items()
+            if needed
+        ]
+        print(
+            f"\nIt {'fits' if fit.fits else 'does not fit'} {fit.part.name}: it needs {', '.join(needs)}, {fit.basis}."
+        )
+        if not fit.fits:
+            print(
+                f"Choose a larger part{'' if found.design.architecture.folded else ', --fold,'} or a larger --max-drop."
+            )
 
 
 def report(

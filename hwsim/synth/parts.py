@@ -11,7 +11,7 @@ ASIC = "asic"  # the target with no FPGA: standard cells only
 
 @dataclass(frozen=True)
 class Part:
-    """A logic cell is one LUT4 and one flip-flop. A RAM block holds 4 kbit on iCE40 and 18 kbit on ECP5."""
+    """A logic cell is one LUT4 and one flip-flop."""
 
     name: str
     cells: int
@@ -22,6 +22,15 @@ class Part:
     @property
     def family(self) -> str:
         return self.name.partition("-")[0]
+
+    @property
+    def ram_bits(self) -> int:
+        return 4096 if self.family == "ice40" else 18432
+
+    @property
+    def dsp_bits(self) -> int:
+        """Of each operand."""
+        return 16 if self.family == "ice40" else 18
 
     @property
     def command(self) -> str:

@@ -47,19 +47,24 @@ class Synthesis:
     clocks_per_frame: int
     routing: Routing | None = None
     gates: Gates | None = None
+    basis: str = "synthesised"  # or "estimated", where tuning had no need of Yosys
 
     @property
-    def excess(self) -> dict[str, tuple[int, int]]:
-        """Each resource that runs out: how many are needed, and how many the part has."""
+    def needs(self) -> dict[str, tuple[int, int]]:
+        """Each resource: how many are needed, and how many the part has."""
         if self.part is None:
             return {}
-        pairs = {
+        return {
             "logic cells": (self.routing.cells if self.routing else self.total.cells, self.part.cells),
             "flip-flops": (self.total.flip_flops, self.part.cells),
             "RAM blocks": (self.total.rams, self.part.rams),
             "DSPs": (self.total.dsps, self.part.dsps),
         }
-        return {name: pair for name, pair in pairs.items() if pair[0] > pair[1]}
+
+    @property
+    def excess(self) -> dict[str, tuple[int, int]]:
+        """The `needs` that the part cannot meet."""
+        return {name: pair for name, pair in self.needs.items() if pair[0] > pair[1]}
 
     @property
     def fits(self) -> bool:
@@ -72,7 +77,7 @@ class Synthesis:
         }
         if self.part:
             found["fpga"] = {
-                "basis": "synthesised",
+                "basis": self.basis,
                 "script": self.part.command,
                 "fits": self.fits,
                 "available": {"cells": self.part.cells, "rams": self.part.rams, "dsps": self.part.dsps},

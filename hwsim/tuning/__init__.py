@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,8 @@ from hwsim.netlist.batch import Data, Labels, frame_numbers
 from hwsim.options import refusing_unknown
 from hwsim.rtl.architecture import Fold
 from hwsim.rtl.estimate import estimate
+from hwsim.synth import Synthesis
+from hwsim.synth.targets import Target, target_named
 from hwsim.tuning.judge import Judge
 from hwsim.tuning.search import Search, Step
 from hwsim.tuning.space import Space
@@ -38,6 +41,8 @@ class Tuning:
 
     `confirmation` is the chosen design's cross-check in RTL, on the data that `confirmed_on` names. If it
     did not pass, no design did. `rejected` counts the cheaper designs that failed there first.
+
+    Each step's `area.cost` is what the `target` charges. For an FPGA, `fit` says whether the chosen design fits.
     """
 
     design: Design
@@ -49,6 +54,8 @@ class Tuning:
     rejected: int
     confirmation: Result
     confirmed_on: str
+    target: Target | None = None
+    fit: Synthesis | None = None
 
     @property
     def max_drop(self) -> float | None:
@@ -67,6 +74,8 @@ def tune(
     outputs: Sequence[str] | None = None,
     fold: Fold | None = None,
     formats: Mapping[str, Format] | None = None,
+    target: str | None = None,
+    liberty: str | os.PathLike[str] | None = None,
 ) -> Tuning:
     """Search the widths, the rounding and the way of normalising, for the cheapest design that is good enough.
 
@@ -76,14 +85,17 @@ def tune(
         max_drop: The points of accuracy that may be lost; with labels, 0.5. A predictor's labels are its
             data, if this is given. Without labels, or with too few, the design keeps its error budget.
         formats: Those to pin; by default the design's own, unless it pins all, as a tuned one does.
+        target, liberty: Whose cost to minimise: an FPGA, or `asic` and its cells. By default, an iCE40 without DSPs.
 
     Returns:
         The design, the search's steps and the `confirmation`, which fails if no design passed.
 
     Raises:
-        InputError: The data does not suit the design, or cannot measure `max_drop`.
+        InputError: The data does not suit the design, or cannot measure `max_drop`; or the target or its
+            library is wrong.
     """
     design = as_design(source, outputs=outputs, fold=fold)
+    pricing = None if target is liberty is None else target_named(target or "asic", liberty)
     pinned = formats if formats is not None else {} if design.frozen else design.formats
     design = replace(design, formats=pinned, max_drop=max_drop)
     batch = bind(design.pruned_net(), X, lengths, U, labels)
@@ -98,7 +110,9 @@ def tune(
         raise InputError("there are too few labelled sequences both to search and to confirm")
 
     space = Space(design, judged, seen_ranges(design.datapath.pruned(judged), searched))
-    search = Search(space, first, partial(estimate, fold=design.architecture), judged)
+    search = Search(
+        space, first, partial(pricing.estimate if pricing else estimate, fold=design.architecture), judged
+    )
     trial = _Confirmation(space, second, held_back, batch)
     steps = search.run()
     too_far, kept = tuple(search.beyond(steps[-1])), trial.last_holding(steps)
@@ -110,7 +124,8 @@ def tune(
     while not (confirmed := trial.in_rtl(steps[kept - 1]))[0].passed and kept > 1:
         kept = trial.last_holding(steps[: kept - 1])
     found = trial.design(steps[kept - 1]), tuple(steps[:kept]), too_far, goal, first.accuracy
-    return Tuning(*found, search.tried, trial.rejected, *confirmed)
+    fit = pricing.fit(found[0]) if pricing and confirmed[0].passed else None
+    return Tuning(*found, search.tried, trial.rejected, *confirmed, pricing, fit)
 
 
 class _Confirmation:
