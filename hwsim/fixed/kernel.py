@@ -7,34 +7,38 @@ elements. Each result comes from a few operands, its `depth`, whose registers a 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from hwsim.fixed import machine
-from hwsim.fixed.formats import IMPOSSIBLE
-from hwsim.fixed.machine import Body
+from hwsim.fixed.machine import Body, recoded
 from hwsim.fixed.recipes import GUARD_BITS
-from hwsim.jit.integers import Lanes, Variable, gathered
+from hwsim.jit.integers import Lanes, Variable
 
 # In place of a tile's second register, these say that all follow from its first.
 CONSECUTIVE, REPEATED = -1, -2
+PASSING_NEG_INF = ("sum", "max", "argmax", "logsum", "copy", "select")
 
 
 class Kernel(NamedTuple):
     """One operation, without the parts that a unit has no use for. A `depth` of 0 comes from a table.
 
-    If `scaled`, each operand has a factor: its weight in a sum, and elsewhere the left shift that aligns it.
-    `neg_inf` says that an operand or the result can be −∞.
+    It `reads`, `works` and `writes` in 32 bits or 64. If `scaled`, each operand has a factor: its weight in a
+    sum, and elsewhere the left shift that aligns it. `neg_inf` says that an operand can be −∞.
     """
 
     operation: str
     abreast: int
     tile: int
     depth: int
+    reads: int
+    works: int
+    writes: int
     scaled: bool
     neg_inf: bool
-    rounds: bool = False
-    saturates: bool = False
-    evidence: bool = False
+    rounds: bool
+    saturates: bool
+    evidence: bool
 
     def text(self) -> str:
         return _Writer(self).text()
@@ -44,65 +48,75 @@ class _Writer(Body):
     def __init__(self, kernel: Kernel) -> None:
         super().__init__(kernel.abreast * kernel.tile, kernel.abreast)
         self.kernel, f = kernel, self.f
+        self.zero = zero = Lanes(f, f.lanes, kernel.works)
         # Every field is read before the loop, and LLVM drops those that go unused.
-        self.raw = {name: self.field(name) for name in machine.FIELDS}
-        self.u = {name: self.spread(value) for name, value in self.raw.items() if not name.endswith("_at")}
-        self.term = f.variable("i64", 0)
-        above, below, something = Variable(f), Variable(f), Variable(f)
-        numbers = f"<{', '.join(f'i64 {k}' for k in range(f.lanes))}>" if f.lanes > 1 else "0"
-        self.lane = Lanes(f, numbers)
-        rounded_up = f(f"add i64 {self.raw['size']}, {kernel.tile - 1}")
-        with f.repeat(f(f"udiv i64 {rounded_up}, {kernel.tile}")) as self.tile:
-            self.first = f(f"mul i64 {self.tile}, {kernel.tile}")
-            self.element = self.spread(self.first) + (self.lane if kernel.tile > 1 else 0)
+        self.u = {
+            name: zero.all(self.field(name).resized(zero.bits))
+            for name in machine.FIELDS
+            if name[-3:] != "_at"
+        }
+        self.at = {
+            name: self.pointer(name)
+            for name in machine.FIELDS
+            if name[-3:] == "_at" or name in ("out", "second")
+        }
+        self.term, above, below, something = map(Variable, (self.one, zero, zero, zero))
+        with f.repeat(
+            ((self.field("size") + (kernel.tile - 1)) >> kernel.tile.bit_length() - 1).name
+        ) as tile:
+            self.tile = self.one.named(tile)
+            self.element = zero.all((self.tile * kernel.tile).resized(zero.bits))
+            self.element += zero.numbered() if kernel.tile > 1 else 0
             x, impossible = self._exact()
             if kernel.rounds:
                 x = self._rounded(x)
             if kernel.saturates:
                 x = self._saturated(x, impossible, above, below)
             elif impossible:
-                x = x.but(impossible, IMPOSSIBLE)
+                x = x.but(impossible, self.u["nothing"])
             if kernel.evidence:
-                something.value += self._present(Lanes.of(f, 1).but(x.equals(self.u["empty"]), 0))
-            self._put(x, "out")
+                something.value += self._present(zero.all(1).but(x.equals(self.u["empty"]), 0))
+            self._put(x.resized(kernel.writes), "out")
         if kernel.saturates:
             self._count(above.value, below.value)
         if kernel.evidence:
-            found = self.spread(something.value.total()) if kernel.tile > 1 else something.value
-            self._raise(machine.IMPOSSIBLE_FLAG, self._due(Lanes.of(f, 0).but(found.equals(0), 1)))
+            found = zero.all(something.value.total()) if kernel.tile > 1 else something.value
+            self._raise(machine.IMPOSSIBLE_FLAG, self._due(zero.counting(found.equals(0))))
 
     def _exact(self) -> tuple[Lanes, str]:
         """A tile's results before rounding, and the flags of any that are −∞ whatever their value."""
-        operation, neg_inf = self.kernel.operation, self.kernel.neg_inf
-        if operation == "sum":
-            bias = self._constant("bias_at", self.tile)
-            total, least = Variable(self.f, bias), Variable(self.f, bias)
+        kernel = self.kernel
+        if kernel.operation == "sum":
+            bias = self._constant("bias_at", self.tile, kernel.works)
+            total, found = Variable(bias), Variable(self.zero.counting(bias.equals(bias.lowest)))
             for x, weight in self._terms():
-                total.value += x * weight if weight else x
-                least.value = least.value.at_most(x)
-            return total.value, least.value.equals(IMPOSSIBLE) if neg_inf else ""
-        x = self._best() if operation in ("max", "argmax") else self._function(*self._operands())
-        return x, x.equals(IMPOSSIBLE) if neg_inf else ""
+                found.value = found.value.counting(x.equals(x.lowest))
+                total.value += x.resized(kernel.works) * weight if weight else x.resized(kernel.works)
+            return total.value, found.value > 0 if kernel.neg_inf else ""
+        x = self._best() if kernel.operation in ("max", "argmax") else self._function(*self._operands())
+        infinite = kernel.operation == "log" or (kernel.neg_inf and kernel.operation in PASSING_NEG_INF)
+        unchanged = kernel.works == kernel.writes and not kernel.rounds and not kernel.saturates
+        return x, x.equals(x.lowest) if infinite and not unchanged else ""
 
     def _best(self) -> Lanes:
-        best, place, count = Variable(self.f, IMPOSSIBLE), Variable(self.f), Variable(self.f)
+        best, place, count = map(Variable, (self.zero.all(self.zero.lowest), self.zero, self.zero))
         for x in self._operands():
             place.value = place.value.but(x > best.value, count.value)
             best.value = best.value.at_least(x)
             count.value += 1
         if self.kernel.operation == "argmax":
-            self._put(place.value, "second")
+            self._put(place.value.resized(32), "second")
         return best.value
 
     def _function(self, x: Lanes, *others: Lanes) -> Lanes:
         """The exact results that `Recipe` describes."""
-        u, one = self.u, Lanes.of(self.f, 1)
+        u, one, neg_inf = self.u, x.all(1), x.lowest
         match self.kernel.operation:
             case "copy":
                 return x
             case "select":  # from the registers that start at `second`
-                place = u["second"] + self._present(x * u["size"] + self.element)
-                return (place * self.abreast + (self.lane if self.abreast > 1 else 0)).looked_up("%work")
+                place = self._present(x * u["size"] + self.element) * self.abreast
+                return self._entries(self.at["second"], place + (x.numbered() if self.abreast > 1 else 0))
             case "product":
                 return x * others[0]
             case "square":
@@ -115,11 +129,11 @@ class _Writer(Body):
                 return self._curve(x)
             case "logsum":
                 larger, smaller = x.at_least(others[0]), x.at_most(others[0])
-                correction = self._curve(larger - smaller).but(smaller.equals(IMPOSSIBLE), 0)
-                return ((larger << GUARD_BITS) + correction).but(larger.equals(IMPOSSIBLE), IMPOSSIBLE)
+                correction = self._curve(larger - smaller).but(smaller.equals(neg_inf), 0)
+                return ((larger << GUARD_BITS) + correction).but(larger.equals(neg_inf), neg_inf)
             case "inverse":
                 lift = u["mantissa"] - x.leading_one()
-                self._put(lift, "second")
+                self._put(lift.resized(self.kernel.writes), "second")
                 return self._curve(x.shifted(lift) & ((one << u["mantissa"]) - 1))
             case "ratio":
                 inverse, lift = others
@@ -127,20 +141,25 @@ class _Writer(Body):
             case "log":
                 whole = x.leading_one()
                 y = self._curve(x.shifted(u["mantissa"] - whole) - (one << u["mantissa"]))
-                return (y + (whole - u["x_fraction"]) * u["factor"]).but(x.equals(0), IMPOSSIBLE)
+                return (y + (whole - u["x_fraction"]) * u["factor"]).but(x.equals(0), neg_inf)
             case "exp":
                 power = (x.at_least(u["x_low"]).at_most(u["x_high"]) * u["factor"]) >> u["drop"]
                 whole = power >> u["mantissa"]
                 y = self._curve(power - (whole << u["mantissa"]))
-                return ((y << u["lift"]) >> (u["top"] - whole).at_most(63)).but(x.equals(IMPOSSIBLE), 0)
+                return ((y << u["lift"]) >> (u["top"] - whole).at_most(63)).but(x.equals(neg_inf), 0)
         raise ValueError(f"no kernel does {self.kernel.operation!r}")
 
     def _curve(self, x: Lanes) -> Lanes:
         u = self.u
         offset = x.at_least(u["start"]).at_most(u["stop"]) - u["start"]
         i = offset >> u["segment"]
-        base, slope = i.looked_up(self.raw["base_at"]), i.looked_up(self.raw["slope_at"])
+        base, slope = self._entries(self.at["base_at"], i), self._entries(self.at["slope_at"], i)
         return base + ((slope * (offset - (i << u["segment"]))) >> u["segment"])
+
+    def _entries(self, table: str, places: Lanes) -> Lanes:
+        return self.zero.gathered(
+            [self.f.at(table, places.lane(k), places.bits // 8) for k in range(places.count)]
+        )
 
     def _rounded(self, x: Lanes) -> Lanes:
         """For ties to even, `half` is one short and `odd` is 1."""
@@ -151,77 +170,80 @@ class _Writer(Body):
         """What is too low becomes `under`. −∞ is counted as `stand_in` would be, and becomes `nothing`."""
         u = self.u
         x = self._present(x.but(impossible, u["stand_in"]) if impossible else x)
-        too_high, too_low = x > u["high"], x < u["low"]
-        above.value = above.value.but(too_high, above.value + 1)
-        below.value = below.value.but(too_low, below.value + 1)
+        too_low = x < u["low"]
+        above.value, below.value = above.value.counting(x > u["high"]), below.value.counting(too_low)
         x = x.at_most(u["high"]).but(too_low, u["under"])
         return x.but(impossible, u["nothing"]) if impossible else x
 
     def _count(self, above: Lanes, below: Lanes) -> None:
-        f = self.f
-        with f.when(f(f"icmp ne i64 {f.lane_set(above + below > 0)}, 0")):
+        with self._when_any(above + below):
             above, below = self._due(above), self._due(below)
             for name, count in ("above", above), ("below", below):
-                f.store("i64", f(f"add i64 {self.raw[name]}, {count.total()}"), self.place(name))
+                (self.field(name) + count.total().resized(64)).store(self.place(name))
             self._raise(machine.OVERFLOW_FLAG, above * self.u["flags_above"] + below * self.u["flags_below"])
 
     def _raise(self, flag: int, events: Lanes) -> None:
-        f, address = self.f, self.register(flag)
-        with f.when(f(f"icmp ne i64 {f.lane_set(events > 0)}, 0")):
-            step = self.number(machine.STEP)
-            if self.abreast > 1:
-                first = self.load(address)
-                self.store(first.but(events > 0, first.at_most(self.spread(step))), address)
-            else:
-                f.store(
-                    "i64", f.intrinsic("smin.i64", "i64", ("i64", self.number(flag)), ("i64", step)), address
-                )
+        with self._when_any(events):
+            first = self.each.load(self.header(flag))
+            now = first.at_most(self.number(machine.STEP))
+            (first.but(events > 0, now) if self.abreast > 1 else now).store(self.header(flag))
+
+    def _when_any(self, counts: Lanes) -> AbstractContextManager[None]:
+        return self.f.when(self.one.named(self.f.lane_set(counts > 0)) > 0)
 
     def _due(self, x: Lanes) -> Lanes:
         """0 for the sequences that are over, or between two frames."""
-        return Lanes.of(self.f, 0).but(self.f.flags(self.number(machine.DUE)), x) if self.abreast > 1 else x
+        return self.zero.but(self.f.flags(self.number(machine.DUE).name), x) if self.abreast > 1 else x
 
     def _present(self, x: Lanes) -> Lanes:
         """0 past the last element."""
-        return Lanes.of(self.f, 0).but(self.element < self.u["size"], x) if self.kernel.tile > 1 else x
+        return self.zero.but(self.element < self.u["size"], x) if self.kernel.tile > 1 else x
 
     def _put(self, x: Lanes, field: str) -> None:
-        self.store(x, self.register(self.f(f"add i64 {self.raw[field]}, {self.first}")))
+        x.store(self.f.at(self.at[field], self.tile.name, x.count * x.bits // 8))
 
-    def _constant(self, table: str, number: str) -> Lanes:
-        address = self.f.at(self.raw[table], number, 8 * self.kernel.tile)
-        return self.load(address) if self.kernel.tile > 1 else self.spread(self.f.load("i64", address))
+    def _constant(self, table: str, number: Lanes, bits: int) -> Lanes:
+        x = Lanes(self.f, self.kernel.tile, bits).load(
+            self.f.at(self.at[table], number.name, self.kernel.tile * bits // 8)
+        )
+        return Lanes(self.f, self.f.lanes, bits).all(x).resized(self.kernel.works)
 
     def _operands(self) -> Iterator[Lanes]:
-        for x, shift in self._terms():
-            yield (x << shift).but(x.equals(IMPOSSIBLE), x) if shift else x
+        for stored, shift in self._terms():
+            x = (recoded if self.kernel.neg_inf else Lanes.resized)(stored, self.kernel.works)
+            yield (x << shift).but(x.equals(x.lowest), x) if shift else x
 
     def _terms(self) -> Iterator[tuple[Lanes, Lanes | None]]:
-        """This tile's operands and their factors: unrolled, or else once, inside a loop."""
-        f = self.f
+        """This tile's operands, as stored, and their factors: unrolled, or else once, inside a loop."""
         for _ in range(self.kernel.depth):
             yield self._next_term()
         if not self.kernel.depth:
-            with f.repeat(f.load("i64", f.at(self.raw["depths_at"], self.tile, 8))):
+            with self.f.repeat(self.f.load("i64", self.f.at(self.at["depths_at"], self.tile.name, 8))):
                 yield self._next_term()
 
     def _next_term(self) -> tuple[Lanes, Lanes | None]:
-        f, term = self.f, self.f.load("i64", self.term)
-        f.store("i64", f(f"add i64 {term}, 1"), self.term)
-        factor = self._constant("factors_at", term) if self.kernel.scaled else None
-        listed = f.at(self.raw["operands_at"], term, 8 * self.kernel.tile)
+        f, kernel, term = self.f, self.kernel, self.term.value
+        self.term.value = term + 1
+        factor = self._constant("factors_at", term, kernel.reads) if kernel.scaled else None
+        listed, stored = (
+            f.at(self.at["operands_at"], term.name, 4 * kernel.tile),
+            Lanes(f, f.lanes, kernel.reads),
+        )
 
-        def address(lane: int) -> str:  # the table has bytes, which spares a multiplication
-            return f.at("%work", f.load("i64", f.at(listed, lane, 8)))
+        def entry(lane: int) -> Lanes:
+            return Lanes(f, 1, 32).load(f.at(listed, lane, 4))
 
-        if self.kernel.tile == 1:
-            return self.load(address(0)), factor
-        x, first, second = Variable(f), address(0), f.load("i64", f.at(listed, 1, 8))
-        with f.either(f(f"icmp eq i64 {second}, {CONSECUTIVE}")) as otherwise:
-            x.value = self.load(first)
+        def address(lane: int) -> str:
+            return f.at("%work", entry(lane).lane(0))
+
+        if kernel.tile == 1:
+            return stored.load(address(0)), factor
+        x = Variable(stored)
+        with f.either(entry(1).equals(CONSECUTIVE)) as otherwise:
+            x.value = stored.load(address(0))
             f.do(otherwise)
-            with f.either(f(f"icmp eq i64 {second}, {REPEATED}")) as scattered:
-                x.value = self.spread(f.load("i64", first))
+            with f.either(entry(1).equals(REPEATED)) as scattered:
+                x.value = stored.all(Lanes(f, 1, kernel.reads).load(address(0)))
                 f.do(scattered)
-                x.value = gathered(f, [address(lane) for lane in range(f.lanes)])
+                x.value = stored.gathered([address(lane) for lane in range(f.lanes)])
         return x.value, factor

@@ -7,26 +7,30 @@ a wrong proof shows as a difference between the two.
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby
 from typing import NamedTuple, assert_never
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hwsim.fixed import machine
 from hwsim.fixed.datapath import Datapath
-from hwsim.fixed.formats import IMPOSSIBLE, Format
-from hwsim.fixed.kernel import CONSECUTIVE, REPEATED, Kernel
+from hwsim.fixed.formats import IMPOSSIBLE
+from hwsim.fixed.kernel import PASSING_NEG_INF, Kernel
 from hwsim.fixed.lower import Ratio, lowered
 from hwsim.fixed.machine import FIELDS, NEVER, TILE, Driver, Move
+from hwsim.fixed.operands import Operands, Place, Span, bits_for, listed, lowest, stored, tiled
+from hwsim.fixed.recipes import GUARD_BITS
 from hwsim.jit import native
 from hwsim.netlist import Activation, Delay, Input, Kind, LogSum, Lookup, Max, Product, Sum, Unit, Wire
+from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Ints
 
 UNROLLED_DEPTH = 3
-Fields = Mapping[str, int | Ints]
+PADDED_WITH_NEG_INF = ("max", "argmax", "logsum")
+ANYTHING: Span = -(2**62), 2**62
+Fields = Mapping[str, int | Array]
 
 
 @cache
@@ -51,24 +55,20 @@ START, RELEASE, FRAME, HOLD, TAKE = range(5)
 
 
 @dataclass(frozen=True)
-class Operands:
-    """Registers, and the left shift that aligns each."""
+class Work:
+    """An operation over `groups` of operands. Its exact results, and all on the way, stay within `span`."""
 
-    registers: Ints
-    shifts: Ints
+    operation: str
+    x: Operands
+    span: Span
+    groups: int | Ints = 1
+    fields: Fields = field(default_factory=dict)
+    weights: Ints | None = None
+    bias: Ints | None = None
 
     @classmethod
-    def at(cls, first: int, size: int) -> Operands:
-        return cls(np.arange(first, first + size), np.zeros(size, np.int64))
-
-    def __getitem__(self, which: Ints) -> Operands:
-        return Operands(self.registers[which], self.shifts[which])
-
-    def beside(self, *others: Operands) -> Operands:
-        """Element by element."""
-        every = (self, *others)
-        registers, shifts = [x.registers for x in every], [x.shifts for x in every]
-        return Operands(np.ravel(registers, "F"), np.ravel(shifts, "F"))
+    def copy(cls, x: Operands) -> Work:
+        return cls("copy", x, x.span)
 
 
 @dataclass
@@ -83,20 +83,24 @@ class Instruction:
 
 @dataclass
 class Program:
-    """Computes `units` from the `given` signals' rows, and writes those of the `wanted` ones in a `way`."""
+    """Computes `units` from the `given` signals' rows, and writes those of the `wanted` ones in a `way`.
+
+    A `general` program is for a short run. It leaves nothing out of its kernels, so it shares a few with all others.
+    """
 
     datapath: Datapath
     units: Sequence[Unit]
     given: Collection[str]
     wanted: Mapping[str, str]
     abreast: int
-    registers: int = TILE
+    general: bool
     instructions: list[Instruction] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         signals = self.datapath.net.signals
         names = dict.fromkeys([*self.given, *(signal.name for unit in self.units for signal in unit.signals)])
-        self._places = {name: self._allocate(signals[name].size) for name in names}
+        self.bytes = len(machine.HEADER) * 8 * self.abreast
+        self._places = {name: self._registers(name, signals[name].size) for name in names}
         self._read = {name for unit in self.units for wire in unit.wires.values() for name in wire.sources}
         for name in self.given:
             self._port(name, "read")
@@ -104,7 +108,7 @@ class Program:
             self._unit(unit)
         for name, way in self.wanted.items():
             self._port(name, way)
-        self._allocate(TILE)  # a tile that is read may reach past the last signal
+        self._allocate(TILE, 64)  # a tile that is read may reach past the last signal
         self.instructions.sort(key=lambda instruction: instruction.when)
         self.table = np.zeros((len(self.instructions), len(FIELDS)), np.int64)
         for row, instruction in zip(self.table, self.instructions, strict=True):
@@ -125,119 +129,165 @@ class Program:
             first += count * table.strides[0]
         return np.array(rows, np.int64).reshape(-1, len(machine.BLOCK))
 
-    def _allocate(self, size: int) -> int:
-        first, self.registers = self.registers, self.registers + size + -size % TILE
-        return first
+    def _bits(self, span: Span) -> int:
+        return 64 if self.general else bits_for(span)
+
+    def _registers(self, name: str, size: int) -> Place:
+        """For codes of a signal's or a parameter's format."""
+        form = self.datapath.formats[name]
+        return self._allocate(size, 32 if form.levels else self._bits((form.low, form.high)))
+
+    def _allocate(self, size: int, bits: int) -> Place:
+        place = Place(self.bytes + -self.bytes % 64, size, bits, self.abreast * bits // 8)
+        self.bytes = place.first + (size + -size % TILE) * place.stride
+        return place
 
     def _port(self, name: str, way: str) -> None:
-        signal, step = self.datapath.net.signals[name], np.float64(self.datapath.formats[name].step)
-        fields = {"size": signal.size, "out": self._places[name], "step": int(step.view(np.int64))}
-        self.instructions.append(
-            Instruction(When(FRAME, signal.period), Move(way, self.abreast), fields, name)
-        )
+        place, step = self._places[name], np.float64(self.datapath.formats[name].step)
+        fields = {"size": place.size, "out": place.first, "step": int(step.view(np.int64))}
+        when = When(FRAME, self.datapath.net.signals[name].period)
+        self.instructions.append(Instruction(when, Move(way, self.abreast, place.bits), fields, name))
 
     def _operands(self, wire: Wire) -> Operands:
-        fraction, formats = self.datapath.operand(wire).fraction, self.datapath.formats
-        places = np.array([self._places[name] for name in wire.sources], np.int64)
-        shifts = np.array([min(fraction - formats[name].fraction, 63) for name in wire.sources], np.int64)
-        return Operands(places[wire.which] + wire.element, shifts[wire.which])
+        form, places = self.datapath.operand(wire), [self._places[name] for name in wire.sources]
+        shifts = [min(form.fraction - self.datapath.formats[name].fraction, 63) for name in wire.sources]
+        sources = np.array(
+            [(p.first, p.stride, p.bits, shift) for p, shift in zip(places, shifts, strict=True)]
+        )
+        first, stride, bits, shift = sources.reshape(-1, 4).T.astype(np.int32)[:, wire.which]
+        return Operands(first + stride * wire.element, shift, bits, (form.low, form.high), form.infinite)
+
+    def _held(self, place: Place, name: str) -> Operands:
+        """Registers that hold codes of a signal's or a parameter's format."""
+        form = self.datapath.formats[name]
+        return place.operands((form.low, form.high), form.infinite)
 
     def _unit(self, unit: Unit) -> None:
-        datapath, signal = self.datapath, unit.signals[0]
-        out, size, now = self._places[unit.name], signal.size, When(FRAME, signal.period)
-        operands = [self._operands(wire) for wire in unit.wires.values()]
-        forms = [datapath.operand(wire) for wire in unit.wires.values()]
+        datapath, out, now = self.datapath, self._places[unit.name], When(FRAME, unit.signals[0].period)
+        x, y, *_ = *map(self._operands, unit.wires.values()), Operands.none(), Operands.none()
         constants = [datapath.constants[name] for name in unit.parameters]
-        neg_inf, own = any(form.infinite for form in forms), Operands.at(out, size)
         match unit := lowered(unit):
-            case Input():
-                self._emit(now, "copy", out, own, 1, datapath.formats[unit.name].infinite, unit)
+            case Input():  # a batch that was never bound may hold any number
+                work = Work("copy", self._held(out, unit.name), (lowest(out.bits) + 1, -lowest(out.bits) - 1))
             case Lookup() if constants and len(unit.index) == 1:
-                padded = np.append(constants[0], np.zeros(TILE, np.int64))
+                [table] = unit.parameters
+                fits = not self._changes(unit, Work.copy(self._held(out, table)))
+                row = out if fits else self._registers(table, out.size)
+                rows = stored(np.pad(constants[0], ((0, 0), (0, -out.size % TILE))), row.bits)
                 fields: Fields = {
-                    "size": size,
-                    "out": out,
-                    "index": operands[0].registers[0],
-                    "rows_at": padded,
+                    "size": rows.shape[1],
+                    "out": row.first,
+                    "index": x.places[0],
+                    "rows_at": rows,
                 }
-                self.instructions.append(Instruction(now, Move("table", self.abreast), fields))
-                if not self._fits(form := datapath.formats[f"{unit.name}.table"], unit):
-                    self._emit(now, "copy", out, own, 1, form.infinite, unit)
+                self.instructions.append(Instruction(now, Move("table", self.abreast, row.bits), fields))
+                if fits:
+                    return
+                work = Work.copy(self._held(row, table))
             case Lookup():
-                rows = self._allocate(unit.rows * size)
+                every = self._allocate(unit.rows * out.size, 64)
                 if constants:
-                    self._fill(rows, constants[0].ravel())
+                    self._fill(every, constants[0].ravel())
+                    y = self._held(every, *unit.parameters)
                 else:
-                    self._emit(now, "copy", rows, operands[1], 1, neg_inf)
-                index = operands[0][np.arange(size) % len(unit.index)]
-                self._emit(now, "select", out, index, 1, signal.kind.is_log, unit, {"second": rows})
+                    self._emit(now, Work.copy(y), every)
+                index = replace(x[np.arange(out.size) % len(unit.index)], neg_inf=y.neg_inf)
+                work = Work("select", index, ANYTHING, 1, {"second": every.first})
             case Sum():
                 bias, shift = datapath.bias(unit)
                 bias = np.where(bias == IMPOSSIBLE, bias, bias << shift)
-                neg_inf |= bool((bias == IMPOSSIBLE).any())
-                self._emit(now, "sum", out, operands[0], unit.groups, neg_inf, unit, {}, constants[0], bias)
+                x = replace(x, neg_inf=x.neg_inf or bool((bias == IMPOSSIBLE).any()))
+                work = Work("sum", x, x.summed(unit, constants[0], bias), unit.groups, {}, constants[0], bias)
             case Max():
-                index_name = unit.signals[1].name
-                operation = "argmax" if index_name in self._read or index_name in self.wanted else "max"
-                fields, fits = {"second": self._places[index_name]}, self._fits(forms[0], unit)
-                self._emit(now, operation, out, operands[0], unit.groups, neg_inf, unit, fields, fits=fits)
+                place = unit.signals[1].name
+                operation = "argmax" if place in self._read or place in self.wanted else "max"
+                work = Work(operation, x, x.span, unit.groups, {"second": self._places[place].first})
             case LogSum():
-                self._emit(now, "logsum", out, operands[0], unit.groups, neg_inf, unit, self._recipe(unit))
+                work = Work("logsum", x, self._curve_span(unit, x), unit.groups, self._recipe(unit))
             case Product():
-                self._emit(now, "product", out, operands[0].beside(operands[1]), 2, False, unit)
+                work = Work("product", x.beside(y), (-x.size * y.size, x.size * y.size), 2)
             case Ratio():
-                _, first, which = np.unique(operands[1].registers, return_index=True, return_inverse=True)
-                inverses, lifts = self._allocate(len(first)), self._allocate(len(first))
-                fields = {**self._recipe(unit), "second": lifts}
-                self._emit(now, "inverse", inverses, operands[1][first], 1, False, None, fields)
-                shared = [Operands.at(place, len(first))[which] for place in (inverses, lifts)]
-                self._emit(now, "ratio", out, operands[0].beside(*shared), 3, False, unit)
-            case Activation():
+                _, first, which = np.unique(y.places, return_index=True, return_inverse=True)
+                bits = self._bits((0, 2 << datapath.recipes[unit.name].mantissa))
+                inverses, lifts = self._allocate(len(first), bits), self._allocate(len(first), bits)
                 self._emit(
-                    now, unit.function, out, operands[0], 1, unit.function == "log", unit, self._recipe(unit)
+                    now,
+                    Work("inverse", y[first], ANYTHING, 1, {**self._recipe(unit), "second": lifts.first}),
+                    inverses,
                 )
+                work = Work(
+                    "ratio", x.beside(*(place.operands()[which] for place in (inverses, lifts))), ANYTHING, 3
+                )
+            case Activation():
+                spans = {
+                    "ramp": (0, x.span[1]),
+                    "step": (0, 1),
+                    "square": (0, x.size**2),
+                    "log": ANYTHING,
+                    "exp": ANYTHING,
+                }
+                span = spans.get(unit.function) or self._curve_span(unit, x)
+                work = Work(unit.function, x, span, 1, self._recipe(unit))
             case Delay():
                 self._fill(out, constants[0])
-                chained = any(isinstance(source, Delay) for source in datapath.net.reads(unit))
-                if (fits := self._fits(forms[0], unit)) and not chained:
-                    self._emit(When(TAKE, signal.period), "copy", out, operands[0], 1, neg_inf)
-                else:
-                    held, release = self._allocate(size), When(RELEASE, signal.period)
-                    self._emit(When(HOLD, signal.period), "copy", held, operands[0], 1, neg_inf)
-                    self._emit(release, "copy", out, Operands.at(held, size), 1, neg_inf, unit, fits=fits)
+                work, now = Work.copy(x), When(TAKE, now.period)
+                if self._changes(unit, work) or any(isinstance(u, Delay) for u in datapath.net.reads(unit)):
+                    held = self._allocate(out.size, self._bits(x.span))
+                    self._emit(When(HOLD, now.period), work, held)
+                    work, now = Work.copy(held.operands(x.span, x.neg_inf)), When(RELEASE, now.period)
             case _:
                 assert_never(unit)
+        self._emit(now, work, out, unit)
 
-    def _fill(self, out: int, codes: Ints) -> None:
-        nothing = Operands.at(0, 0)
-        self._emit(When(START), "sum", out, nothing, 0 * codes, False, None, {}, nothing.shifts, codes)
-
-    def _fits(self, exact: Format, unit: Unit) -> bool:
-        """Whether a unit's format holds every code of another, unchanged."""
-        form = self.datapath.formats[unit.name]
-        inside = form.low <= exact.low and exact.high <= form.high and exact.infinite <= form.infinite
-        return inside and exact.fraction == form.fraction
+    def _fill(self, out: Place, codes: Ints) -> None:
+        span = ANYTHING if out.bits == 64 else (0, 0)
+        self._emit(When(START), Work("sum", Operands.none(), span, 0, {}, np.zeros(0, np.int64), codes), out)
 
     def _recipe(self, unit: Unit) -> Fields:
         how = self.datapath.recipes[unit.name]
         if not (curve := how.curve):
             return {}
-        return {
-            **{name: getattr(how, name) for name in ("mantissa", "factor", "drop", "top", "lift")},
-            "start": curve.start,
-            "stop": curve.stop,
-            "segment": curve.shift,
-            "base_at": curve.base,
-            "slope_at": curve.slope,
-            "x_low": how.low,
-            "x_high": how.high,
-            "x_fraction": self.datapath.operand(unit.wires["x"]).fraction,
+        fields: dict[str, int | Array] = {
+            name: getattr(how, name) for name in ("mantissa", "factor", "drop", "top", "lift")
         }
+        fields |= {"start": curve.start, "stop": curve.stop, "segment": curve.shift}
+        fields |= {"base_at": curve.base, "slope_at": curve.slope, "x_low": how.low, "x_high": how.high}
+        return fields | {"x_fraction": self.datapath.operand(unit.wires["x"]).fraction}
 
-    def _finish(self, unit: Unit) -> dict[str, int]:
+    def _curve_span(self, unit: Unit, x: Operands) -> Span:
+        curve = self.datapath.recipes[unit.name].curve
+        assert curve
+        size = (
+            (x.size << GUARD_BITS)
+            + int(np.abs(curve.base).max())
+            + (int(np.abs(curve.slope).max()) + 1 << curve.shift)
+        )
+        size = max(size, abs(curve.start) + abs(curve.stop))
+        return -size, size
+
+    def _shift(self, unit: Unit) -> int:
+        """From a unit's exact results to its format, to the right."""
+        return max(
+            -63,
+            min(self.datapath.recipes[unit.name].fraction - self.datapath.formats[unit.name].fraction, 63),
+        )
+
+    def _saturates(self, unit: Unit, work: Work) -> bool:
+        form, shift, (low, high) = self.datapath.formats[unit.name], self._shift(unit), work.span
+        low, high = (low >> shift, -(-high >> shift)) if shift > 0 else (low << -shift, high << -shift)
+        neg_inf = work.x.neg_inf and work.operation in PASSING_NEG_INF
+        return work.span is ANYTHING or low < form.low or high > form.high or neg_inf > form.infinite
+
+    def _changes(self, unit: Unit, work: Work) -> bool:
+        return bool(self._shift(unit)) or self._saturates(unit, work)
+
+    def _finish(self, unit: Unit, works: int, writes: int) -> Fields:
         """How a unit's exact results are rounded and saturated."""
-        form, limited = self.datapath.formats[unit.name], self.datapath.limited(unit)
-        shift = max(-63, min(self.datapath.recipes[unit.name].fraction - form.fraction, 63))
+        form, limited, shift = (
+            self.datapath.formats[unit.name],
+            self.datapath.limited(unit),
+            self._shift(unit),
+        )
         scores, odd = unit.signals[0].kind is Kind.LOG, shift > 0 and form.rounding == "even"
         return {
             "half": (1 << shift - 1) - odd if shift > 0 and form.rounding != "floor" else 0,
@@ -246,81 +296,62 @@ class Program:
             "left": max(-shift, 0),
             "low": form.low,
             "high": form.high,
-            "under": IMPOSSIBLE if limited and form.infinite else form.low,
-            "stand_in": 0 if form.infinite else IMPOSSIBLE,
-            "nothing": IMPOSSIBLE if form.infinite else form.low,
-            "empty": IMPOSSIBLE if scores else 0,
+            "under": lowest(writes) if limited and form.infinite else form.low,
+            "stand_in": 0 if form.infinite else lowest(works),
+            "nothing": lowest(writes) if form.infinite else form.low,
+            "empty": lowest(writes) if scores else 0,
             "flags_above": scores or not limited,
             "flags_below": not scores and not limited,
         }
 
-    def _emit(
-        self,
-        when: When,
-        operation: str,
-        out: int,
-        x: Operands,
-        groups: int | Ints,
-        neg_inf: bool,
-        unit: Unit | None = None,
-        more: Fields | None = None,
-        weights: Ints | None = None,
-        bias: Ints | None = None,
-        fits: bool = False,
-    ) -> None:
-        """An operation over groups of `x`. Its results take a `unit`'s format, which may be one that `fits`."""
-        groups = np.full(len(x.registers) // groups, groups) if isinstance(groups, int) else groups
-        tile = TILE if self.abreast == 1 and len(groups) > 2 else 1
-        deepest = 2 if operation == "logsum" else int(groups.max())
-        depth = deepest if deepest <= UNROLLED_DEPTH else 0
-        depths, terms = _tiled(groups, tile, depth)
-        absent = machine.MINUS_INFINITY if operation in ("max", "argmax", "logsum") else machine.ZERO
-        factors, neutral = (x.shifts, 0) if weights is None else (weights << x.shifts, 1)
-        finish = self._finish(unit) if unit else {}
-        fields = {
-            "size": len(groups),
-            "out": out,
-            "depths_at": depths,
-            **finish,
-            **(more or {}),
-            "operands_at": _listed(
-                np.append(x.registers, absent)[terms], self.abreast, len(groups) % tile, depths
-            ),
-        }
-        if scaled := bool((factors != neutral).any()):
-            fields["factors_at"] = np.append(factors, neutral)[terms]
-        if bias is not None:
-            fields["bias_at"] = _padded(bias, tile)
-        rounds = bool(finish.get("right") or finish.get("left"))
-        saturates, name = bool(unit) and not fits, unit.name if unit else ""
-        neg_inf &= saturates or operation == "sum"
-        evidence = name in self.datapath.evidence
-        kernel = Kernel(operation, self.abreast, tile, depth, scaled, neg_inf, rounds, saturates, evidence)
-        self.instructions.append(Instruction(when, kernel, fields, name))
+    def _widened(self, when: When, x: Operands) -> Operands:
+        """With those in 32 bits copied to 64."""
+        narrow = x.bits == 32
+        places, which = np.unique(x.places[narrow], return_inverse=True)
+        wide, replaced = self._allocate(len(places), 64), x.places.copy()
+        self._emit(when, Work.copy(Operands(places, 0 * places, 0 * places + 32, (0, 0), x.neg_inf)), wide)
+        replaced[narrow] = wide.first + wide.stride * which
+        return replace(x, places=replaced, bits=0 * x.bits + 64)
 
+    def _kernel(self, work: Work, factors: Ints, out: Place, unit: Unit | None) -> Kernel:
+        x, operation, shift, general = work.x, work.operation, self._shift(unit) if unit else 0, self.general
+        tile = TILE if self.abreast == 1 and out.size > 2 and not general else 1
+        depth = 2 if operation == "logsum" else int(np.max(work.groups))
+        if operation in ("sum", "max", "argmax") and (general or depth > UNROLLED_DEPTH):
+            depth = 0
+        factor_span = int(factors.min(initial=0)), int(factors.max(initial=0))
+        reads, size = (
+            max(int(x.bits.max(initial=32)), bits_for(factor_span)),
+            max(-work.span[0], work.span[1], 1),
+        )
+        size = size + (1 << shift) if shift > 0 else size << -shift
+        works = max(reads, out.bits, self._bits((0, size)), bits_for(x.span))
+        scaled = general or bool((factors != int(operation == "sum")).any())
+        neg_inf = general or x.neg_inf or (reads < works and operation in PADDED_WITH_NEG_INF)
+        rounds = bool(unit and (general or shift))
+        saturates = bool(unit and (general or self._saturates(unit, work)))
+        parts = scaled, neg_inf, rounds, saturates, bool(unit and unit.name in self.datapath.evidence)
+        return Kernel(operation, self.abreast, tile, depth, reads, works, out.bits, *parts)
 
-def _padded(values: ArrayLike, tile: int) -> Ints:
-    return np.append(values, np.zeros(-np.size(values) % tile, np.int64))
-
-
-def _tiled(groups: Ints, tile: int, depth: int) -> tuple[Ints, Ints]:
-    """Each tile's depth, and for each of its levels the term [levels, tile] in each lane, or −1 for none."""
-    sizes = _padded(groups, tile).reshape(-1, tile)
-    depths = np.full(len(sizes), depth) if depth else sizes.max(axis=1)
-    if tile == 1 and (depths == groups).all():
-        return depths, np.arange(depths.sum())[:, None]
-    starts = np.cumsum(sizes).reshape(sizes.shape) - sizes
-    level = (np.arange(depths.sum()) - np.repeat(np.cumsum(depths) - depths, depths))[:, None]
-    return depths, np.where(level < sizes.repeat(depths, axis=0), starts.repeat(depths, axis=0) + level, -1)
-
-
-def _listed(registers: Ints, abreast: int, last_lanes: int, depths: Ints) -> Ints:
-    """Registers [levels, tile] as places in bytes. The last tile may use only `last_lanes` of its lanes."""
-    listed = registers * (8 * abreast)
-    if registers.shape[1] > 1:
-        unused = np.zeros(registers.shape, bool)
-        unused[len(unused) - depths[-1] :, last_lanes or TILE :] = True
-        offsets = registers - registers[:, :1]
-        listed[((offsets == np.arange(TILE)) | unused).all(axis=1), 1] = CONSECUTIVE
-        listed[((offsets == 0) | unused).all(axis=1), 1] = REPEATED
-    return listed
+    def _emit(self, when: When, work: Work, out: Place, unit: Unit | None = None) -> None:
+        """With a `unit`, the results are brought into its format."""
+        x = work.x
+        factors = x.shifts if work.weights is None else work.weights << x.shifts
+        kernel = self._kernel(work, factors, out, unit)
+        if (x.bits < kernel.reads).any():
+            x = self._widened(when, x)
+        depths, terms = tiled(np.broadcast_to(work.groups, out.size), kernel.tile, kernel.depth)
+        absent = machine.LOWEST[kernel.reads] if work.operation in PADDED_WITH_NEG_INF else machine.ZERO
+        places = np.append(x.places, absent * 8 * self.abreast)[terms]
+        fields: dict[str, int | Array] = {"size": out.size, "out": out.first, "nothing": lowest(out.bits)}
+        fields["depths_at"] = depths
+        fields |= {"operands_at": listed(places, kernel.reads, out.size % kernel.tile, depths), **work.fields}
+        if kernel.scaled:
+            fields["factors_at"] = np.append(factors, 0).astype(f"i{kernel.reads // 8}")[terms]
+        if work.bias is not None:
+            fields["bias_at"] = np.append(work.bias, [0] * TILE)
+        for name in {"bias_at", "base_at", "slope_at"} & fields.keys():
+            fields[name] = stored(np.asarray(fields[name]), kernel.works)
+        if unit:
+            fields |= self._finish(unit, kernel.works, out.bits)
+        self.instructions.append(Instruction(when, kernel, fields, unit.name if unit else ""))

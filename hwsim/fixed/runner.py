@@ -13,8 +13,8 @@ from hwsim.errors import InputError
 from hwsim.executor import cores, in_parallel
 from hwsim.fixed import machine
 from hwsim.fixed.datapath import Datapath
-from hwsim.fixed.formats import IMPOSSIBLE
 from hwsim.fixed.machine import ABREAST, FIELDS, NEVER, Driver, Move
+from hwsim.fixed.operands import lowest
 from hwsim.fixed.program import Program, compiled
 from hwsim.jit.native import aligned
 from hwsim.netlist import Batch, Kind, Unit
@@ -22,6 +22,8 @@ from hwsim.netlist.batch import Array, rows_per_sequence
 from hwsim.netlist.wire import Ints
 
 LEAST_ABREAST = 4  # lanes in use, on average, below which sequences are quicker one at a time
+MOST_ABREAST_ELEMENTS = 2**20
+GENERAL_TERMS = 5e6  # in a run that is over before kernels made for it could be compiled
 # Terms in one call of the machine. The least pays for a thread, and the most, a tenth of a second, lets Ctrl-C in.
 LEAST_TERMS, MOST_TERMS = 2e7, 1e9
 
@@ -54,8 +56,9 @@ class Runner:
     ) -> None:
         self.datapath, self.units = datapath, units
         self._ways = {name: "decode" if name in decoded else "write" for name in wanted}
-        self._programs: dict[int, Program] = {}
+        self._programs: dict[tuple[int, bool], Program] = {}
         self._stride = math.gcd(*(unit.signals[0].period for unit in units))
+        self._elements = sum(unit.signals[0].size for unit in units)
         self._terms = sum(unit.terms / unit.signals[0].period for unit in units)
 
     def run(self, batch: Batch, given: Mapping[str, Ints]) -> Run:
@@ -71,7 +74,7 @@ class Runner:
         flags = np.empty((2, len(lengths) + 1), np.int64)
         self._stride = math.gcd(self._stride, *(signals[name].period for name in given))
         counted = in_parallel(
-            lambda share: self._call(share, batch, arrays, flags), self._shares(lengths, given)
+            lambda share: self._call(share, batch, arrays, flags), self._shares(batch, given)
         )
         saturations = dict.fromkeys((unit.name for unit in self.units), (0, 0))
         for name, above, below in (entry for entries in counted for entry in entries):
@@ -84,26 +87,28 @@ class Runner:
         overflow, impossible = np.where(flags[:, :-1] == NEVER, NEVER, last)
         return Run({name: arrays[name, False] for name in self._ways}, saturations, overflow, impossible)
 
-    def _shares(self, lengths: Ints, given: Collection[str]) -> list[_Share]:
+    def _shares(self, batch: Batch, given: Collection[str]) -> list[_Share]:
         """Sequences of like length go abreast. One that is much longer than the next few goes alone."""
+        lengths = batch.lengths
         order = np.argsort(-lengths, kind="stable")
         before = np.cumsum(np.append(0, lengths[order]))
         together = before[np.minimum(np.arange(len(order)) + ABREAST, len(order))] - before[:-1]
         fills, at = (together >= LEAST_ABREAST * lengths[order]).tolist(), 0
         firsts: dict[int, list[int]] = {ABREAST: [], 1: []}
         while at < len(order):
-            abreast = ABREAST if fills[at] else 1
+            abreast = ABREAST if fills[at] and self._elements <= MOST_ABREAST_ELEMENTS else 1
             firsts[abreast].append(at)
             at += abreast
         terms, shares = before[-1] * self._terms, []
         parts = max(math.ceil(terms / MOST_TERMS), min(cores(), int(terms / LEAST_TERMS)), 1)
+        general = bool(terms < GENERAL_TERMS) and batch.carry is None
         for abreast, starts in firsts.items():
             if starts:
-                if abreast not in self._programs:
-                    self._programs[abreast] = Program(self.datapath, self.units, given, self._ways, abreast)
+                if (key := (abreast, general)) not in self._programs:
+                    self._programs[key] = Program(self.datapath, self.units, given, self._ways, *key)
                 groups = np.append(order, [-1] * ABREAST)[np.add.outer(starts, np.arange(abreast))]
                 shares += [
-                    _Share(self._programs[abreast], groups[k::parts]) for k in range(min(parts, len(groups)))
+                    _Share(self._programs[key], groups[k::parts]) for k in range(min(parts, len(groups)))
                 ]
         return shares
 
@@ -122,8 +127,11 @@ class Runner:
                     instruction.signal, instruction.kernel.way == "read"
                 ].ctypes.data
                 row[FIELDS["starts_at"]] = starts[period].ctypes.data
-        registers = batch.kept(self, lambda: aligned(program.registers * program.abreast, np.int64))
-        registers.reshape(-1, program.abreast)[machine.MINUS_INFINITY] = IMPOSSIBLE
+        registers = batch.kept(self, lambda: aligned(program.bytes))
+        for bits, register in machine.LOWEST.items():
+            registers[register * 8 * program.abreast :][: 8 * program.abreast].view(f"i{bits // 8}")[:] = (
+                lowest(bits)
+            )
         blocks, start = program.blocks(table, stride), batch.start // stride
         ends = start + np.append(rows_per_sequence(batch.lengths, stride), 0)[sequences]
         raised = np.empty((len(sequences), 2, program.abreast), np.int64)

@@ -64,18 +64,10 @@ class Function:
             return ""
         return self(call)
 
-    def suffix(self, width: int) -> str:
-        """How an intrinsic's name spells a type."""
-        return f"i{width}" if self.lanes == 1 else f"v{self.lanes}i{width}"
-
     def lanewise(self, name: str, width: int, *values: str) -> str:
         """An intrinsic whose operands and result are all of one width."""
-        kind = self.type(width)
-        return self.intrinsic(f"{name}.{self.suffix(width)}", kind, *((kind, value) for value in values))
-
-    def lane(self, vector: str, lane: int) -> str:
-        """One of a vector's i64s."""
-        return vector if self.lanes == 1 else self(f"extractelement {self.type(64)} {vector}, i64 {lane}")
+        kind, suffix = self.type(width), f"i{width}" if self.lanes == 1 else f"v{self.lanes}i{width}"
+        return self.intrinsic(f"{name}.{suffix}", kind, *((kind, value) for value in values))
 
     def resize(self, value: str, have: int, want: int, signed: bool) -> str:
         if have == want:

@@ -1,11 +1,13 @@
 """The integer model gives the same bits however its work is laid out. tests/rtl holds it to the RTL."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import hwsim
 from hwsim.fixed import Format, IntegerModel, model
-from hwsim.netlist import Builder, bind
+from hwsim.netlist import Builder, bind, join
 from tests.random_formats import random_design
 from tests.random_nets import random_batch, random_net
 
@@ -18,12 +20,24 @@ def ragged(net, seed):
     return bind(net, few["x"][rows], lengths, U=few["symbol"][rows])
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_sequences_abreast_equal_each_alone(seed):
-    datapath = random_design(random_net(seed), seed).datapath
+def straddling(net, seed):
+    """Random formats on both sides of 32 bits."""
+    design, rng = random_design(net, seed), np.random.default_rng(seed)
+
+    def widened(form):
+        more = 0 if form.levels else int(rng.choice([0, 0, 8, 20, 24])) * (seed % 2)
+        return replace(form, bits=form.bits + more, fraction=form.fraction + more // 2)
+
+    return replace(design, formats={name: widened(form) for name, form in design.formats.items()})
+
+
+@pytest.mark.parametrize("seed", [1, 2, 5, 9])
+def test_special_kernels_abreast_equal_general_ones_alone(seed, monkeypatch):
+    datapath = straddling(random_net(seed), seed).datapath
     batch, integers = ragged(datapath.net, seed), IntegerModel(datapath)
-    together = integers.codes(batch, datapath.signals)
     alone = [integers.codes(batch.sequence(n), datapath.signals) for n in range(len(batch.lengths))]
+    monkeypatch.setattr("hwsim.fixed.runner.GENERAL_TERMS", 0)
+    together = integers.codes(batch, datapath.signals)
     for name, codes in together.values.items():
         assert np.array_equal(codes, np.concatenate([one.values[name] for one in alone])), name
     for flag in "overflow", "impossible":
@@ -42,3 +56,13 @@ def test_a_long_stream_in_pieces_keeps_its_state_and_its_flags(monkeypatch):
     found = hwsim.run(hwsim.Design(net, {"x": Format(3)}), X, backend="fixed")
     assert found["before"].tolist() == [2, *X[2:48:3]]
     assert found.overflow.tolist() == [False] * 3 + [True] * 14
+
+
+def test_a_short_group_of_narrow_codes_that_align_past_32_bits(monkeypatch):
+    monkeypatch.setattr("hwsim.fixed.runner.GENERAL_TERMS", 0)
+    b = Builder()
+    x = b.input("x", 2, low=-2000, high=0)
+    best, _ = b.max("best", join([x, b.activation("fine", x[0], "ramp")]), [1, 2])
+    formats = {"x": Format(12, 0, True), "fine": Format(28, 28), "best": Format(40, 28, True)}
+    found = hwsim.run(hwsim.Design(b.build({"best": best}), formats), [[-1500, -7]], backend="fixed")
+    assert found["best"].tolist() == [[-1500, 0]]
