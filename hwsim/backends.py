@@ -126,7 +126,7 @@ class _Rtl:
     def observe(self, batch: Batch) -> Iterator[Observed]:
         datapath = self.datapath
         model, rtl = IntegerModel(datapath), self._compile(datapath.signals)
-        clocks = int(rtl.accepted(datapath.net.period + 1)[-1])
+        clocks = rtl.top.timing.pace * datapath.net.period
         facts = {"clocks per frame": clocks, "latency in clocks": rtl.top.timing.latency}
 
         def observed(piece: Batch) -> Observed:

@@ -171,7 +171,7 @@ class Datapath:
             return "limit" if kind is Kind.REAL and self.limited(self.net.drivers[name]) else "can overflow"
         return "floor" if below else "never"
 
-    def code_range(self, name: str, elements: slice, saturated: bool = True) -> tuple[int, int]:
+    def code_range(self, name: str, elements: slice | Ints, saturated: bool = True) -> tuple[int, int]:
         """The proven range of some of a signal's codes, after it saturates or before."""
         found, form = self.bounds[not saturated][name], self.formats[name]
         low, high = int(found.low[elements].min() / form.step), int(found.high[elements].max() / form.step)

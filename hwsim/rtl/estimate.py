@@ -17,10 +17,13 @@ from hwsim.netlist.batch import Array
 from hwsim.netlist.ranges import Range, read
 from hwsim.netlist.units import Grouped
 from hwsim.rtl.architecture import Architecture, Fold
-from hwsim.rtl.arithmetic.logic import BLOCK_BITS, GATE_ADDER_BITS, SMALL_MEMORY_WORDS, shape_of
+from hwsim.rtl.arithmetic.logic import BLOCK_BITS, GATE_ADDER_BITS, SMALL_MEMORY_WORDS
 from hwsim.rtl.arithmetic.sums import adder_bits, uses_adders
-from hwsim.rtl.folded.overhead import Overhead, overheads
-from hwsim.rtl.folded.schedule import accumulates
+from hwsim.rtl.folded.jobs import Job, Method
+from hwsim.rtl.folded.overhead import count_pattern, overheads
+from hwsim.rtl.folded.patterns import compress
+from hwsim.rtl.folded.plan import Plan
+from hwsim.rtl.tally import Tally, table_luts
 
 INTERFACE = "(interface)"  # the stream ports and the control, which belong to no unit
 
@@ -39,11 +42,11 @@ LUTS = {
     "register bit": 0.47,
     "gate": 1.32,
     "counter bit": 0.98,
-    "lane": 2.9,
+    "lane": 1.5,
+    "strobe": 6.0,
     "interface": 18.15,
 }
 LUTS_PER_BLOCK = 150  # about the ratio in which iCE40 parts have them
-LOGIC_ROM_BITS = 1024  # Yosys puts a larger table in block RAM
 
 
 @dataclass(frozen=True)
@@ -80,21 +83,32 @@ class Estimate:
 
 def estimate(datapath: Datapath, fold: Fold = False) -> Estimate:
     """Count what the RTL of this datapath would be made of, on a part without DSPs."""
-    counts: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    architecture = Architecture.of(fold)
-    folding = overheads(datapath.net, architecture) if architecture.folded else {}
-    for unit in datapath.net.units:
-        _Counting(datapath, unit, folding.get(unit.name), counts[datapath.owners[unit.name]]).count()
-    wires = datapath.net.outputs.values()
+    counts: dict[str, Tally] = defaultdict(Tally)
+    architecture, net = Architecture.of(fold), datapath.net
+    lanes: dict[Unit, list[Job]] = defaultdict(list)
+    wires, port = net.outputs.values(), counts[INTERFACE]
     out = sum(len(wire) * datapath.operand(wire).bits for wire in wires)
-    counts[INTERFACE] |= {"interface": 1, "multiplexer bit": 0 if folding else out}
-    if folding:  # each output element is caught in its own cycle
-        counts[INTERFACE] |= {
-            "gate": 2 * sum(map(len, wires)),
-            "counter bit": 8,
-            "lane": len(datapath.net.units) / 2,
-        }
-    return Estimate(dict(counts))
+    port["interface"] = 1
+    port["stored bit"] = sum(len(unit.low) * datapath.formats[unit.name].bits for unit in net.inputs)
+    if architecture.folded:
+        plan = Plan(datapath, architecture)
+        for job in (job for job in plan.work.jobs if job.method is not Method.COPY):
+            lanes[job.unit].append(job)
+        for name, tally in overheads(plan).items():
+            counts[datapath.owners[name]].add(tally)
+        port["counter bit"] = sum(end.bit_length() for end in plan.ends.values())
+        port["stored bit"] += port["counter bit"] + out
+    else:
+        port["multiplexer bit"] = out
+        port["stored bit"] += 3 * out
+    for stage in net.stages:
+        for unit in stage.units:
+            tally = counts[datapath.owners[unit.name]]
+            counting = _Counting(datapath, unit, lanes[unit] if architecture.folded else None, tally)
+            counting.count()
+            if not architecture.folded and (isinstance(unit, Delay) or not stage.loop):
+                tally["stored bit"] += float(counting.result.sum())
+    return Estimate({name: dict(tally) for name, tally in counts.items()})
 
 
 def widths(found: Range, step: float | Array) -> Array:
@@ -102,18 +116,6 @@ def widths(found: Range, step: float | Array) -> Array:
     span = np.maximum(found.high, -found.low - step) / step
     bits = np.ceil(np.log2(np.maximum(span, 0) + 1)) + ((found.low < 0) & (found.high >= 0))
     return np.where(found.low == found.high, 0, bits)
-
-
-def table_luts(codes: Array) -> float:
-    """A table [rows, columns] as logic. Equal bits are made once, and one that seldom changes costs less."""
-    rows = len(codes)
-    bits = np.arange(int(np.abs(codes).max()).bit_length() + 1)
-    planes = (codes[:, :, None] >> bits & 1).reshape(rows, -1)
-    ones = planes.mean(axis=0)
-    planes, ones = planes[:, ones % 1 > 0], ones[ones % 1 > 0]
-    _, distinct = np.unique(np.sqrt(np.arange(rows) + np.pi) @ planes, return_index=True)
-    balance = 2 * np.sqrt(ones * (1 - ones))[distinct]
-    return float(np.maximum(rows > 2, (rows / 11 - 0.45) * balance).sum())
 
 
 def _distinct(wire: Wire) -> Array:
@@ -124,11 +126,10 @@ def _distinct(wire: Wire) -> Array:
 class _Counting:
     """One unit. Folded, a lane has the logic of one step of its widest element."""
 
-    def __init__(
-        self, datapath: Datapath, unit: Unit, folding: Overhead | None, counts: dict[str, float]
-    ) -> None:
+    def __init__(self, datapath: Datapath, unit: Unit, lanes: list[Job] | None, counts: Tally) -> None:
         self.datapath, self.unit, self.form, self.counts = datapath, unit, datapath.formats[unit.name], counts
-        self.folding, self.lanes = folding, len(folding.lanes) if folding else 0
+        self.folded, self.lanes = lanes is not None, lanes or []
+        self.method = self.lanes[0].method if self.lanes else None
         self.held = [read(wire, datapath.bounds[0]) for wire in unit.wires.values()]
         self.operands = [self._widths(*pair) for pair in zip(unit.wires.values(), self.held, strict=True)]
         self.result = widths(datapath.bounds[0][unit.name], self.form.step)
@@ -140,22 +141,26 @@ class _Counting:
 
     def each(self, thing: str, amounts: Array) -> None:
         """Count something that every element, or every term, has."""
-        self.counts[thing] += float(amounts.max(initial=0) * self.lanes if self.lanes else amounts.sum())
+        self.counts[thing] += float(
+            amounts.max(initial=0) * len(self.lanes) if self.folded else amounts.sum()
+        )
 
     def multipliers(self, a: Array, b: Array | int, signed: Array | bool = False) -> None:
-        """Yosys extends a signed operand across the whole product."""
-        self.each("multiplier bit", np.maximum(a - 1, 0) * np.maximum(b - 1, 0))
-        self.each("sign bit", np.minimum(a, b) ** 2 / 2 * signed)
+        """Those that are a unit's own. The plan counts those that jobs share."""
+        if not self.folded:
+            self.counts.multiplier(a, b, signed)
+        for _ in (job for job in self.lanes if not job.method.multiplies):
+            self.counts.multiplier(a.max(initial=0), np.max(b), bool(np.any(signed)))
 
     def count(self) -> None:
         unit, datapath = lowered(self.unit), self.datapath
         match unit:
             case Lookup(table=Wire()):
-                self.each("buffer bit", self.result * (0 if self.lanes else unit.rows - 1))
+                self.each("buffer bit", self.result * (0 if self.folded else unit.rows - 1))
             case Lookup():
                 self._parameter(f"{unit.name}.table")
             case Sum():
-                self._folded_sum(unit, self.folding) if self.folding else self._sum(unit)
+                self._folded_sum(unit) if self.folded else self._sum(unit)
                 self._inverters(unit)
             case Max() | LogSum():
                 self._compare(unit)
@@ -170,17 +175,16 @@ class _Counting:
                 self.each("shifter bit", part * np.log2(whole + 1))
             case Activation():
                 self._activation(unit)
+            case Delay() if self.folded:
+                self._parameter(f"{unit.name}.initial")
             case Delay():
-                self.each("multiplexer bit" if self.lanes else "register bit", self.result)
+                self.each("register bit", self.result)
             case Input():
-                if self.lanes:
-                    self.counts["buffer bit"] += self.form.bits * (len(unit.low) - self.lanes)
+                self.counts["buffer bit"] += self.form.bits * sum(len(job.elements) - 1 for job in self.lanes)
             case _:
                 assert_never(unit)
         self._curve()
         self._finish()
-        if self.folding:
-            self._control(self.folding)
 
     def _activation(self, unit: Activation) -> None:
         x = self.operands[0]
@@ -197,40 +201,26 @@ class _Counting:
             case _:
                 assert_never(unit.function)
 
-    def _parameter(self, name: str, parts: list[Array] | None = None) -> None:
-        """A parameter as tables: one for each column, or folded, one for each lane or each of these `parts`."""
+    def _parameter(self, name: str) -> None:
+        """A parameter as tables: one for each column, or folded, one for each lane."""
         codes, form = self.datapath.constants[name], self.datapath.formats[name]
-        if self.folding:
-            columns = [lane.elements for lane in self.folding.lanes] if parts is None else parts
-            tables = [codes.T[column].reshape(-1, 1) for column in columns]
-        else:
-            tables = [np.atleast_2d(codes)]
+        stored = self.datapath.stored(self.unit.parameters[name])
+        codes = np.where(codes == IMPOSSIBLE, form.low, codes)
+        tables = [np.atleast_2d(codes)]
+        if self.folded:
+            own = [
+                job.terms[job.terms >= 0] if name.endswith(".weights") else job.elements for job in self.lanes
+            ]
+            tables = [codes.T[words].reshape(-1, 1) for words in own or [np.arange(len(codes))]]
         for table in (table for table in tables if table.size):
-            if self.datapath.stored(self.unit.parameters[name]):
-                if len(table) > SMALL_MEMORY_WORDS:
-                    self.counts["RAM bit"] += table.size * form.bits
-                    self.counts["gate"] += 8 * table.shape[1]
-                else:
-                    self.counts["buffer bit"] += (table.size - table.shape[1]) * form.bits
-                    self.counts["gate"] += table.size + 8 * table.shape[1] * (len(table) > 1)
-                continue
-            table = np.where(table == IMPOSSIBLE, form.low, table)
-            bits = int(np.ptp(table)).bit_length()
-            if len(table) * bits > LOGIC_ROM_BITS:
-                self._block_rom(table, bits)
+            if stored:
+                for _ in range(table.shape[1]):
+                    self.counts.memory(len(table), form.bits, len(table) <= SMALL_MEMORY_WORDS)
+                self.counts["gate"] += 8 * table.shape[1] * (len(table) > 1)
+            elif self.folded and codes.ndim == 1:
+                count_pattern(self.counts, compress(table[:, 0]), set())
             else:
-                self.counts["table LUT"] += table_luts(table)
-
-    def _block_rom(self, table: Array, bits: int) -> None:
-        """What would leave the last block nearly empty is logic, and deep tables need a multiplexer."""
-        spill = table.size * bits % BLOCK_BITS
-        little = spill <= min(BLOCK_BITS // 4, len(table) - 1)
-        if not (self.lanes and table.size * bits > BLOCK_BITS and little):
-            spill = 0
-        self.counts["RAM bit"] += table.size * bits - spill
-        if spill:
-            self.counts["table LUT"] += table_luts((table[-spill:] - table.min()) >> bits - 1)
-        self.counts["buffer bit"] += bits * ((len(table) - 1) // (BLOCK_BITS // 2))
+                self.counts.table(table, self.folded)
 
     def _sum(self, unit: Sum) -> None:
         datapath, x, name = self.datapath, self.operands[0], f"{unit.name}.weights"
@@ -253,7 +243,7 @@ class _Counting:
 
     def _inverters(self, unit: Sum) -> None:
         """A carry chain subtracts by adding the inverse, which all who subtract one value share."""
-        if not unit.weights.learned and not (self.lanes and accumulates(unit)):
+        if not unit.weights.learned and self.method in (None, Method.DIRECT):
             negative = np.flatnonzero(unit.weights.values < 0)
             self.each("gate", self.operands[0][negative[_distinct(unit.x[negative])]])
 
@@ -270,28 +260,25 @@ class _Counting:
         skipped = np.where(unit.groups == 1, np.maximum(skipped, datapath.bias(unit)[1]), skipped)
         return np.maximum(exact - skipped - np.log2(np.maximum(unit.groups / 2, 1)) / 2, 1)
 
-    def _folded_sum(self, unit: Sum, folding: Overhead) -> None:
+    def _folded_sum(self, unit: Sum) -> None:
         datapath, name = self.datapath, f"{unit.name}.weights"
         self._parameter(f"{unit.name}.bias")
-        if not accumulates(unit):
-            self.each("adder bit", (unit.groups - 1 + self._biased(unit)) * self._adder_widths(unit))
+        if datapath.stored(unit.weights):
+            self._parameter(name)
+        if self.method in (Method.DIRECT, Method.PRODUCT):
+            digits = np.bitwise_count(datapath.constants[name][: unit.groups[0]]).sum()
+            terms = int(digits) if self.method is Method.DIRECT else 1
+            self.each("adder bit", np.maximum(terms - 1 + self._biased(unit), 0) * self._adder_widths(unit))
             return
-        codes, stored = datapath.constants[name], datapath.stored(unit.weights)
-        self._parameter(name, folding.weights)
-        if len(codes) and (stored or np.ptp(codes) or int(codes[0]).bit_count() > 1):
-            mask = (2 << int(np.abs(codes).max()).bit_length()) - 1
-            ones = int(np.bitwise_or.reduce(codes)) & mask
-            bits = datapath.formats[name].bits if stored else ones.bit_count()
-            self.multipliers(self.operands[0], bits, codes.min() < 0 or self.held[0].low.min() < 0)
         exact = self.unsaturated + datapath.recipes[unit.name].fraction - self.form.fraction
         self.each("adder bit", exact)
         self.each("multiplexer bit", exact)
 
     def _compare(self, unit: Grouped) -> None:
         widest = np.maximum.reduceat(self.operands[0], unit.starts[:-1])
-        contests = np.minimum(unit.groups - 1, 1) if self.lanes else unit.groups - 1
+        contests = np.minimum(unit.groups - 1, 1) if self.folded else unit.groups - 1
         self.each("comparator bit", contests * widest * np.where(widest > GATE_ADDER_BITS, 1, 0.3))
-        if not (self.lanes and accumulates(unit)):  # which keeps its best so far with a clock enable
+        if self.method is not Method.GATHER:  # which keeps its best so far with a clock enable
             self.each("multiplexer bit", contests * widest * (0.3 if widest.max() <= 2 else 1))
         if isinstance(unit, LogSum):
             self.each("adder bit", 4 * contests * widest)
@@ -322,19 +309,3 @@ class _Counting:
         saturates = (wanted.low < form.low * form.step) | (wanted.high > form.high * form.step)
         self.each("saturation bit", saturates * (self.result + 2))
         self.each("gate", wanted.dead * float(isinstance(self.unit, Max | LogSum)))
-
-    def _control(self, folding: Overhead) -> None:
-        datapath, counts = self.datapath, self.counts
-        counts["lane"] += self.lanes
-        counts["counter bit"] += folding.counter_bits
-        counts["gate"] += folding.enables
-        counts["table LUT"] += sum(table_luts(table[:, None]) for table in folding.tables)
-        for buffer in (buffer for buffer in folding.buffers if buffer.ways > 1 or buffer.words):
-            low, high = datapath.code_range(buffer.signal, buffer.elements)
-            bits = shape_of(low, high).width + datapath.bounds[0][buffer.signal].dead[buffer.elements].any()
-            counts["buffer bit"] += (buffer.ways - 1) * bits
-            counts["RAM bit"] += buffer.words * bits
-        for choices, x in zip(folding.choices, self.operands * 2, strict=False):
-            counts["multiplexer bit"] += choices * x.max(initial=0)
-        if isinstance(self.unit, Delay):
-            self._parameter(f"{self.unit.name}.initial")

@@ -12,7 +12,7 @@ from hwsim import batchsim, progress
 from hwsim.fixed import Codes, Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
 from hwsim.netlist import Batch
-from hwsim.netlist.batch import kept_rows, rows_per_sequence
+from hwsim.netlist.batch import frame_numbers, kept_rows, rows_per_sequence
 from hwsim.netlist.wire import Ints
 from hwsim.rtl.architecture import PARALLEL, Architecture
 from hwsim.rtl.stream import Probe
@@ -44,9 +44,9 @@ class RtlModel:
         with progress.task("Compiling the RTL"):
             self.top = top = Top(datapath, architecture)
             self._probes = {
-                f"{probe.signal} ({i})": probe
+                f"{probe.signal or probe.echoes[0].delay} ({i})": probe
                 for i, probe in enumerate(top.probes)
-                if probe.signal in signals
+                if probe.signal in signals or any(echo.delay in signals for echo in probe.echoes)
             }
             fields = [bits for field in top.layout.inputs for bits in field.slices(top.s_axis_tdata)]
             feed = batchsim.Feed(
@@ -78,8 +78,7 @@ class RtlModel:
         rows[np.cumsum(lengths) - 1, -1] = not batch.unfinished
         expect = dict.fromkeys(self._port_taps, rows_per_sequence(lengths, datapath.net.period))
         for name, probe in self._probes.items():
-            period = datapath.net.signals[probe.signal].period
-            expect[name] = rows_per_sequence(lengths, period) * len(probe.elements)
+            expect[name] = rows_per_sequence(lengths, probe.period) * len(probe.elements)
         timing = self.top.timing
         limit = int(lengths.max()) * max(timing.interval.values()) + timing.latency + 8
         state = None if batch.carry is None else batch.kept(self, lambda: self._simulator.start(1))
@@ -95,17 +94,45 @@ class RtlModel:
             signal = datapath.net.signals[name]
             values[name] = np.empty((rows_per_sequence(lengths, signal.period).sum(), signal.size), np.int64)
         for name, probe in self._probes.items():
-            _store(probe, found[name], values[probe.signal])
+            seen = _codes(probe, found[name])
+            if probe.signal in values:
+                first = int(probe.elements[0, 0])  # a signal's probe has consecutive elements
+                values[probe.signal][:, first : first + seen.shape[1]] = seen
+            if probe.echoes:
+                self._echo(probe, seen, batch, values)
         last = ports[-1][:, 0] if self.signals else np.zeros(0, np.int64)
         return RtlRun(outputs, last, Codes(values, flags & 1 > 0, flags & 2 > 0))
 
+    def _echo(self, probe: Probe, seen: Ints, batch: Batch, values: Mapping[str, Ints]) -> None:
+        """Fill in the Delays that follow from what a probe saw. How the RTL reads them shows in their readers."""
+        longest = max(int(echo.lags.max()) for echo in probe.echoes)
+        before = batch.kept((self, id(probe)), lambda: np.zeros((longest, seen.shape[1]), np.int64))
+        line = np.concatenate([before, seen])
+        before[:] = line[-longest:]
+        ages = frame_numbers(rows_per_sequence(batch.lengths, probe.period)) + batch.start // probe.period
+        for echo in (echo for echo in probe.echoes if echo.delay in values):
+            codes = line[np.arange(longest, len(line))[:, None] - echo.lags, echo.places]
+            if echo.shift:
+                codes = np.where(codes == IMPOSSIBLE, codes, codes << echo.shift)
+            initial = self.datapath.constants[f"{echo.delay}.initial"][echo.elements]
+            values[echo.delay][:, echo.elements] = np.where(ages[:, None] < echo.lags, initial, codes)
+
     def accepted(self, length: int) -> Ints:
-        """The clock cycle in which each step of a sequence enters, counted from its first, without stalls."""
-        cycles = np.ones(length, np.int64)
-        for period, interval in self.top.timing.interval.items():
-            due = kept_rows(np.array([length]), 1, period)
-            cycles[due] = np.maximum(cycles[due], interval)
-        return np.cumsum(cycles) - cycles
+        """The cycle in which each step of a sequence enters, from its first, if each comes just as it can start."""
+        interval = self.top.timing.interval
+        waits, free = np.zeros(length, np.int64), dict.fromkeys(interval, 0)
+        due = {
+            period: set(kept_rows(np.array([length]), 1, period).tolist())
+            for period in interval
+            if period > 1
+        }
+        waited = 0
+        for step in sorted(set().union(*due.values())):
+            periods, now = [period for period in due if step in due[period]], step * interval[1] + waited
+            waits[step] = max(0, *(free[period] - now for period in periods))
+            free |= {period: now + waits[step] + interval[period] for period in periods}
+            waited += waits[step]
+        return np.arange(length) * interval[1] + np.cumsum(waits)
 
     def cycles(self, name: str, length: int) -> Ints:
         """The clock cycle in which each element [rows, size] of a signal is valid, counted likewise."""
@@ -129,10 +156,9 @@ def _watched(probe: Probe) -> list[Value]:
     return [x.value for x in probe.numbers] + [x.neg_inf for x in probe.numbers if x.neg_inf is not None]
 
 
-def _store(probe: Probe, records: Ints, into: Ints) -> None:
-    """Put a probe's records where they belong in its signal's array. A probe's elements are consecutive."""
+def _codes(probe: Probe, records: Ints) -> Ints:
+    """A probe's records as a row of codes for each frame."""
     count = len(probe.numbers)
     values, infinite = records[:, :count], [i for i, x in enumerate(probe.numbers) if x.neg_inf is not None]
     values[:, infinite] = np.where(records[:, count:], IMPOSSIBLE, values[:, infinite])
-    first = int(probe.elements[0, 0])
-    into[:, first : first + probe.elements.size] = values.reshape(len(into), -1)
+    return values.reshape(-1, probe.elements.size)

@@ -52,7 +52,7 @@ class Parallel:
 
         self.blocked = Signal(name="blocked")
         self.advance = logic.net(~self.blocked, "advance")
-        logic.m.d.comb += top.s_axis_tready.eq(self.advance)
+        logic.m.d.comb += top.s_axis_tready.eq(self.advance & ~ResetSignal())
         self.data = Signal.like(top.s_axis_tdata, name="frame", reset_less=True)
         logic.m.d.sync += self.data.eq(Mux(self.advance, top.s_axis_tdata, self.data))
         accepted = logic.net(top.s_axis_tvalid & self.advance, "accepted")
@@ -115,7 +115,14 @@ class Parallel:
                 self.level[signal.name], self.modules[signal.name] = level, logic
                 self.elements |= {(signal.name, j, level): x for j, x in enumerate(named)}
                 self.probes.append(
-                    Probe(signal.name, fires, named, np.arange(len(named))[None], np.array([level + 1]))
+                    Probe(
+                        signal.name,
+                        stage.period,
+                        fires,
+                        named,
+                        np.arange(len(named))[None],
+                        np.array([level + 1]),
+                    )
                 )
         for close in closers:
             close()

@@ -121,25 +121,46 @@ def incoming(logic: Logic, datapath: Datapath, last: Value, accepted: Value) -> 
 
 
 @dataclass(frozen=True)
-class Probe:
-    """Where a signal can be watched. Each frame has one strobe per row of `elements`, `cycles` after its beat."""
+class Echo:
+    """`elements` of a Delay that are a probe's `places` of `lags` frames ago, shifted left to the Delay's format."""
 
-    signal: str
+    delay: str
+    elements: Ints
+    places: Ints
+    lags: Ints
+    shift: int
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Where a signal can be watched. Each frame has one strobe per row of `elements`, `cycles` after its beat.
+
+    A folded design has no wires for its Delays, which are known as `echoes` of what went into them.
+    """
+
+    signal: str | None
+    period: int
     strobe: Value
     numbers: Sequence[Number]
     elements: Ints
     cycles: Ints
+    echoes: Sequence[Echo] = ()
 
 
 @dataclass(frozen=True)
 class Timing:
-    """Clock cycles without stalls: from a beat in to its beat out, and from one beat in to the next.
+    """Clock cycles without stalls: from a beat in to its beat out, and for each period from a frame to the next.
 
-    `interval` has each period's figure; a step takes the longest of those that are due in it.
+    The periods work side by side. A beat waits only for those that are due in it.
     """
 
     latency: int
     interval: Mapping[int, int]
+
+    @property
+    def pace(self) -> int:
+        """The fewest clock cycles from each beat to the next at which no beat of a sequence has to wait."""
+        return max(-(-cycles // period) for period, cycles in self.interval.items())
 
 
 def identifiers(names: Iterable[str]) -> dict[str, str]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from amaranth.hdl import Const, Mux, Shape, Signal, Value
+from amaranth.hdl import Const, Shape, Signal, Value
 
 from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import IMPOSSIBLE, Format
@@ -66,33 +67,34 @@ class Weights:
         """One word of a parameter."""
         return self.read(logic, name, slice(word, word + 1), constant(0))
 
-    def read(self, logic: Logic, name: str, span: slice, index: Number, registered: bool = False) -> Number:
-        """The word `index` of a span of a parameter; one clock later if `registered`."""
-        codes = self._words[name][span]
+    def read(
+        self, logic: Logic, name: str, span: slice, index: Number, strobe: Value | None = None
+    ) -> Number:
+        """The word `index` of a span of a parameter: at once, or from the cycle after a `strobe`."""
         if name in self.regions:
-            return self._stored(logic, self.regions[name], span, codes, index, registered)
+            return self._stored(logic, self.regions[name], span, index, strobe)
+        return self.listed(name, span, lambda codes: logic.rom(codes.tolist(), index, strobe))
+
+    def listed(self, name: str, chosen: slice | Ints, table: Callable[[Ints], Number]) -> Number:
+        """Some words of a built-in parameter, through a function that makes a table of plain numbers."""
+        codes = self._words[name][chosen]
         neg_inf = codes == IMPOSSIBLE
-        finite = np.where(neg_inf, 0 if neg_inf.all() else codes[~neg_inf][0], codes)
-        found = logic.rom(finite.tolist(), index, registered)
-        if not neg_inf.any():
-            return found
-        return replace(found, neg_inf=logic.rom(neg_inf.astype(int).tolist(), index, registered).value)
+        found = table(np.where(neg_inf, 0 if neg_inf.all() else codes[~neg_inf][0], codes))
+        return replace(found, neg_inf=table(neg_inf.astype(np.int64)).value) if neg_inf.any() else found
 
     def _stored(
-        self, logic: Logic, region: Region, span: slice, codes: Ints, index: Number, registered: bool
+        self, logic: Logic, region: Region, span: slice, index: Number, strobe: Value | None
     ) -> Number:
         assert self.port
         form, first = region.format, region.base + span.start
-        shape, contents = Shape(form.bits, form.signed), form.to_port(codes).tolist()
+        shape, contents = Shape(form.bits, form.signed), form.to_port(self._words[region.name][span]).tolist()
         if len(contents) == 1:
             word = Signal(shape, init=contents[0], name="", reset_less=True)
-            logic.m.d.sync += word.eq(
-                Mux(self.port.enable & (self.port.address == first), self.port.data, word)
-            )
+            logic.update(word, self.port.data, self.port.enable & (self.port.address == first))
         else:
             memory, offset = logic.memory(shape, contents), logic.net(self.port.address - Const(first))
             logic.write(
                 memory, offset, self.port.data, self.port.enable & (offset.as_unsigned() < len(contents))
             )
-            word = logic.read(memory, index.value, registered)
+            word = logic.read(memory, index.value, strobe)
         return from_code(logic, word, form)

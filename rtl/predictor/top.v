@@ -54,8 +54,8 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   wire t0;
   wire t1;
   wire t2;
-  wire [7:0] t3;
-  wire t4;
+  wire t3;
+  wire [7:0] t4;
   wire t5;
   wire t6;
   wire t7;
@@ -102,10 +102,10 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   wire t48;
   wire t49;
   wire t50;
-  wire [16:0] t51;
+  wire t51;
   wire [16:0] t52;
   wire [16:0] t53;
-  wire t54;
+  wire [16:0] t54;
   wire t55;
   wire t56;
   wire t57;
@@ -209,6 +209,7 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   wire t155;
   wire t156;
   wire t157;
+  wire t158;
   wire accepted;
   wire advance;
   reg blocked = 1'h0;
@@ -279,167 +280,169 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   reg valid_q3 = 1'h0;
   reg valid_q4 = 1'h0;
   reg valid_q5 = 1'h0;
-  assign t22 = valid_q1 & s_axis_tready;
-  assign t44 = valid_q2 & s_axis_tready;
-  assign t66 = valid_q3 & s_axis_tready;
-  assign t88 = valid_q4 & s_axis_tready;
+  assign s_axis_tready = advance & t0;
+  assign accepted = s_axis_tvalid & advance;
+  assign t11 = valid_q0 & advance;
+  assign t33 = valid_q1 & advance;
+  assign t55 = valid_q2 & advance;
+  assign t77 = valid_q3 & advance;
+  assign t1 = valid_q4 & advance;
   assign overflow = overflow_so_far | overflow_q5;
   assign impossible = impossible_so_far | impossible_q5;
-  assign t2 = ~ m_axis_tvalid;
-  assign out_free = t2 | m_axis_tready;
-  assign t3 = blocked ? frame : s_axis_tdata;
-  assign t5 = ~ s_axis_tlast;
-  assign t6 = t4 ? t5 : started_1;
-  assign t7 = blocked ? valid_q0 : s_axis_tvalid;
-  assign t8 = ~ started_1;
-  assign t9 = blocked ? first_1_q0 : t8;
-  assign t10 = blocked ? last_q0 : s_axis_tlast;
-  assign t12 = blocked ? valid_q1 : valid_q0;
-  assign t13 = blocked ? first_1_q1 : first_1_q0;
-  assign t14 = blocked ? last_q1 : last_q0;
-  assign t15 = blocked ? valid_q2 : valid_q1;
-  assign t16 = blocked ? first_1_q2 : first_1_q1;
-  assign t17 = blocked ? last_q2 : last_q1;
-  assign t18 = blocked ? valid_q3 : valid_q2;
-  assign t19 = blocked ? first_1_q3 : first_1_q2;
-  assign t20 = blocked ? last_q3 : last_q2;
-  assign t21 = blocked ? valid_q4 : valid_q3;
-  assign t23 = blocked ? first_1_q4 : first_1_q3;
-  assign t24 = blocked ? last_q4 : last_q3;
-  assign t25 = blocked ? valid_q5 : valid_q4;
-  assign t26 = blocked ? first_1_q5 : first_1_q4;
-  assign t27 = blocked ? last_q5 : last_q4;
-  assign t29 = blocked ? overflow_q1 : t28;
-  assign t30 = blocked ? overflow_q2 : overflow_q1;
-  assign t31 = blocked ? overflow_q3 : overflow_q2;
-  assign t32 = blocked ? overflow_q4 : overflow_q3;
-  assign t34 = blocked ? overflow_q5 : overflow_q4;
-  assign t35 = valid_q5 & s_axis_tready;
-  assign t36 = ~ last_q5;
-  assign t37 = overflow & t36;
-  assign t38 = t35 ? t37 : overflow_so_far;
-  assign t39 = | state_sum_0;
-  assign t41 = ~ t40;
-  assign t43 = blocked ? impossible_q3 : t42;
-  assign t45 = blocked ? impossible_q4 : impossible_q3;
-  assign t46 = blocked ? impossible_q5 : impossible_q4;
-  assign t47 = valid_q5 & s_axis_tready;
-  assign t48 = ~ last_q5;
-  assign t49 = impossible & t48;
-  assign t50 = t47 ? t49 : impossible_so_far;
-  assign t51 = blocked ? spare : { last_q5, 6'h00, impossible, overflow, 6'h00, pick_index_0_q5 };
+  assign t3 = ~ m_axis_tvalid;
+  assign out_free = t3 | m_axis_tready;
+  assign t4 = blocked ? frame : s_axis_tdata;
+  assign t6 = ~ s_axis_tlast;
+  assign t7 = t5 ? t6 : started_1;
+  assign t8 = blocked ? valid_q0 : s_axis_tvalid;
+  assign t9 = ~ started_1;
+  assign t10 = blocked ? first_1_q0 : t9;
+  assign t12 = blocked ? last_q0 : s_axis_tlast;
+  assign t13 = blocked ? valid_q1 : valid_q0;
+  assign t14 = blocked ? first_1_q1 : first_1_q0;
+  assign t15 = blocked ? last_q1 : last_q0;
+  assign t16 = blocked ? valid_q2 : valid_q1;
+  assign t17 = blocked ? first_1_q2 : first_1_q1;
+  assign t18 = blocked ? last_q2 : last_q1;
+  assign t19 = blocked ? valid_q3 : valid_q2;
+  assign t20 = blocked ? first_1_q3 : first_1_q2;
+  assign t21 = blocked ? last_q3 : last_q2;
+  assign t23 = blocked ? valid_q4 : valid_q3;
+  assign t24 = blocked ? first_1_q4 : first_1_q3;
+  assign t25 = blocked ? last_q4 : last_q3;
+  assign t26 = blocked ? valid_q5 : valid_q4;
+  assign t27 = blocked ? first_1_q5 : first_1_q4;
+  assign t28 = blocked ? last_q5 : last_q4;
+  assign t30 = blocked ? overflow_q1 : t29;
+  assign t31 = blocked ? overflow_q2 : overflow_q1;
+  assign t32 = blocked ? overflow_q3 : overflow_q2;
+  assign t34 = blocked ? overflow_q4 : overflow_q3;
+  assign t35 = blocked ? overflow_q5 : overflow_q4;
+  assign t36 = valid_q5 & advance;
+  assign t37 = ~ last_q5;
+  assign t38 = overflow & t37;
+  assign t39 = t36 ? t38 : overflow_so_far;
+  assign t40 = | state_sum_0;
+  assign t42 = ~ t41;
+  assign t45 = blocked ? impossible_q3 : t43;
+  assign t46 = blocked ? impossible_q4 : impossible_q3;
+  assign t47 = blocked ? impossible_q5 : impossible_q4;
+  assign t48 = valid_q5 & advance;
+  assign t49 = ~ last_q5;
+  assign t50 = impossible & t49;
+  assign t51 = t48 ? t50 : impossible_so_far;
   assign t52 = blocked ? spare : { last_q5, 6'h00, impossible, overflow, 6'h00, pick_index_0_q5 };
-  assign t53 = out_free ? t52 : out;
-  assign t54 = ~ out_free;
-  assign t56 = t54 | blocked;
-  assign t57 = t56 | result_valid;
-  assign t58 = ~ out_free;
-  assign t59 = blocked | result_valid;
-  assign t60 = t58 & t59;
+  assign t53 = blocked ? spare : { last_q5, 6'h00, impossible, overflow, 6'h00, pick_index_0_q5 };
+  assign t54 = out_free ? t53 : out;
+  assign t56 = ~ out_free;
+  assign t57 = t56 | blocked;
+  assign t58 = t57 | result_valid;
+  assign t59 = ~ out_free;
+  assign t60 = blocked | result_valid;
+  assign t61 = t59 & t60;
   always @(posedge clk)
-    frame <= t3;
+    frame <= t4;
   always @(posedge clk)
-    started_1 <= t61;
+    started_1 <= t62;
   always @(posedge clk)
-    valid_q0 <= t62;
+    valid_q0 <= t63;
   always @(posedge clk)
-    first_1_q0 <= t63;
+    first_1_q0 <= t64;
   always @(posedge clk)
-    last_q0 <= t64;
+    last_q0 <= t65;
   always @(posedge clk)
-    valid_q1 <= t65;
+    valid_q1 <= t67;
   always @(posedge clk)
-    first_1_q1 <= t67;
+    first_1_q1 <= t68;
   always @(posedge clk)
-    last_q1 <= t68;
+    last_q1 <= t69;
   always @(posedge clk)
-    valid_q2 <= t69;
+    valid_q2 <= t70;
   always @(posedge clk)
-    first_1_q2 <= t70;
+    first_1_q2 <= t71;
   always @(posedge clk)
-    last_q2 <= t71;
+    last_q2 <= t72;
   always @(posedge clk)
-    valid_q3 <= t72;
+    valid_q3 <= t73;
   always @(posedge clk)
-    first_1_q3 <= t73;
+    first_1_q3 <= t74;
   always @(posedge clk)
-    last_q3 <= t74;
+    last_q3 <= t75;
   always @(posedge clk)
-    valid_q4 <= t75;
+    valid_q4 <= t76;
   always @(posedge clk)
-    first_1_q4 <= t76;
+    first_1_q4 <= t78;
   always @(posedge clk)
-    last_q4 <= t78;
+    last_q4 <= t79;
   always @(posedge clk)
-    valid_q5 <= t79;
+    valid_q5 <= t80;
   always @(posedge clk)
-    first_1_q5 <= t80;
+    first_1_q5 <= t81;
   always @(posedge clk)
-    last_q5 <= t81;
+    last_q5 <= t82;
   always @(posedge clk)
-    overflow_q1 <= t82;
+    overflow_q1 <= t83;
   always @(posedge clk)
-    overflow_q2 <= t83;
+    overflow_q2 <= t84;
   always @(posedge clk)
-    overflow_q3 <= t84;
+    overflow_q3 <= t85;
   always @(posedge clk)
-    overflow_q4 <= t85;
+    overflow_q4 <= t86;
   always @(posedge clk)
-    overflow_q5 <= t86;
+    overflow_q5 <= t87;
   always @(posedge clk)
-    overflow_so_far <= t87;
+    overflow_so_far <= t89;
   always @(posedge clk)
-    impossible_q3 <= t89;
+    impossible_q3 <= t90;
   always @(posedge clk)
-    impossible_q4 <= t90;
+    impossible_q4 <= t91;
   always @(posedge clk)
-    impossible_q5 <= t91;
+    impossible_q5 <= t92;
   always @(posedge clk)
-    impossible_so_far <= t92;
+    impossible_so_far <= t93;
   always @(posedge clk)
-    spare <= t51;
+    spare <= t52;
   always @(posedge clk)
-    out <= t53;
+    out <= t54;
   always @(posedge clk)
-    m_axis_tvalid <= t93;
+    m_axis_tvalid <= t94;
   always @(posedge clk)
-    blocked <= t94;
-  assign s_axis_tready = ~ blocked;
-  assign accepted = s_axis_tvalid & s_axis_tready;
-  assign t0 = valid_q0 & s_axis_tready;
-  assign t106 = t117 ? 1'h0 : t60;
-  assign t97 = t98 ? 1'h0 : t43;
-  assign t99 = t100 ? 1'h0 : t38;
-  assign t101 = t102 ? 1'h0 : t34;
-  assign t103 = t104 ? 1'h0 : t32;
-  assign t105 = t107 ? 1'h0 : t31;
-  assign t108 = t109 ? 1'h0 : t30;
-  assign t110 = t111 ? 1'h0 : t29;
-  assign t112 = t113 ? 1'h0 : t27;
-  assign t114 = t115 ? 1'h0 : t26;
-  assign t116 = t118 ? 1'h0 : t25;
-  assign t128 = t139 ? 1'h0 : t57;
-  assign t119 = t120 ? 1'h0 : t24;
-  assign t121 = t122 ? 1'h0 : t23;
-  assign t123 = t124 ? 1'h0 : t21;
-  assign t125 = t126 ? 1'h0 : t20;
-  assign t127 = t129 ? 1'h0 : t19;
-  assign t130 = t131 ? 1'h0 : t18;
-  assign t132 = t133 ? 1'h0 : t17;
-  assign t134 = t135 ? 1'h0 : t16;
-  assign t136 = t137 ? 1'h0 : t15;
-  assign t138 = t140 ? 1'h0 : t14;
-  assign t150 = t154 ? 1'h0 : t50;
-  assign t141 = t142 ? 1'h0 : t13;
-  assign t143 = t144 ? 1'h0 : t12;
-  assign t145 = t146 ? 1'h0 : t10;
-  assign t147 = t148 ? 1'h0 : t9;
-  assign t149 = t151 ? 1'h0 : t7;
-  assign t152 = t153 ? 1'h0 : t6;
-  assign t155 = t156 ? 1'h0 : t46;
-  assign t157 = t96 ? 1'h0 : t45;
+    blocked <= t95;
+  assign advance = ~ blocked;
+  assign t0 = ~ rst;
+  assign t107 = t118 ? 1'h0 : t61;
+  assign t98 = t99 ? 1'h0 : t45;
+  assign t100 = t101 ? 1'h0 : t39;
+  assign t102 = t103 ? 1'h0 : t35;
+  assign t104 = t105 ? 1'h0 : t34;
+  assign t106 = t108 ? 1'h0 : t32;
+  assign t109 = t110 ? 1'h0 : t31;
+  assign t111 = t112 ? 1'h0 : t30;
+  assign t113 = t114 ? 1'h0 : t28;
+  assign t115 = t116 ? 1'h0 : t27;
+  assign t117 = t119 ? 1'h0 : t26;
+  assign t129 = t140 ? 1'h0 : t58;
+  assign t120 = t121 ? 1'h0 : t25;
+  assign t122 = t123 ? 1'h0 : t24;
+  assign t124 = t125 ? 1'h0 : t23;
+  assign t126 = t127 ? 1'h0 : t21;
+  assign t128 = t130 ? 1'h0 : t20;
+  assign t131 = t132 ? 1'h0 : t19;
+  assign t133 = t134 ? 1'h0 : t18;
+  assign t135 = t136 ? 1'h0 : t17;
+  assign t137 = t138 ? 1'h0 : t16;
+  assign t139 = t141 ? 1'h0 : t15;
+  assign t151 = t155 ? 1'h0 : t51;
+  assign t142 = t143 ? 1'h0 : t14;
+  assign t144 = t145 ? 1'h0 : t13;
+  assign t146 = t147 ? 1'h0 : t12;
+  assign t148 = t149 ? 1'h0 : t10;
+  assign t150 = t152 ? 1'h0 : t8;
+  assign t153 = t154 ? 1'h0 : t7;
+  assign t156 = t157 ? 1'h0 : t47;
+  assign t158 = t97 ? 1'h0 : t46;
   top_u_emission u_emission (
-    .advance(s_axis_tready),
+    .advance(advance),
     .clk(clk),
     .emission_0_q2(emission_0_q2),
     .emission_1_q2(emission_1_q2),
@@ -463,7 +466,7 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
     .prior_3(prior_3)
   );
   top_u_next u_next (
-    .advance(s_axis_tready),
+    .advance(advance),
     .clk(clk),
     .next_0_q4(next_0_q4),
     .next_1_q4(next_1_q4),
@@ -475,7 +478,7 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
     .state_3_q3(state_3_q3)
   );
   top_u_pick u_pick (
-    .advance(s_axis_tready),
+    .advance(advance),
     .clk(clk),
     .next_0_q4(next_0_q4),
     .next_1_q4(next_1_q4),
@@ -496,7 +499,7 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   top_u_prior u_prior (
     .clk(clk),
     .last_q2(last_q2),
-    .t158(t55),
+    .t159(t66),
     .predicted_0(predicted_0),
     .predicted_1(predicted_1),
     .predicted_2(predicted_2),
@@ -508,7 +511,7 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
     .rst(rst)
   );
   top_u_state u_state (
-    .advance(s_axis_tready),
+    .advance(advance),
     .clk(clk),
     .joint_0(joint_0),
     .joint_1(joint_1),
@@ -533,90 +536,89 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
     .state_sum_0(state_sum_0)
   );
   top_u_symbol u_symbol (
-    .advance(s_axis_tready),
+    .advance(advance),
     .clk(clk),
     .frame(frame),
-    .t159(t95),
+    .t160(t96),
     .rst(rst),
     .symbol_0_q1(symbol_0_q1)
   );
-  assign advance = s_axis_tready;
   assign result = { last_q5, 6'h00, impossible, overflow, 6'h00, pick_index_0_q5 };
   assign m_axis_tdata = out[15:0];
   assign m_axis_tlast = out[16];
-  assign t117 = rst;
-  assign t94 = t106;
-  assign t139 = rst;
-  assign t93 = t128;
-  assign t154 = rst;
-  assign t92 = t150;
-  assign t156 = rst;
-  assign t91 = t155;
-  assign t96 = rst;
-  assign t90 = t157;
-  assign t98 = rst;
-  assign t89 = t97;
-  assign t100 = rst;
-  assign t87 = t99;
-  assign t102 = rst;
-  assign t86 = t101;
-  assign t104 = rst;
-  assign t85 = t103;
-  assign t107 = rst;
-  assign t84 = t105;
-  assign t109 = rst;
-  assign t83 = t108;
-  assign t111 = rst;
-  assign t82 = t110;
-  assign t113 = rst;
-  assign t81 = t112;
-  assign t115 = rst;
-  assign t80 = t114;
   assign t118 = rst;
-  assign t79 = t116;
-  assign t120 = rst;
-  assign t78 = t119;
-  assign t122 = rst;
-  assign t76 = t121;
-  assign t124 = rst;
-  assign t75 = t123;
-  assign t126 = rst;
-  assign t74 = t125;
-  assign t129 = rst;
-  assign t73 = t127;
-  assign t131 = rst;
-  assign t72 = t130;
-  assign t133 = rst;
-  assign t71 = t132;
-  assign t135 = rst;
-  assign t70 = t134;
-  assign t137 = rst;
-  assign t69 = t136;
+  assign t95 = t107;
   assign t140 = rst;
-  assign t68 = t138;
-  assign t142 = rst;
-  assign t67 = t141;
-  assign t144 = rst;
-  assign t65 = t143;
-  assign t146 = rst;
-  assign t64 = t145;
-  assign t148 = rst;
-  assign t63 = t147;
-  assign t151 = rst;
-  assign t62 = t149;
-  assign t153 = rst;
-  assign t61 = t152;
-  assign t11 = t0;
-  assign t33 = t22;
-  assign t55 = t44;
-  assign t77 = t66;
-  assign t1 = t88;
+  assign t94 = t129;
+  assign t155 = rst;
+  assign t93 = t151;
+  assign t157 = rst;
+  assign t92 = t156;
+  assign t97 = rst;
+  assign t91 = t158;
+  assign t99 = rst;
+  assign t90 = t98;
+  assign t101 = rst;
+  assign t89 = t100;
+  assign t103 = rst;
+  assign t87 = t102;
+  assign t105 = rst;
+  assign t86 = t104;
+  assign t108 = rst;
+  assign t85 = t106;
+  assign t110 = rst;
+  assign t84 = t109;
+  assign t112 = rst;
+  assign t83 = t111;
+  assign t114 = rst;
+  assign t82 = t113;
+  assign t116 = rst;
+  assign t81 = t115;
+  assign t119 = rst;
+  assign t80 = t117;
+  assign t121 = rst;
+  assign t79 = t120;
+  assign t123 = rst;
+  assign t78 = t122;
+  assign t125 = rst;
+  assign t76 = t124;
+  assign t127 = rst;
+  assign t75 = t126;
+  assign t130 = rst;
+  assign t74 = t128;
+  assign t132 = rst;
+  assign t73 = t131;
+  assign t134 = rst;
+  assign t72 = t133;
+  assign t136 = rst;
+  assign t71 = t135;
+  assign t138 = rst;
+  assign t70 = t137;
+  assign t141 = rst;
+  assign t69 = t139;
+  assign t143 = rst;
+  assign t68 = t142;
+  assign t145 = rst;
+  assign t67 = t144;
+  assign t147 = rst;
+  assign t65 = t146;
+  assign t149 = rst;
+  assign t64 = t148;
+  assign t152 = rst;
+  assign t63 = t150;
+  assign t154 = rst;
+  assign t62 = t153;
+  assign t22 = t11;
+  assign t44 = t33;
+  assign t66 = t55;
+  assign t88 = t77;
+  assign t2 = t1;
   assign result_valid = valid_q5;
-  assign t4 = accepted;
-  assign t28 = t95;
-  assign t40 = t39;
-  assign t42 = t41;
-  wire unused__bits = &{1'b0, t1, t11, t33, t77, advance, result};
+  assign t5 = accepted;
+  assign t29 = t96;
+  assign t41 = t40;
+  assign t43 = t42;
+  wire unused__bits = &{1'b0, t2, t22, t44, t88, result};
 endmodule
 
 module top_u_emission(rst, advance, symbol_0_q1, emission_0_q2, emission_1_q2, emission_2_q2, emission_3_q2, clk);
@@ -1030,11 +1032,11 @@ module top_u_predicted(state_1, state_2, state_3, predicted_0, predicted_1, pred
     t52[13:13], t53[12:12], t54[13:13], t56[12:12]};
 endmodule
 
-module top_u_prior(rst, t158, predicted_0, predicted_1, predicted_2, predicted_3, last_q2, prior_0, prior_1, prior_2, prior_3, clk);
+module top_u_prior(rst, t159, predicted_0, predicted_1, predicted_2, predicted_3, last_q2, prior_0, prior_1, prior_2, prior_3, clk);
   input rst;
   wire rst;
-  input t158;
-  wire t158;
+  input t159;
+  wire t159;
   input [12:0] predicted_0;
   wire [12:0] predicted_0;
   input [11:0] predicted_1;
@@ -1073,15 +1075,15 @@ module top_u_prior(rst, t158, predicted_0, predicted_1, predicted_2, predicted_3
   (* init = 12'h400 *)
   wire [11:0] prior_3_held;
   wire restart;
-  assign t0 = t158 & last_q2;
+  assign t0 = t159 & last_q2;
   assign restart = rst | t0;
-  assign t11 = t158 ? predicted_0 : prior_0;
+  assign t11 = t159 ? predicted_0 : prior_0;
   assign t22 = restart ? 13'h0400 : t11;
-  assign t33 = t158 ? predicted_1 : prior_1;
+  assign t33 = t159 ? predicted_1 : prior_1;
   assign t44 = restart ? 12'h400 : t33;
-  assign t55 = t158 ? predicted_2 : prior_2;
+  assign t55 = t159 ? predicted_2 : prior_2;
   assign t66 = restart ? 13'h0400 : t55;
-  assign t77 = t158 ? predicted_3 : prior_3;
+  assign t77 = t159 ? predicted_3 : prior_3;
   assign t88 = restart ? 12'h400 : t77;
   always @(posedge clk)
     prior_0 <= t22;
@@ -1160,9 +1162,9 @@ module top_u_state(rst, advance, joint_0, joint_1, joint_2, joint_3, state_sum_0
   wire [21:0] t77;
   wire t88;
   wire [5:0] port__addr;
-  wire [5:0] t160;
+  wire [5:0] t161;
   wire signed [8:0] port__data;
-  wire [14:0] t161;
+  wire [14:0] t162;
   assign t0 = ! state_sum_0[19:4];
   assign t11 = t0 ? { state_sum_0, 16'h0000 } : { 16'h0000, state_sum_0 };
   assign t22 = ! t11[19:12];
@@ -1174,7 +1176,7 @@ module top_u_state(rst, advance, joint_0, joint_1, joint_2, joint_3, state_sum_0
   assign t88 = ! t77[19];
   assign t1 = t77[19] ? { 1'h0, t77[19:0] } : { t77[19:0], 1'h0 };
   assign t2 = $signed(port__data) * $signed({ 1'h0, t1[12:5] });
-  assign t3 = $signed({ 1'h0, t161 }) + $signed(t2[16:8]);
+  assign t3 = $signed({ 1'h0, t162 }) + $signed(t2[16:8]);
   assign t4 = joint_0 << { t0, t22, t44, t66, t88 };
   assign t5 = t4[19:5] * t3[14:0];
   assign t6 = joint_1 << { t0, t22, t44, t66, t88 };
@@ -1201,14 +1203,14 @@ module top_u_state(rst, advance, joint_0, joint_1, joint_2, joint_3, state_sum_0
     state_3_q3 <= t20;
   top_u_state__rom0 rom0 (
     .read0_address(t1[18:13]),
-    .read0_data(t161)
+    .read0_data(t162)
   );
   top_u_state__rom1 rom1 (
     .read0_address(t1[18:13]),
     .read0_data(port__data)
   );
   assign port__addr = t1[18:13];
-  assign t160 = t1[18:13];
+  assign t161 = t1[18:13];
   assign state_0 = t13[12:0];
   assign state_1 = t14[12:0];
   assign state_2 = t15[12:0];
@@ -1216,7 +1218,7 @@ module top_u_state(rst, advance, joint_0, joint_1, joint_2, joint_3, state_sum_0
   wire unused__bits = &{1'b0, rst, t1[20:19], t1[4:0], t2[7:0], t3[16:15], t4[49:20], t4[4:0], t5[29:29],
     t5[14:0], t6[47:20], t6[4:0], t7[29:29], t7[14:0], t8[49:20], t8[4:0], t9[29:29], t9[14:0], t10[47:20],
     t10[4:0], t11[35:20], t12[29:29], t12[14:0], t13[13:13], t14[13:13], t15[13:13], t16[13:13], t33[27:20],
-    t55[23:20], t77[21:20], port__addr, t160};
+    t55[23:20], t77[21:20], port__addr, t161};
 endmodule
 
 module top_u_state_sum(joint_1, joint_2, joint_3, state_sum_0, joint_0);
@@ -1248,13 +1250,13 @@ module top_u_state_sum(joint_1, joint_2, joint_3, state_sum_0, joint_0);
   wire unused__bits = &{1'b0, t66[20:20]};
 endmodule
 
-module top_u_symbol(rst, advance, t159, frame, symbol_0_q1, clk);
+module top_u_symbol(rst, advance, t160, frame, symbol_0_q1, clk);
   input rst;
   wire rst;
   input advance;
   wire advance;
-  output t159;
-  wire t159;
+  output t160;
+  wire t160;
   input [7:0] frame;
   wire [7:0] frame;
   output [1:0] symbol_0_q1;
@@ -1271,7 +1273,7 @@ module top_u_symbol(rst, advance, t159, frame, symbol_0_q1, clk);
   assign t22 = advance ? symbol_0 : symbol_0_q1;
   always @(posedge clk)
     symbol_0_q1 <= t22;
-  assign t159 = t11;
+  assign t160 = t11;
   wire unused__bits = &{1'b0, rst, frame[7:2]};
 endmodule
 

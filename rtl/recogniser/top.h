@@ -16,7 +16,7 @@
 #define TOP_IN_BYTES 1
 #define TOP_OUT_BYTES 6
 #define TOP_BEATS_IN_PER_BEAT_OUT 1
-#define TOP_LATENCY_CLOCKS 76
+#define TOP_LATENCY_CLOCKS 40
 
 /* The flags in a beat out. Both stay set until the sequence ends. */
 #define TOP_FLAGS_BYTE 5

@@ -4,7 +4,7 @@
 // tdata, tvalid, tready and tlast. One beat is one frame; tlast ends a sequence, and the next may follow
 // at once. No path runs from an input port to an output port without a register.
 //
-// Without stalls: 76 clocks from a beat in to its beat out, and at most 77 from one beat in to the next.
+// Without stalls: 40 clocks from a beat in to its beat out, and at most 40 from one beat in to the next.
 // Running totals cannot overflow within 1048576 steps of a sequence's start, unless their formats were pinned.
 //
 // Formats: uI.F is unsigned and sI.F two's complement, with I bits before the point and F after it.
@@ -28,13 +28,8 @@
 //
 // Each memory is a module at the end of this file, which a macro may replace. A writable one may start with any contents.
 //   top_u_emission__rom0: 36 words of 13 bits, read only
-//   top_u_prior__ram0: 32 words of 27 bits
-//   top_u_prior__rom1: 9 words of 1 bits, read only
-//   top_u_state_scale__rom0: 9 words of 1 bits, read only
-//   top_u_state__ram0: 16 words of 28 bits
-//   top_u_best_terms__rom0: 9 words of 11 bits, read only
+//   top_u_predicted__predicted_ram0: 9 words of 26 bits
 //   top_u_handicap__rom0: 9 words of 4 bits, read only
-//   top_u_rivals__ram0: 4 words of 26 bits
 
 // Operands are extended by Verilog's own rules, on purpose, and one file holds all the modules.
 /* verilator lint_save */
@@ -54,7 +49,7 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   input rst;
   wire rst;
   output s_axis_tready;
-  reg s_axis_tready = 1'h0;
+  wire s_axis_tready;
   output [47:0] m_axis_tdata;
   wire [47:0] m_axis_tdata;
   output m_axis_tvalid;
@@ -63,37 +58,37 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   reg m_axis_tlast = 1'h0;
   input [7:0] s_axis_tdata;
   wire [7:0] s_axis_tdata;
-  wire [7:0] t0;
+  wire t0;
   wire t1;
   wire t2;
   wire t3;
   wire t4;
   wire t5;
   wire t6;
-  wire t7;
+  reg t7 = 1'h0;
   wire t8;
   wire t9;
-  wire t10;
+  reg t10 = 1'h0;
   wire t11;
   wire t12;
-  wire t13;
+  reg t13 = 1'h0;
   wire t14;
   wire t15;
   wire t16;
   wire t17;
-  wire t18;
+  wire [25:0] t18;
   wire t19;
   wire t20;
   wire t21;
-  wire t22;
+  wire [25:0] t22;
   wire t23;
-  wire t24;
-  wire t25;
-  wire t26;
-  wire [6:0] t27;
-  wire t28;
-  wire t29;
-  wire t30;
+  wire [3:0] t24;
+  wire [3:0] t25;
+  wire [1:0] t26;
+  wire [1:0] t27;
+  wire [25:0] t28;
+  wire [25:0] t29;
+  wire [3:0] t30;
   wire t31;
   wire t32;
   wire t33;
@@ -105,25 +100,25 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   wire t39;
   wire t40;
   wire t41;
-  wire t42;
+  wire [7:0] t42;
   wire t43;
   wire t44;
   wire t45;
   wire t46;
-  wire t47;
-  wire t48;
+  wire [6:0] t47;
+  wire [6:0] t48;
   wire t49;
-  wire t50;
+  wire [6:0] t50;
   wire t51;
   wire t52;
-  reg [1:0] t53 = 2'h0;
-  reg [25:0] t54 = 26'h0000000;
+  wire t53;
+  wire t54;
   wire t55;
-  wire t56;
-  wire t57;
-  wire t58;
-  wire t59;
-  wire [7:0] t60;
+  wire [1:0] t56;
+  wire [1:0] t57;
+  wire [1:0] t58;
+  wire [1:0] t59;
+  wire t60;
   wire t61;
   wire t62;
   wire t63;
@@ -163,7 +158,7 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   wire t97;
   wire t98;
   wire t99;
-  wire t100;
+  reg t100 = 1'h0;
   wire t101;
   wire t102;
   wire t103;
@@ -172,35 +167,35 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   wire t106;
   wire t107;
   wire t108;
-  wire t109;
+  reg t109 = 1'h0;
   wire t110;
-  wire t111;
+  reg t111 = 1'h0;
   wire t112;
   wire t113;
   wire t114;
   wire t115;
-  wire t116;
+  reg t116 = 1'h0;
   wire t117;
-  wire t118;
+  reg t118 = 1'h0;
   wire t119;
-  wire t120;
+  reg t120 = 1'h0;
   wire t121;
-  wire t122;
+  reg t122 = 1'h0;
   wire t123;
-  wire t124;
+  reg t124 = 1'h0;
   wire t125;
   wire t126;
   wire t127;
   wire t128;
-  wire [1:0] t129;
-  wire [25:0] t130;
+  wire t129;
+  wire t130;
   wire t131;
   wire t132;
   wire t133;
   wire t134;
   wire t135;
   wire t136;
-  wire [7:0] t137;
+  wire t137;
   wire t138;
   wire t139;
   wire t140;
@@ -257,582 +252,8 @@ module top(s_axis_tvalid, s_axis_tlast, m_axis_tready, clk, rst, s_axis_tready, 
   wire t191;
   wire t192;
   wire t193;
-  wire [6:0] t194;
+  wire t194;
   wire t195;
-  wire accepted;
-  wire at_0;
-  wire at_1;
-  wire at_12;
-  wire at_13;
-  wire at_17;
-  wire at_21;
-  wire at_25;
-  wire at_28;
-  wire at_29;
-  wire at_33;
-  wire at_34;
-  wire at_36;
-  wire at_38;
-  wire at_4;
-  wire at_42;
-  wire at_44;
-  wire at_47;
-  wire at_51;
-  wire at_54;
-  wire at_55;
-  wire at_58;
-  wire at_59;
-  wire at_62;
-  wire at_66;
-  wire at_67;
-  wire at_70;
-  wire at_71;
-  wire at_74;
-  wire at_8;
-  reg bank_1 = 1'h0;
-  wire signed [25:0] best_lane0;
-  wire best_lane0_valid;
-  wire signed [25:0] best_terms_lane0;
-  wire best_terms_lane0_dead;
-  reg busy = 1'h0;
-  reg [6:0] cycle = 7'h00;
-  wire done;
-  wire signed [12:0] emission_lane0;
-  reg first_1_q = 1'h0;
-  reg [7:0] frame = 8'h00;
-  reg from_13_to_21 = 1'h0;
-  reg from_1_to_1 = 1'h0;
-  reg from_26_to_34 = 1'h0;
-  reg from_29_to_36 = 1'h0;
-  reg from_30_to_38 = 1'h0;
-  reg from_34_to_42 = 1'h0;
-  reg from_45_to_47 = 1'h0;
-  reg from_52_to_54 = 1'h0;
-  reg from_56_to_58 = 1'h0;
-  reg from_5_to_13 = 1'h0;
-  reg from_60_to_62 = 1'h0;
-  reg from_67_to_67 = 1'h0;
-  reg from_71_to_71 = 1'h0;
-  reg from_9_to_17 = 1'h0;
-  wire signed [15:0] handicap_lane0;
-  reg impossible = 1'h0;
-  wire signed [26:0] joint_lane0;
-  wire joint_lane0_dead;
-  wire joint_lane0_valid;
-  (* init = 1'h0 *)
-  wire last_q;
-  wire signed [26:0] lead_lane0;
-  wire [25:0] margin_lane0;
-  reg overflow = 1'h0;
-  wire [1:0] pick_index_lane0;
-  wire pick_index_lane0_valid;
-  wire signed [25:0] pick_lane0;
-  wire pick_lane0_valid;
-  wire signed [25:0] predicted_lane0;
-  wire predicted_lane0_dead;
-  wire predicted_lane0_valid;
-  wire signed [25:0] prior_lane0;
-  wire prior_lane0_dead;
-  wire signed [26:0] rivals_lane0;
-  wire signed [26:0] second_lane0;
-  wire something;
-  reg started_1 = 1'h0;
-  wire signed [25:0] state_lane0;
-  wire state_lane0_dead;
-  wire state_lane0_valid;
-  wire signed [26:0] state_scale_lane0;
-  wire state_scale_lane0_valid;
-  wire [1:0] symbol_lane0;
-  wire symbol_lane0_valid;
-  assign t0 = cycle + 1'h1;
-  assign t60 = busy ? t0 : 8'h00;
-  assign t82 = ~ s_axis_tlast;
-  assign t93 = t71 ? t82 : started_1;
-  assign t104 = ~ started_1;
-  assign t115 = accepted ? t104 : first_1_q;
-  assign t126 = accepted ? s_axis_tlast : m_axis_tlast;
-  assign t137 = accepted ? s_axis_tdata : frame;
-  assign t1 = ~ t142;
-  assign t12 = ~ t139;
-  assign t23 = t1 & t12;
-  assign t45 = bank_1 ^ t34;
-  assign t55 = from_1_to_1 & busy;
-  assign t56 = ~ at_1;
-  assign t57 = t55 & t56;
-  assign t58 = at_0 | t57;
-  assign t59 = from_5_to_13 & busy;
-  assign t61 = ~ at_13;
-  assign t62 = t59 & t61;
-  assign t63 = at_4 | t62;
-  assign t64 = from_9_to_17 & busy;
-  assign t65 = ~ at_17;
-  assign t66 = t64 & t65;
-  assign t67 = at_8 | t66;
-  assign t68 = from_13_to_21 & busy;
-  assign t69 = ~ at_21;
-  assign t70 = t68 & t69;
-  assign t72 = at_12 | t70;
-  assign t73 = from_26_to_34 & busy;
-  assign t74 = ~ at_34;
-  assign t75 = t73 & t74;
-  assign t76 = at_25 | t75;
-  assign t77 = from_30_to_38 & busy;
-  assign t78 = ~ at_38;
-  assign t79 = t77 & t78;
-  assign t80 = at_29 | t79;
-  assign t81 = from_29_to_36 & busy;
-  assign t83 = ~ at_36;
-  assign t84 = t81 & t83;
-  assign t85 = at_28 | t84;
-  assign t86 = from_34_to_42 & busy;
-  assign t87 = ~ at_42;
-  assign t88 = t86 & t87;
-  assign t89 = at_33 | t88;
-  assign t90 = from_45_to_47 & busy;
-  assign t91 = ~ at_47;
-  assign t92 = t90 & t91;
-  assign t94 = at_44 | t92;
-  assign t95 = from_52_to_54 & busy;
-  assign t96 = ~ at_54;
-  assign t97 = t95 & t96;
-  assign t98 = at_51 | t97;
-  assign t99 = from_56_to_58 & busy;
-  assign t100 = ~ at_58;
-  assign t101 = t99 & t100;
-  assign t102 = at_55 | t101;
-  assign t103 = from_60_to_62 & busy;
-  assign t105 = ~ at_62;
-  assign t106 = t103 & t105;
-  assign t107 = at_59 | t106;
-  assign t108 = from_67_to_67 & busy;
-  assign t109 = ~ at_67;
-  assign t110 = t108 & t109;
-  assign t111 = at_66 | t110;
-  assign t112 = from_71_to_71 & busy;
-  assign t113 = ~ at_71;
-  assign t114 = t112 & t113;
-  assign t116 = at_70 | t114;
-  assign t117 = accepted & m_axis_tlast;
-  assign t118 = ~ t117;
-  assign t119 = overflow & t118;
-  assign t121 = accepted & m_axis_tlast;
-  assign t122 = ~ t121;
-  assign t123 = impossible & t122;
-  assign t125 = ~ something;
-  assign t127 = t124 & t125;
-  assign t128 = t123 | t127;
-  assign t129 = at_51 ? pick_index_lane0 : t53;
-  assign t130 = at_74 ? margin_lane0 : t54;
-  assign accepted = s_axis_tvalid & s_axis_tready;
-  assign t131 = cycle == 7'h4a;
-  assign at_74 = busy & t131;
-  assign t136 = ~ m_axis_tready;
-  assign t138 = m_axis_tvalid & t136;
-  assign t139 = t135 | t138;
-  assign t140 = ~ done;
-  assign t141 = busy & t140;
-  assign t142 = accepted | t141;
-  assign t143 = ! cycle;
-  assign at_0 = busy & t143;
-  assign t144 = cycle == 1'h1;
-  assign at_1 = busy & t144;
-  assign t145 = cycle == 3'h4;
-  assign at_4 = busy & t145;
-  assign t146 = cycle == 4'hd;
-  assign at_13 = busy & t146;
-  assign t147 = cycle == 4'h8;
-  assign at_8 = busy & t147;
-  assign t2 = cycle == 5'h11;
-  assign at_17 = busy & t2;
-  assign t3 = cycle == 4'hc;
-  assign at_12 = busy & t3;
-  assign t4 = cycle == 5'h15;
-  assign at_21 = busy & t4;
-  assign t5 = cycle == 5'h19;
-  assign at_25 = busy & t5;
-  assign t6 = cycle == 6'h22;
-  assign at_34 = busy & t6;
-  assign t7 = cycle == 5'h1d;
-  assign at_29 = busy & t7;
-  assign t8 = cycle == 6'h26;
-  assign at_38 = busy & t8;
-  assign t9 = cycle == 5'h1c;
-  assign at_28 = busy & t9;
-  assign t10 = cycle == 6'h24;
-  assign at_36 = busy & t10;
-  assign t11 = cycle == 6'h21;
-  assign at_33 = busy & t11;
-  assign t13 = cycle == 6'h2a;
-  assign at_42 = busy & t13;
-  assign t14 = cycle == 6'h2c;
-  assign at_44 = busy & t14;
-  assign t15 = cycle == 6'h2f;
-  assign at_47 = busy & t15;
-  assign t16 = cycle == 6'h33;
-  assign at_51 = busy & t16;
-  assign t17 = cycle == 6'h36;
-  assign at_54 = busy & t17;
-  assign t18 = cycle == 6'h37;
-  assign at_55 = busy & t18;
-  assign t19 = cycle == 6'h3a;
-  assign at_58 = busy & t19;
-  assign t20 = cycle == 6'h3b;
-  assign at_59 = busy & t20;
-  assign t21 = cycle == 6'h3e;
-  assign at_62 = busy & t21;
-  assign t22 = cycle == 7'h42;
-  assign at_66 = busy & t22;
-  assign t24 = cycle == 7'h43;
-  assign at_67 = busy & t24;
-  assign t25 = cycle == 7'h46;
-  assign at_70 = busy & t25;
-  assign t26 = cycle == 7'h47;
-  assign at_71 = busy & t26;
-  always @(posedge clk)
-    cycle <= t27;
-  always @(posedge clk)
-    started_1 <= t28;
-  always @(posedge clk)
-    first_1_q <= t29;
-  always @(posedge clk)
-    m_axis_tlast <= t30;
-  always @(posedge clk)
-    frame <= t137;
-  always @(posedge clk)
-    busy <= t31;
-  always @(posedge clk)
-    m_axis_tvalid <= t32;
-  always @(posedge clk)
-    s_axis_tready <= t33;
-  always @(posedge clk)
-    bank_1 <= t35;
-  always @(posedge clk)
-    from_1_to_1 <= t36;
-  always @(posedge clk)
-    from_5_to_13 <= t37;
-  always @(posedge clk)
-    from_9_to_17 <= t38;
-  always @(posedge clk)
-    from_13_to_21 <= t39;
-  always @(posedge clk)
-    from_26_to_34 <= t40;
-  always @(posedge clk)
-    from_30_to_38 <= t41;
-  always @(posedge clk)
-    from_29_to_36 <= t42;
-  always @(posedge clk)
-    from_34_to_42 <= t43;
-  always @(posedge clk)
-    from_45_to_47 <= t44;
-  always @(posedge clk)
-    from_52_to_54 <= t46;
-  always @(posedge clk)
-    from_56_to_58 <= t47;
-  always @(posedge clk)
-    from_60_to_62 <= t48;
-  always @(posedge clk)
-    from_67_to_67 <= t49;
-  always @(posedge clk)
-    from_71_to_71 <= t50;
-  always @(posedge clk)
-    overflow <= t51;
-  always @(posedge clk)
-    impossible <= t52;
-  always @(posedge clk)
-    t53 <= t129;
-  always @(posedge clk)
-    t54 <= t130;
-  assign t148 = t149 ? 1'h0 : t128;
-  assign t150 = t151 ? 1'h0 : t120;
-  assign t152 = t153 ? 1'h0 : t116;
-  assign t154 = t155 ? 1'h0 : t111;
-  assign t156 = t157 ? 1'h0 : t107;
-  assign t158 = t159 ? 1'h0 : t102;
-  assign t160 = t161 ? 1'h0 : t98;
-  assign t162 = t163 ? 1'h0 : t94;
-  assign t164 = t165 ? 1'h0 : t89;
-  assign t166 = t167 ? 1'h0 : t85;
-  assign t168 = t169 ? 1'h0 : t80;
-  assign t170 = t171 ? 1'h0 : t76;
-  assign t172 = t173 ? 1'h0 : t72;
-  assign t174 = t175 ? 1'h0 : t67;
-  assign t176 = t177 ? 1'h0 : t63;
-  assign t178 = t179 ? 1'h0 : t58;
-  assign t180 = t181 ? 1'h0 : t45;
-  assign t182 = t183 ? 1'h0 : t23;
-  assign t184 = t185 ? 1'h0 : t139;
-  assign t186 = t187 ? 1'h0 : t142;
-  assign t188 = t189 ? 1'h0 : t126;
-  assign t190 = t191 ? 1'h0 : t115;
-  assign t192 = t193 ? 1'h0 : t93;
-  assign t194 = t195 ? 7'h00 : t60[6:0];
-  top_u_best u_best (
-    .best_lane0(best_lane0),
-    .best_lane0_valid(best_lane0_valid),
-    .best_terms_lane0(best_terms_lane0),
-    .best_terms_lane0_dead(best_terms_lane0_dead),
-    .clk(clk),
-    .from_34_to_42(from_34_to_42),
-    .rst(rst)
-  );
-  top_u_best_terms u_best_terms (
-    .best_terms_lane0(best_terms_lane0),
-    .best_terms_lane0_dead(best_terms_lane0_dead),
-    .clk(clk),
-    .from_30_to_38(from_30_to_38),
-    .rst(rst),
-    .state_lane0(state_lane0),
-    .state_lane0_dead(state_lane0_dead)
-  );
-  top_u_emission u_emission (
-    .clk(clk),
-    .emission_lane0(emission_lane0),
-    .from_5_to_13(from_5_to_13),
-    .rst(rst),
-    .symbol_lane0(symbol_lane0),
-    .symbol_lane0_valid(symbol_lane0_valid)
-  );
-  top_u_handicap u_handicap (
-    .clk(clk),
-    .from_52_to_54(from_52_to_54),
-    .handicap_lane0(handicap_lane0),
-    .pick_index_lane0(pick_index_lane0),
-    .pick_index_lane0_valid(pick_index_lane0_valid),
-    .rst(rst)
-  );
-  top_u_joint u_joint (
-    .clk(clk),
-    .emission_lane0(emission_lane0),
-    .from_9_to_17(from_9_to_17),
-    .joint_lane0(joint_lane0),
-    .joint_lane0_dead(joint_lane0_dead),
-    .joint_lane0_valid(joint_lane0_valid),
-    .prior_lane0(prior_lane0),
-    .prior_lane0_dead(prior_lane0_dead),
-    .rst(rst)
-  );
-  top_u_lead u_lead (
-    .clk(clk),
-    .from_67_to_67(from_67_to_67),
-    .lead_lane0(lead_lane0),
-    .pick_lane0(pick_lane0),
-    .pick_lane0_valid(pick_lane0_valid),
-    .rst(rst),
-    .second_lane0(second_lane0)
-  );
-  top_u_margin u_margin (
-    .clk(clk),
-    .from_71_to_71(from_71_to_71),
-    .lead_lane0(lead_lane0),
-    .margin_lane0(margin_lane0),
-    .rst(rst)
-  );
-  top_u_pick u_pick (
-    .best_lane0(best_lane0),
-    .clk(clk),
-    .from_45_to_47(from_45_to_47),
-    .pick_index_lane0(pick_index_lane0),
-    .pick_index_lane0_valid(pick_index_lane0_valid),
-    .pick_lane0(pick_lane0),
-    .pick_lane0_valid(pick_lane0_valid),
-    .rst(rst)
-  );
-  top_u_predicted u_predicted (
-    .clk(clk),
-    .from_29_to_36(from_29_to_36),
-    .from_30_to_38(from_30_to_38),
-    .predicted_lane0(predicted_lane0),
-    .predicted_lane0_dead(predicted_lane0_dead),
-    .predicted_lane0_valid(predicted_lane0_valid),
-    .rst(rst),
-    .state_lane0(state_lane0),
-    .state_lane0_dead(state_lane0_dead),
-    .state_lane0_valid(state_lane0_valid)
-  );
-  top_u_prior u_prior (
-    .bank_1(bank_1),
-    .busy(busy),
-    .clk(clk),
-    .first_1_q(first_1_q),
-    .from_5_to_13(from_5_to_13),
-    .port__en(predicted_lane0_valid),
-    .predicted_lane0(predicted_lane0),
-    .predicted_lane0_dead(predicted_lane0_dead),
-    .prior_lane0(prior_lane0),
-    .prior_lane0_dead(prior_lane0_dead),
-    .rst(rst)
-  );
-  top_u_rivals u_rivals (
-    .best_lane0(best_lane0),
-    .busy(busy),
-    .clk(clk),
-    .from_56_to_58(from_56_to_58),
-    .handicap_lane0(handicap_lane0),
-    .port__en(best_lane0_valid),
-    .rivals_lane0(rivals_lane0),
-    .rst(rst)
-  );
-  top_u_second u_second (
-    .clk(clk),
-    .from_60_to_62(from_60_to_62),
-    .rivals_lane0(rivals_lane0),
-    .rst(rst),
-    .second_lane0(second_lane0)
-  );
-  top_u_state u_state (
-    .busy(busy),
-    .clk(clk),
-    .from_26_to_34(from_26_to_34),
-    .joint_lane0(joint_lane0),
-    .joint_lane0_dead(joint_lane0_dead),
-    .port__en(joint_lane0_valid),
-    .rst(rst),
-    .state_lane0(state_lane0),
-    .state_lane0_dead(state_lane0_dead),
-    .state_lane0_valid(state_lane0_valid),
-    .state_scale_lane0(state_scale_lane0),
-    .state_scale_lane0_valid(state_scale_lane0_valid)
-  );
-  top_u_state_scale u_state_scale (
-    .busy(busy),
-    .clk(clk),
-    .from_13_to_21(from_13_to_21),
-    .joint_lane0(joint_lane0),
-    .joint_lane0_dead(joint_lane0_dead),
-    .rst(rst),
-    .something(something),
-    .state_scale_lane0(state_scale_lane0),
-    .state_scale_lane0_valid(state_scale_lane0_valid)
-  );
-  top_u_symbol u_symbol (
-    .clk(clk),
-    .frame(frame),
-    .from_1_to_1(from_1_to_1),
-    .rst(rst),
-    .symbol_lane0(symbol_lane0),
-    .symbol_lane0_valid(symbol_lane0_valid)
-  );
-  assign last_q = m_axis_tlast;
-  assign m_axis_tdata = { 6'h00, impossible, overflow, 6'h00, t54, 6'h00, t53 };
-  assign t149 = rst;
-  assign t52 = t148;
-  assign t151 = rst;
-  assign t51 = t150;
-  assign t153 = rst;
-  assign t50 = t152;
-  assign t155 = rst;
-  assign t49 = t154;
-  assign t157 = rst;
-  assign t48 = t156;
-  assign t159 = rst;
-  assign t47 = t158;
-  assign t161 = rst;
-  assign t46 = t160;
-  assign t163 = rst;
-  assign t44 = t162;
-  assign t165 = rst;
-  assign t43 = t164;
-  assign t167 = rst;
-  assign t42 = t166;
-  assign t169 = rst;
-  assign t41 = t168;
-  assign t171 = rst;
-  assign t40 = t170;
-  assign t173 = rst;
-  assign t39 = t172;
-  assign t175 = rst;
-  assign t38 = t174;
-  assign t177 = rst;
-  assign t37 = t176;
-  assign t179 = rst;
-  assign t36 = t178;
-  assign t181 = rst;
-  assign t35 = t180;
-  assign t183 = rst;
-  assign t33 = t182;
-  assign t185 = rst;
-  assign t32 = t184;
-  assign t187 = rst;
-  assign t31 = t186;
-  assign t189 = rst;
-  assign t30 = t188;
-  assign t191 = rst;
-  assign t29 = t190;
-  assign t193 = rst;
-  assign t28 = t192;
-  assign t195 = rst;
-  assign t27 = t194;
-  assign t71 = accepted;
-  assign t132 = 1'h0;
-  assign t133 = 1'h1;
-  assign t134 = at_74;
-  assign done = at_74;
-  assign t135 = at_74;
-  assign t34 = at_74;
-  assign t120 = t119;
-  assign t124 = at_25;
-  wire unused__bits = &{1'b0, t60[7:7], t132, t133, t134, last_q};
-endmodule
-
-module top_u_best(rst, from_34_to_42, best_terms_lane0, best_terms_lane0_dead, best_lane0, best_lane0_valid, clk);
-  input rst;
-  wire rst;
-  input from_34_to_42;
-  wire from_34_to_42;
-  input signed [25:0] best_terms_lane0;
-  wire signed [25:0] best_terms_lane0;
-  input best_terms_lane0_dead;
-  wire best_terms_lane0_dead;
-  output signed [25:0] best_lane0;
-  reg signed [25:0] best_lane0 = 26'h0000000;
-  output best_lane0_valid;
-  reg best_lane0_valid = 1'h0;
-  input clk;
-  wire clk;
-  wire t0;
-  wire t1;
-  wire [2:0] t12;
-  wire [2:0] t23;
-  wire t34;
-  wire t45;
-  wire t55;
-  wire t56;
-  wire [2:0] t57;
-  wire [2:0] t58;
-  wire [2:0] t59;
-  wire t60;
-  wire [25:0] t61;
-  wire t62;
-  wire [1:0] t63;
-  reg [25:0] t64 = 26'h0000000;
-  reg t65 = 1'h0;
-  reg [25:0] t66 = 26'h0000000;
-  reg t67 = 1'h0;
-  wire t68;
-  reg t69 = 1'h0;
-  wire t70;
-  wire t71;
-  reg t72 = 1'h0;
-  wire t73;
-  reg t74 = 1'h0;
-  wire t75;
-  reg t76 = 1'h0;
-  wire t77;
-  reg t78 = 1'h0;
-  wire t79;
-  reg t80 = 1'h0;
-  wire t81;
-  wire [26:0] t82;
-  reg [1:0] t83 = 2'h0;
-  reg [25:0] t84 = 26'h0000000;
-  reg t85 = 1'h0;
-  reg [1:0] t86 = 2'h0;
-  wire t87;
-  wire t93;
-  wire t104;
-  wire t115;
-  wire t126;
-  wire t137;
   wire t196;
   wire t197;
   wire t198;
@@ -843,1659 +264,1276 @@ module top_u_best(rst, from_34_to_42, best_terms_lane0, best_terms_lane0_dead, b
   wire t203;
   wire t204;
   wire t205;
-  wire t206;
-  wire t207;
-  wire t208;
-  wire t209;
-  wire t210;
-  wire t211;
+  wire accepted;
+  reg age = 1'h0;
+  wire signed [25:0] best_0;
+  wire signed [25:0] best_terms_0;
+  wire best_terms_0_dead;
+  reg busy = 1'h0;
+  reg [5:0] cycle = 6'h00;
+  wire signed [12:0] emission_0;
+  reg [7:0] frame = 8'h00;
+  wire from_14_to_14;
+  reg from_14_to_22 = 1'h0;
+  reg from_15_to_15 = 1'h0;
+  reg from_15_to_23 = 1'h0;
+  reg from_16_to_24 = 1'h0;
+  wire from_17_to_23;
+  reg from_17_to_25 = 1'h0;
+  reg from_20_to_26 = 1'h0;
+  reg from_21_to_21 = 1'h0;
+  reg from_21_to_27 = 1'h0;
+  wire from_28_to_28;
+  reg from_29_to_29 = 1'h0;
+  reg from_29_to_31 = 1'h0;
+  wire from_2_to_2;
+  reg from_30_to_32 = 1'h0;
+  reg from_31_to_31 = 1'h0;
+  reg from_31_to_33 = 1'h0;
+  reg from_34_to_34 = 1'h0;
+  reg from_35_to_35 = 1'h0;
+  reg from_36_to_36 = 1'h0;
+  reg from_37_to_37 = 1'h0;
+  reg from_3_to_11 = 1'h0;
+  reg from_3_to_3 = 1'h0;
+  reg from_4_to_12 = 1'h0;
+  reg from_5_to_13 = 1'h0;
+  reg from_5_to_5 = 1'h0;
+  reg full = 1'h0;
+  wire signed [15:0] handicap_0;
+  reg impossible_1 = 1'h0;
+  wire signed [26:0] joint_0;
+  wire joint_0_dead;
+  reg last = 1'h0;
+  wire signed [26:0] lead_0;
+  wire [25:0] margin_0;
+  wire signed [25:0] pick_0;
+  wire [1:0] pick_index_0;
+  wire signed [26:0] rivals_0;
+  wire signed [26:0] second_0;
+  wire start;
+  reg started_1 = 1'h0;
+  wire starts;
+  wire signed [25:0] state_0;
+  wire state_0_dead;
+  wire signed [26:0] state_scale_0;
+  wire [1:0] symbol_0;
+  assign t0 = ~ full;
+  assign t38 = ~ rst;
+  assign s_axis_tready = t0 & t38;
+  assign t49 = ~ full;
+  assign accepted = s_axis_tvalid & t49;
+  assign t60 = starts | busy;
+  assign t93 = | { t82, t71 };
+  assign t104 = ~ t93;
+  assign start = full & t104;
+  assign t12 = cycle == 2'h2;
+  assign from_2_to_2 = busy & t12;
+  assign t23 = cycle == 4'hb;
+  assign t31 = busy & t23;
+  assign t32 = cycle == 4'hd;
+  assign t33 = busy & t32;
+  assign t34 = cycle == 5'h16;
+  assign t35 = busy & t34;
+  assign t36 = cycle == 4'he;
+  assign from_14_to_14 = busy & t36;
+  assign t37 = ! t27;
+  assign from_17_to_23 = from_17_to_25 & t37;
+  assign t39 = cycle == 5'h1c;
+  assign from_28_to_28 = busy & t39;
+  assign t40 = cycle == 5'h1f;
+  assign t41 = busy & t40;
+  assign t42 = accepted ? s_axis_tdata : frame;
+  assign t43 = accepted ? s_axis_tlast : last;
+  assign t45 = ~ last;
+  assign t46 = t44 ? t45 : started_1;
+  assign t47 = cycle + 1'h1;
+  assign t48 = starts ? 7'h00 : t47;
+  assign t50 = t60 ? t48 : { 1'h0, cycle };
+  assign t51 = ~ from_37_to_37;
+  assign t52 = busy & t51;
+  assign t53 = starts | t52;
+  assign t54 = ~ started_1;
+  assign t56 = age + 1'h1;
+  assign t57 = t55 ? { 1'h0, age } : t56;
+  assign t58 = started_1 ? t57 : 2'h0;
+  assign t59 = starts ? t58 : { 1'h0, age };
+  assign t61 = ~ from_37_to_37;
+  assign t62 = full & t61;
+  assign t63 = accepted | t62;
+  assign t64 = ~ m_axis_tready;
+  assign t65 = m_axis_tvalid & t64;
+  assign t66 = from_37_to_37 | t65;
+  assign t67 = starts ? last : m_axis_tlast;
+  assign t68 = ~ started_1;
+  assign t69 = starts & t68;
+  assign t70 = ~ t69;
+  assign t72 = impossible_1 & t70;
+  assign t73 = ~ t1;
+  assign t77 = ~ t31;
+  assign t78 = from_3_to_11 & t77;
+  assign t79 = from_2_to_2 | t78;
+  assign t80 = ~ t35;
+  assign t81 = from_14_to_22 & t80;
+  assign t83 = t33 | t81;
+  assign t84 = ~ t41;
+  assign t85 = from_29_to_31 & t84;
+  assign t86 = from_28_to_28 | t85;
+  always @(posedge clk)
+    frame <= t42;
+  always @(posedge clk)
+    last <= t87;
+  always @(posedge clk)
+    started_1 <= t88;
+  always @(posedge clk)
+    cycle <= t50[5:0];
+  always @(posedge clk)
+    busy <= t89;
+  always @(posedge clk)
+    age <= t59[0];
+  always @(posedge clk)
+    full <= t90;
+  always @(posedge clk)
+    m_axis_tvalid <= t91;
+  always @(posedge clk)
+    m_axis_tlast <= t92;
+  always @(posedge clk)
+    impossible_1 <= t94;
+  always @(posedge clk)
+    from_3_to_11 <= t95;
+  always @(posedge clk)
+    from_3_to_3 <= t96;
+  always @(posedge clk)
+    from_4_to_12 <= t97;
+  always @(posedge clk)
+    from_5_to_13 <= t98;
+  always @(posedge clk)
+    t100 <= t99;
+  always @(posedge clk)
+    from_5_to_5 <= t101;
+  always @(posedge clk)
+    from_14_to_22 <= t102;
+  always @(posedge clk)
+    from_15_to_23 <= t103;
+  always @(posedge clk)
+    from_15_to_15 <= t105;
+  always @(posedge clk)
+    from_16_to_24 <= t106;
+  always @(posedge clk)
+    from_17_to_25 <= t107;
+  always @(posedge clk)
+    t109 <= t108;
+  always @(posedge clk)
+    t111 <= t110;
+  always @(posedge clk)
+    from_20_to_26 <= t112;
+  always @(posedge clk)
+    from_21_to_27 <= t113;
+  always @(posedge clk)
+    t116 <= t114;
+  always @(posedge clk)
+    t118 <= t117;
+  always @(posedge clk)
+    t120 <= t119;
+  always @(posedge clk)
+    t122 <= t121;
+  always @(posedge clk)
+    t124 <= t123;
+  always @(posedge clk)
+    from_21_to_21 <= t125;
+  always @(posedge clk)
+    from_29_to_31 <= t2;
+  always @(posedge clk)
+    from_29_to_29 <= t3;
+  always @(posedge clk)
+    from_30_to_32 <= t4;
+  always @(posedge clk)
+    from_31_to_33 <= t5;
+  always @(posedge clk)
+    t7 <= t6;
+  always @(posedge clk)
+    from_31_to_31 <= t8;
+  always @(posedge clk)
+    t10 <= t9;
+  always @(posedge clk)
+    t13 <= t11;
+  always @(posedge clk)
+    from_34_to_34 <= t14;
+  always @(posedge clk)
+    from_35_to_35 <= t15;
+  always @(posedge clk)
+    from_36_to_36 <= t16;
+  always @(posedge clk)
+    from_37_to_37 <= t17;
+  assign t136 = t147 ? 1'h0 : from_36_to_36;
+  assign t127 = t128 ? 1'h0 : from_31_to_31;
+  assign t129 = t130 ? 1'h0 : t7;
+  assign t131 = t132 ? 1'h0 : from_29_to_29;
+  assign t133 = t134 ? 1'h0 : from_30_to_32;
+  assign t135 = t137 ? 1'h0 : from_29_to_31;
+  assign t138 = t139 ? 1'h0 : from_28_to_28;
+  assign t140 = t141 ? 1'h0 : t86;
+  assign t142 = t143 ? 1'h0 : t124;
+  assign t144 = t145 ? 1'h0 : t122;
+  assign t146 = t148 ? 1'h0 : t120;
+  assign t158 = t169 ? 1'h0 : from_35_to_35;
+  assign t149 = t150 ? 1'h0 : t118;
+  assign t151 = t152 ? 1'h0 : t116;
+  assign t153 = t154 ? 1'h0 : from_15_to_15;
+  assign t155 = t156 ? 1'h0 : from_20_to_26;
+  assign t157 = t159 ? 1'h0 : t111;
+  assign t160 = t161 ? 1'h0 : t109;
+  assign t162 = t163 ? 1'h0 : from_17_to_23;
+  assign t164 = t165 ? 1'h0 : from_16_to_24;
+  assign t166 = t167 ? 1'h0 : from_15_to_23;
+  assign t168 = t170 ? 1'h0 : from_14_to_14;
+  assign t180 = t191 ? 1'h0 : from_34_to_34;
+  assign t171 = t172 ? 1'h0 : from_14_to_22;
+  assign t173 = t174 ? 1'h0 : t83;
+  assign t175 = t176 ? 1'h0 : t100;
+  assign t177 = t178 ? 1'h0 : from_3_to_3;
+  assign t179 = t181 ? 1'h0 : from_4_to_12;
+  assign t182 = t183 ? 1'h0 : from_3_to_11;
+  assign t184 = t185 ? 1'h0 : from_2_to_2;
+  assign t186 = t187 ? 1'h0 : t79;
+  assign t188 = t189 ? 1'h0 : t76;
+  assign t190 = t192 ? 1'h0 : t67;
+  assign t202 = t204 ? 1'h0 : t13;
+  assign t193 = t194 ? 1'h0 : t66;
+  assign t195 = t196 ? 1'h0 : t63;
+  assign t197 = t198 ? 1'h0 : t53;
+  assign t199 = t200 ? 1'h0 : t46;
+  assign t201 = t203 ? 1'h0 : t43;
+  assign t205 = t126 ? 1'h0 : t10;
+  top_u_best u_best (
+    .best_0(best_0),
+    .best_terms_0(best_terms_0),
+    .best_terms_0_dead(best_terms_0_dead),
+    .clk(clk),
+    .from_17_to_23(from_17_to_23),
+    .from_17_to_25(from_17_to_25),
+    .from_20_to_26(from_20_to_26),
+    .t206(t27),
+    .t207(t28),
+    .t208(t29),
+    .rst(rst)
+  );
+  top_u_best_terms u_best_terms (
+    .best_terms_0(best_terms_0),
+    .best_terms_0_dead(best_terms_0_dead),
+    .clk(clk),
+    .from_16_to_24(from_16_to_24),
+    .t209(t26),
+    .rst(rst),
+    .state_0(state_0),
+    .state_0_dead(state_0_dead)
+  );
+  top_u_emission u_emission (
+    .clk(clk),
+    .emission_0(emission_0),
+    .t210(t25),
+    .port__en(from_3_to_11),
+    .symbol_0(symbol_0)
+  );
+  top_u_handicap u_handicap (
+    .clk(clk),
+    .from_29_to_31(from_29_to_31),
+    .pick_index_0(pick_index_0),
+    .port__data(t30),
+    .rst(rst),
+    .starts(starts)
+  );
+  top_u_joint u_joint (
+    .age(age),
+    .clk(clk),
+    .emission_0(emission_0),
+    .from_4_to_12(from_4_to_12),
+    .joint_0(joint_0),
+    .joint_0_dead(joint_0_dead),
+    .t211(t20),
+    .t212(t22),
+    .rst(rst),
+    .starts(starts)
+  );
+  top_u_lead u_lead (
+    .clk(clk),
+    .from_35_to_35(from_35_to_35),
+    .lead_0(lead_0),
+    .pick_0(pick_0),
+    .rst(rst),
+    .second_0(second_0)
+  );
+  top_u_margin u_margin (
+    .clk(clk),
+    .from_36_to_36(from_36_to_36),
+    .lead_0(lead_0),
+    .margin_0(margin_0),
+    .rst(rst)
+  );
+  top_u_pick u_pick (
+    .best_0(best_0),
+    .clk(clk),
+    .from_21_to_21(from_21_to_21),
+    .from_21_to_27(from_21_to_27),
+    .from_28_to_28(from_28_to_28),
+    .pick_0(pick_0),
+    .pick_index_0(pick_index_0),
+    .rst(rst),
+    .starts(starts)
+  );
+  top_u_predicted u_predicted (
+    .clk(clk),
+    .from_14_to_22(from_14_to_22),
+    .from_16_to_24(from_16_to_24),
+    .from_17_to_25(from_17_to_25),
+    .from_3_to_11(from_3_to_11),
+    .from_5_to_13(from_5_to_13),
+    .joint_0(joint_0),
+    .joint_0_dead(joint_0_dead),
+    .t211(t20),
+    .t213(t21),
+    .t214(t18),
+    .t215(t19),
+    .t216(t24),
+    .t210(t25),
+    .t209(t26),
+    .t206(t27),
+    .t217(t22),
+    .rst(rst),
+    .starts(starts),
+    .state_0(state_0),
+    .state_0_dead(state_0_dead)
+  );
+  top_u_rivals u_rivals (
+    .best_0(best_0),
+    .clk(clk),
+    .from_30_to_32(from_30_to_32),
+    .t218(t30),
+    .t207(t28),
+    .t208(t29),
+    .rivals_0(rivals_0),
+    .rst(rst),
+    .starts(starts)
+  );
+  top_u_second u_second (
+    .clk(clk),
+    .from_31_to_31(from_31_to_31),
+    .from_31_to_33(from_31_to_33),
+    .from_34_to_34(from_34_to_34),
+    .rivals_0(rivals_0),
+    .rst(rst),
+    .second_0(second_0),
+    .starts(starts)
+  );
+  top_u_state u_state (
+    .clk(clk),
+    .from_15_to_23(from_15_to_23),
+    .t213(t21),
+    .t212(t22),
+    .t214(t18),
+    .t215(t19),
+    .rst(rst),
+    .state_0(state_0),
+    .state_0_dead(state_0_dead),
+    .state_scale_0(state_scale_0)
+  );
+  top_u_state_scale u_state_scale (
+    .clk(clk),
+    .from_14_to_14(from_14_to_14),
+    .from_5_to_13(from_5_to_13),
+    .from_5_to_5(from_5_to_5),
+    .joint_0(joint_0),
+    .joint_0_dead(joint_0_dead),
+    .t216(t24),
+    .rst(rst),
+    .state_scale_0(state_scale_0)
+  );
+  top_u_symbol u_symbol (
+    .clk(clk),
+    .frame(frame),
+    .from_2_to_2(from_2_to_2),
+    .rst(rst),
+    .symbol_0(symbol_0)
+  );
+  assign handicap_0 = { t30, 12'h000 };
+  assign m_axis_tdata = { 6'h00, impossible_1, 7'h00, margin_0, 6'h00, pick_index_0 };
+  assign t147 = rst;
+  assign t17 = t136;
+  assign t169 = rst;
+  assign t16 = t158;
+  assign t191 = rst;
+  assign t15 = t180;
+  assign t204 = rst;
+  assign t14 = t202;
+  assign t126 = rst;
+  assign t11 = t205;
+  assign t128 = rst;
+  assign t9 = t127;
+  assign t130 = rst;
+  assign t8 = t129;
+  assign t132 = rst;
+  assign t6 = t131;
+  assign t134 = rst;
+  assign t5 = t133;
+  assign t137 = rst;
+  assign t4 = t135;
+  assign t139 = rst;
+  assign t3 = t138;
+  assign t141 = rst;
+  assign t2 = t140;
+  assign t143 = rst;
+  assign t125 = t142;
+  assign t145 = rst;
+  assign t123 = t144;
+  assign t148 = rst;
+  assign t121 = t146;
+  assign t150 = rst;
+  assign t119 = t149;
+  assign t152 = rst;
+  assign t117 = t151;
+  assign t154 = rst;
+  assign t114 = t153;
+  assign t156 = rst;
+  assign t113 = t155;
+  assign t159 = rst;
+  assign t112 = t157;
+  assign t161 = rst;
+  assign t110 = t160;
+  assign t163 = rst;
+  assign t108 = t162;
+  assign t165 = rst;
+  assign t107 = t164;
+  assign t167 = rst;
+  assign t106 = t166;
+  assign t170 = rst;
+  assign t105 = t168;
+  assign t172 = rst;
+  assign t103 = t171;
+  assign t174 = rst;
+  assign t102 = t173;
+  assign t176 = rst;
+  assign t101 = t175;
+  assign t178 = rst;
+  assign t99 = t177;
+  assign t181 = rst;
+  assign t98 = t179;
+  assign t183 = rst;
+  assign t97 = t182;
+  assign t185 = rst;
+  assign t96 = t184;
+  assign t187 = rst;
+  assign t95 = t186;
+  assign t189 = rst;
+  assign t94 = t188;
+  assign t192 = rst;
+  assign t92 = t190;
+  assign t194 = rst;
+  assign t91 = t193;
+  assign t196 = rst;
+  assign t90 = t195;
+  assign t198 = rst;
+  assign t89 = t197;
+  assign t200 = rst;
+  assign t88 = t199;
+  assign t203 = rst;
+  assign t87 = t201;
+  assign t71 = m_axis_tvalid;
+  assign t82 = busy;
+  assign starts = start;
+  assign t115 = from_15_to_15;
+  assign t1 = from_15_to_15;
+  assign t44 = start;
+  assign t55 = age;
+  assign t75 = t74;
+  assign t74 = 1'h0;
+  assign t76 = t72;
+  wire unused__bits = &{1'b0, t50[6:6], t54, t59[1:1], t73, t75, t115, handicap_0};
+endmodule
+
+module top_u_best(rst, from_17_to_23, from_17_to_25, from_20_to_26, t206, best_terms_0, best_terms_0_dead, t207, t208, best_0, clk);
+  input rst;
+  wire rst;
+  input from_17_to_23;
+  wire from_17_to_23;
+  input from_17_to_25;
+  wire from_17_to_25;
+  input from_20_to_26;
+  wire from_20_to_26;
+  input [1:0] t206;
+  wire [1:0] t206;
+  input signed [25:0] best_terms_0;
+  wire signed [25:0] best_terms_0;
+  input best_terms_0_dead;
+  wire best_terms_0_dead;
+  (* init = 26'h0000000 *)
+  output [25:0] t207;
+  wire [25:0] t207;
+  (* init = 26'h0000000 *)
+  output [25:0] t208;
+  wire [25:0] t208;
+  output signed [25:0] best_0;
+  reg signed [25:0] best_0 = 26'h0000000;
+  input clk;
+  wire clk;
+  wire [25:0] t0;
+  wire t1;
+  wire t12;
+  wire t23;
+  reg [25:0] t31 = 26'h0000000;
+  reg [25:0] t32 = 26'h0000000;
+  wire [25:0] t38;
+  wire [25:0] t49;
+  wire t60;
+  wire [1:0] t71;
+  wire [25:0] t82;
+  wire [26:0] t93;
+  wire t104;
+  wire t115;
   reg signed [25:0] kept = 26'h0000000;
   reg kept_dead = 1'h0;
-  reg opens = 1'h0;
-  reg [1:0] phase_3 = 2'h0;
   reg [1:0] place = 2'h0;
-  assign t60 = phase_3[1] ? 1'h1 : 1'h0;
-  assign t71 = t0 & t60;
-  assign t82 = $signed(kept) - $signed(t84);
-  assign t93 = t82[26] | kept_dead;
-  assign t104 = ~ t85;
-  assign t115 = t93 & t104;
-  assign t126 = opens | t115;
-  assign t137 = phase_3 != 2'h2;
-  assign t1 = t0 & t137;
-  assign t12 = phase_3 + 1'h1;
-  assign t23 = t1 ? t12 : 3'h0;
-  assign t34 = ~ t74;
-  assign t45 = t34 | t76;
-  assign t55 = ~ t69;
-  assign t56 = t55 | t72;
-  assign t57 = t83 + 1'h1;
-  assign t59 = t56 ? 3'h0 : t58;
-  assign t61 = t126 ? t84 : kept;
-  assign t62 = t126 ? t85 : kept_dead;
-  assign t63 = t126 ? t86 : place;
+  assign t0 = from_20_to_26 ? best_0 : t31;
+  assign t38 = from_20_to_26 ? t31 : t32;
+  assign t49 = t23 ? best_terms_0 : kept;
+  assign t60 = t23 ? best_terms_0_dead : kept_dead;
+  assign t71 = t23 ? t206 : place;
+  assign t82 = from_20_to_26 ? kept : best_0;
+  assign t93 = $signed(kept) - $signed(best_terms_0);
+  assign t104 = t93[26] | kept_dead;
+  assign t115 = ~ best_terms_0_dead;
+  assign t1 = t104 & t115;
+  assign t12 = from_17_to_25 & t1;
+  assign t23 = from_17_to_23 | t12;
   always @(posedge clk)
-    t64 <= best_terms_lane0;
+    t31 <= t0;
   always @(posedge clk)
-    t65 <= best_terms_lane0_dead;
+    t32 <= t38;
   always @(posedge clk)
-    t66 <= t64;
+    kept <= t49;
   always @(posedge clk)
-    t67 <= t65;
+    kept_dead <= t60;
   always @(posedge clk)
-    phase_3 <= t23[1:0];
+    place <= t71;
   always @(posedge clk)
-    t69 <= t68;
-  always @(posedge clk)
-    t72 <= t70;
-  always @(posedge clk)
-    t74 <= t73;
-  always @(posedge clk)
-    t76 <= t75;
-  always @(posedge clk)
-    t78 <= t77;
-  always @(posedge clk)
-    t80 <= t79;
-  always @(posedge clk)
-    opens <= t81;
-  always @(posedge clk)
-    t83 <= t59[1:0];
-  always @(posedge clk)
-    t84 <= t66;
-  always @(posedge clk)
-    t85 <= t67;
-  always @(posedge clk)
-    kept <= t61;
-  always @(posedge clk)
-    kept_dead <= t62;
-  always @(posedge clk)
-    t86 <= t83;
-  always @(posedge clk)
-    place <= t63;
-  always @(posedge clk)
-    best_lane0 <= kept;
-  always @(posedge clk)
-    best_lane0_valid <= t87;
-  assign t196 = t197 ? 1'h0 : t80;
-  assign t198 = t199 ? 1'h0 : t45;
-  assign t200 = t201 ? 1'h0 : t76;
-  assign t202 = t203 ? 1'h0 : t74;
-  assign t204 = t205 ? 1'h0 : t72;
-  assign t206 = t207 ? 1'h0 : t69;
-  assign t208 = t209 ? 1'h0 : t71;
-  assign t210 = t211 ? 1'h0 : t0;
-  assign t197 = rst;
-  assign t87 = t196;
-  assign t199 = rst;
-  assign t81 = t198;
-  assign t201 = rst;
-  assign t79 = t200;
-  assign t203 = rst;
-  assign t77 = t202;
-  assign t205 = rst;
-  assign t75 = t204;
-  assign t207 = rst;
-  assign t73 = t206;
-  assign t209 = rst;
-  assign t70 = t208;
-  assign t211 = rst;
-  assign t68 = t210;
-  assign t0 = from_34_to_42;
-  assign t58 = t57;
-  wire unused__bits = &{1'b0, t23[2:2], t59[2:2], t78, t82[25:0]};
+    best_0 <= t82;
+  assign t207 = t31;
+  assign t208 = t32;
+  wire unused__bits = &{1'b0, rst, t93[25:0]};
 endmodule
 
-module top_u_best_terms(rst, from_30_to_38, state_lane0, state_lane0_dead, best_terms_lane0, best_terms_lane0_dead, clk);
+module top_u_best_terms(rst, from_16_to_24, state_0, state_0_dead, t209, best_terms_0, best_terms_0_dead, clk);
   input rst;
   wire rst;
-  input from_30_to_38;
-  wire from_30_to_38;
-  input signed [25:0] state_lane0;
-  wire signed [25:0] state_lane0;
-  input state_lane0_dead;
-  wire state_lane0_dead;
-  output signed [25:0] best_terms_lane0;
-  reg signed [25:0] best_terms_lane0 = 26'h0000000;
-  output best_terms_lane0_dead;
-  reg best_terms_lane0_dead = 1'h0;
+  input from_16_to_24;
+  wire from_16_to_24;
+  input signed [25:0] state_0;
+  wire signed [25:0] state_0;
+  input state_0_dead;
+  wire state_0_dead;
+  input [1:0] t209;
+  wire [1:0] t209;
+  output signed [25:0] best_terms_0;
+  reg signed [25:0] best_terms_0 = 26'h0000000;
+  output best_terms_0_dead;
+  reg best_terms_0_dead = 1'h0;
   input clk;
   wire clk;
-  wire t0;
-  reg [25:0] t1 = 26'h0000000;
-  reg t12 = 1'h0;
-  wire t23;
-  reg t34 = 1'h0;
-  wire t45;
-  reg t55 = 1'h0;
-  reg [25:0] t56 = 26'h0000000;
-  reg t57 = 1'h0;
-  wire t58;
-  wire t60;
-  wire [26:0] t71;
-  wire t82;
-  wire [4:0] t93;
-  wire [4:0] t104;
-  wire [4:0] t115;
-  reg [25:0] t126 = 26'h0000000;
-  reg t137 = 1'h0;
-  wire t212;
-  wire t213;
-  wire t214;
-  wire t215;
-  wire t216;
-  wire t217;
-  reg best_terms_lane0_valid = 1'h0;
-  reg [3:0] port__addr = 4'h0;
-  wire [10:0] port__data;
-  assign t71 = $signed(t56) + $signed({ 1'h0, port__data });
-  assign t82 = ~ t34;
-  assign t93 = port__addr + 1'h1;
-  assign t104 = t34 ? t93 : { 1'h0, port__addr };
-  assign t115 = t34 ? t104 : 5'h00;
+  wire [10:0] t0;
+  wire [10:0] t38;
+  wire [26:0] t49;
+  wire [25:0] t60;
+  wire t71;
+  assign t71 = from_16_to_24 ? state_0_dead : best_terms_0_dead;
   always @(posedge clk)
-    t126 <= state_lane0;
+    best_terms_0 <= t60;
   always @(posedge clk)
-    t137 <= state_lane0_dead;
-  always @(posedge clk)
-    t1 <= t126;
-  always @(posedge clk)
-    t12 <= t137;
-  always @(posedge clk)
-    t34 <= t23;
-  always @(posedge clk)
-    t55 <= t45;
-  always @(posedge clk)
-    t56 <= t1;
-  always @(posedge clk)
-    t57 <= t12;
-  always @(posedge clk)
-    port__addr <= t115[3:0];
-  always @(posedge clk)
-    best_terms_lane0 <= t71[25:0];
-  always @(posedge clk)
-    best_terms_lane0_dead <= t57;
-  always @(posedge clk)
-    best_terms_lane0_valid <= t58;
-  assign t212 = t213 ? 1'h0 : t55;
-  assign t214 = t215 ? 1'h0 : t34;
-  assign t216 = t217 ? 1'h0 : t0;
-  top_u_best_terms__rom0 rom0 (
-    .clk(clk),
-    .read0_address(port__addr),
-    .read0_data(port__data),
-    .read0_enable(1'h1)
-  );
-  assign t213 = rst;
-  assign t58 = t212;
-  assign t215 = rst;
-  assign t45 = t214;
-  assign t217 = rst;
-  assign t23 = t216;
-  assign t0 = from_30_to_38;
-  assign t60 = from_30_to_38;
-  wire unused__bits = &{1'b0, t60, t71[26:26], t82, t115[4:4], best_terms_lane0_valid};
+    best_terms_0_dead <= t71;
+  assign t0 = t209[0] ? 11'h3aa : 11'h670;
+  assign t38 = t209[1] ? 11'h000 : t0;
+  assign t49 = $signed(state_0) + $signed({ 1'h0, t38 });
+  assign t60 = from_16_to_24 ? t49[25:0] : best_terms_0;
+  wire unused__bits = &{1'b0, rst, t49[26:26]};
 endmodule
 
-module top_u_emission(rst, from_5_to_13, symbol_lane0, symbol_lane0_valid, emission_lane0, clk);
-  input rst;
-  wire rst;
-  input from_5_to_13;
-  wire from_5_to_13;
-  input [1:0] symbol_lane0;
-  wire [1:0] symbol_lane0;
-  input symbol_lane0_valid;
-  wire symbol_lane0_valid;
-  output signed [12:0] emission_lane0;
-  reg signed [12:0] emission_lane0 = 13'h0000;
+module top_u_emission(emission_0, port__en, symbol_0, t210, clk);
+  output signed [12:0] emission_0;
+  wire signed [12:0] emission_0;
+  input port__en;
+  wire port__en;
+  input [1:0] symbol_0;
+  wire [1:0] symbol_0;
+  input [3:0] t210;
+  wire [3:0] t210;
   input clk;
   wire clk;
-  wire t0;
-  reg [1:0] t1 = 2'h0;
-  wire t12;
-  reg t23 = 1'h0;
-  wire t34;
-  reg t45 = 1'h0;
-  reg [3:0] t55 = 4'h0;
-  wire t56;
-  wire t60;
-  wire [4:0] t71;
-  wire [1:0] t82;
-  wire t93;
-  wire [4:0] t104;
-  wire [4:0] t115;
-  wire [4:0] t126;
-  reg [1:0] t137 = 2'h0;
-  wire t218;
-  wire t219;
-  wire t220;
-  wire t221;
-  wire t222;
-  wire t223;
-  reg emission_lane0_valid = 1'h0;
+  wire [6:0] t0;
+  wire from_3_to_11;
   wire [5:0] port__addr;
   wire signed [12:0] port__data;
-  assign t71 = 1'h0 + t55;
-  assign t82 = symbol_lane0_valid ? symbol_lane0 : t137;
-  assign t93 = ~ t23;
-  assign t104 = t55 + 1'h1;
-  assign t115 = t23 ? t104 : { 1'h0, t55 };
-  assign t126 = t23 ? t115 : 5'h00;
-  always @(posedge clk)
-    t137 <= t82;
-  always @(posedge clk)
-    t1 <= t137;
-  always @(posedge clk)
-    t23 <= t12;
-  always @(posedge clk)
-    t45 <= t34;
-  always @(posedge clk)
-    t55 <= t126[3:0];
-  always @(posedge clk)
-    emission_lane0 <= port__data;
-  always @(posedge clk)
-    emission_lane0_valid <= t56;
-  assign t218 = t219 ? 1'h0 : t45;
-  assign t220 = t221 ? 1'h0 : t23;
-  assign t222 = t223 ? 1'h0 : t0;
+  assign t0 = { t210, 2'h0 } + symbol_0;
   top_u_emission__rom0 rom0 (
     .clk(clk),
-    .read0_address({ t71[3:0], t1 }),
-    .read0_data(port__data),
-    .read0_enable(1'h1)
+    .read0_address(t0[5:0]),
+    .read0_data(emission_0),
+    .read0_enable(port__en)
   );
-  assign port__addr = { t71[3:0], t1 };
-  assign t219 = rst;
-  assign t56 = t218;
-  assign t221 = rst;
-  assign t34 = t220;
-  assign t223 = rst;
-  assign t12 = t222;
-  assign t0 = from_5_to_13;
-  assign t60 = from_5_to_13;
-  wire unused__bits = &{1'b0, t60, t71[4:4], t93, t126[4:4], emission_lane0_valid, port__addr};
+  assign port__addr = t0[5:0];
+  assign from_3_to_11 = port__en;
+  assign port__data = emission_0;
+  wire unused__bits = &{1'b0, t0[6:6], from_3_to_11, port__addr, port__data};
 endmodule
 
-module top_u_handicap(rst, from_52_to_54, pick_index_lane0, pick_index_lane0_valid, handicap_lane0, clk);
+module top_u_handicap(rst, starts, port__data, from_29_to_31, pick_index_0, clk);
   input rst;
   wire rst;
-  input from_52_to_54;
-  wire from_52_to_54;
-  input [1:0] pick_index_lane0;
-  wire [1:0] pick_index_lane0;
-  input pick_index_lane0_valid;
-  wire pick_index_lane0_valid;
-  output signed [15:0] handicap_lane0;
-  reg signed [15:0] handicap_lane0 = 16'h0000;
+  input starts;
+  wire starts;
+  output signed [3:0] port__data;
+  wire signed [3:0] port__data;
+  input from_29_to_31;
+  wire from_29_to_31;
+  input [1:0] pick_index_0;
+  wire [1:0] pick_index_0;
   input clk;
   wire clk;
   wire t0;
-  reg [1:0] t1 = 2'h0;
-  wire t12;
-  reg t23 = 1'h0;
-  wire t34;
-  reg t45 = 1'h0;
-  reg [1:0] t55 = 2'h0;
-  wire t56;
-  wire t60;
+  wire t38;
+  wire t49;
+  wire [3:0] t60;
   wire [3:0] t71;
-  wire [1:0] t82;
-  wire t93;
-  wire [2:0] t104;
-  wire [2:0] t115;
-  wire [2:0] t126;
-  reg [1:0] t137 = 2'h0;
-  wire t224;
-  wire t225;
-  wire t226;
-  wire t227;
-  wire t228;
-  wire t229;
-  reg handicap_lane0_valid = 1'h0;
+  wire [3:0] t82;
+  reg [2:0] t93 = 3'h0;
+  wire signed [15:0] handicap_0;
   wire [3:0] port__addr;
-  wire signed [3:0] port__data;
-  assign t71 = t55 * 2'h3;
-  assign port__addr = t71[2:0] + t1;
-  assign t82 = pick_index_lane0_valid ? pick_index_lane0 : t137;
-  assign t93 = ~ t23;
-  assign t104 = t55 + 1'h1;
-  assign t115 = t23 ? t104 : { 1'h0, t55 };
-  assign t126 = t23 ? t115 : 3'h0;
+  wire port__en;
+  assign t49 = from_29_to_31 | starts;
+  assign port__addr = t93 + pick_index_0;
+  assign t60 = t93 + 2'h3;
+  assign t71 = t38 ? 4'h0 : t60;
+  assign t82 = t49 ? t71 : { 1'h0, t93 };
   always @(posedge clk)
-    t137 <= t82;
-  always @(posedge clk)
-    t1 <= t137;
-  always @(posedge clk)
-    t23 <= t12;
-  always @(posedge clk)
-    t45 <= t34;
-  always @(posedge clk)
-    t55 <= t126[1:0];
-  always @(posedge clk)
-    handicap_lane0 <= { port__data, 12'h000 };
-  always @(posedge clk)
-    handicap_lane0_valid <= t56;
-  assign t224 = t225 ? 1'h0 : t45;
-  assign t226 = t227 ? 1'h0 : t23;
-  assign t228 = t229 ? 1'h0 : t0;
+    t93 <= t82[2:0];
+  assign t0 = t93 == 3'h6;
+  assign t38 = starts | t0;
   top_u_handicap__rom0 rom0 (
     .clk(clk),
     .read0_address(port__addr),
     .read0_data(port__data),
-    .read0_enable(1'h1)
+    .read0_enable(from_29_to_31)
   );
-  assign t225 = rst;
-  assign t56 = t224;
-  assign t227 = rst;
-  assign t34 = t226;
-  assign t229 = rst;
-  assign t12 = t228;
-  assign t0 = from_52_to_54;
-  assign t60 = from_52_to_54;
-  wire unused__bits = &{1'b0, t60, t71[3:3], t93, t126[2:2], handicap_lane0_valid};
+  assign port__en = from_29_to_31;
+  assign handicap_0 = { port__data, 12'h000 };
+  wire unused__bits = &{1'b0, rst, t82[3:3], handicap_0, port__en};
 endmodule
 
-module top_u_joint(rst, from_9_to_17, emission_lane0, prior_lane0, prior_lane0_dead, joint_lane0, joint_lane0_dead, joint_lane0_valid, clk);
+module top_u_joint(rst, starts, emission_0, t211, t212, age, from_4_to_12, joint_0, joint_0_dead, clk);
   input rst;
   wire rst;
-  input from_9_to_17;
-  wire from_9_to_17;
-  input signed [12:0] emission_lane0;
-  wire signed [12:0] emission_lane0;
-  input signed [25:0] prior_lane0;
-  wire signed [25:0] prior_lane0;
-  input prior_lane0_dead;
-  wire prior_lane0_dead;
-  output signed [26:0] joint_lane0;
-  reg signed [26:0] joint_lane0 = 27'h0000000;
-  output joint_lane0_dead;
-  reg joint_lane0_dead = 1'h0;
-  output joint_lane0_valid;
-  reg joint_lane0_valid = 1'h0;
+  input starts;
+  wire starts;
+  input signed [12:0] emission_0;
+  wire signed [12:0] emission_0;
+  input t211;
+  wire t211;
+  input [25:0] t212;
+  wire [25:0] t212;
+  input age;
+  wire age;
+  input from_4_to_12;
+  wire from_4_to_12;
+  output signed [26:0] joint_0;
+  reg signed [26:0] joint_0 = 27'h0000000;
+  output joint_0_dead;
+  reg joint_0_dead = 1'h0;
   input clk;
   wire clk;
   wire t0;
-  reg [25:0] t1 = 26'h0000000;
-  reg t12 = 1'h0;
-  reg [12:0] t23 = 13'h0000;
-  reg [12:0] t34 = 13'h0000;
-  wire t45;
-  reg t55 = 1'h0;
-  wire t56;
-  reg t57 = 1'h0;
-  reg [26:0] t58 = 27'h0000000;
-  reg t59 = 1'h0;
-  wire t60;
-  reg [3:0] t61 = 4'h0;
-  wire t62;
-  wire [26:0] t71;
-  wire t82;
-  wire [4:0] t93;
-  wire [4:0] t104;
-  wire [4:0] t115;
-  reg [25:0] t126 = 26'h0000000;
-  reg t137 = 1'h0;
-  wire t230;
-  wire t231;
-  wire t232;
-  wire t233;
-  wire t234;
-  wire t235;
-  assign t71 = $signed(t1) + $signed(t34);
-  assign t82 = ~ t55;
-  assign t93 = t61 + 1'h1;
-  assign t104 = t55 ? t93 : { 1'h0, t61 };
-  assign t115 = t55 ? t104 : 5'h00;
-  always @(posedge clk)
-    t126 <= prior_lane0;
-  always @(posedge clk)
-    t137 <= prior_lane0_dead;
-  always @(posedge clk)
-    t1 <= t126;
-  always @(posedge clk)
-    t12 <= t137;
-  always @(posedge clk)
-    t23 <= emission_lane0;
-  always @(posedge clk)
-    t34 <= t23;
-  always @(posedge clk)
-    t55 <= t45;
-  always @(posedge clk)
-    t57 <= t56;
-  always @(posedge clk)
-    t58 <= t71;
-  always @(posedge clk)
-    t59 <= t12;
-  always @(posedge clk)
-    t61 <= t115[3:0];
-  always @(posedge clk)
-    joint_lane0 <= t58;
-  always @(posedge clk)
-    joint_lane0_dead <= t59;
-  always @(posedge clk)
-    joint_lane0_valid <= t62;
-  assign t230 = t231 ? 1'h0 : t57;
-  assign t232 = t233 ? 1'h0 : t55;
-  assign t234 = t235 ? 1'h0 : t0;
-  assign t231 = rst;
-  assign t62 = t230;
-  assign t233 = rst;
-  assign t56 = t232;
-  assign t235 = rst;
-  assign t45 = t234;
-  assign t0 = from_9_to_17;
-  assign t60 = from_9_to_17;
-  wire unused__bits = &{1'b0, t60, t82, t115[4:4]};
-endmodule
-
-module top_u_lead(rst, from_67_to_67, pick_lane0, pick_lane0_valid, second_lane0, lead_lane0, clk);
-  input rst;
-  wire rst;
-  input from_67_to_67;
-  wire from_67_to_67;
-  input signed [25:0] pick_lane0;
-  wire signed [25:0] pick_lane0;
-  input pick_lane0_valid;
-  wire pick_lane0_valid;
-  input signed [26:0] second_lane0;
-  wire signed [26:0] second_lane0;
-  output signed [26:0] lead_lane0;
-  reg signed [26:0] lead_lane0 = 27'h0000000;
-  input clk;
-  wire clk;
-  wire t0;
-  reg t1 = 1'h0;
-  wire t12;
-  reg t23 = 1'h0;
-  reg [26:0] t34 = 27'h0000000;
-  wire t45;
-  wire t60;
-  wire [27:0] t71;
-  wire [25:0] t82;
-  reg [25:0] t93 = 26'h0000000;
-  reg [25:0] t104 = 26'h0000000;
-  reg [26:0] t115 = 27'h0000000;
-  reg [26:0] t126 = 27'h0000000;
-  wire t137;
-  wire t236;
-  wire t237;
-  wire t238;
-  wire t239;
-  wire t240;
-  wire t241;
-  reg lead_lane0_valid = 1'h0;
-  assign t71 = $signed(t104) - $signed(t126);
-  assign t82 = pick_lane0_valid ? pick_lane0 : t93;
-  always @(posedge clk)
-    t93 <= t82;
-  always @(posedge clk)
-    t104 <= t93;
-  always @(posedge clk)
-    t115 <= second_lane0;
-  always @(posedge clk)
-    t126 <= t115;
-  always @(posedge clk)
-    t1 <= t137;
-  always @(posedge clk)
-    t23 <= t12;
-  always @(posedge clk)
-    t34 <= t71[26:0];
-  always @(posedge clk)
-    lead_lane0 <= t34;
-  always @(posedge clk)
-    lead_lane0_valid <= t45;
-  assign t237 = t238 ? 1'h0 : t0;
-  assign t239 = t240 ? 1'h0 : t23;
-  assign t241 = t236 ? 1'h0 : t1;
-  assign t240 = rst;
-  assign t45 = t239;
-  assign t236 = rst;
-  assign t12 = t241;
-  assign t238 = rst;
-  assign t137 = t237;
-  assign t0 = from_67_to_67;
-  assign t60 = from_67_to_67;
-  wire unused__bits = &{1'b0, t60, t71[27:27], lead_lane0_valid};
-endmodule
-
-module top_u_margin(rst, from_71_to_71, lead_lane0, margin_lane0, clk);
-  input rst;
-  wire rst;
-  input from_71_to_71;
-  wire from_71_to_71;
-  input signed [26:0] lead_lane0;
-  wire signed [26:0] lead_lane0;
-  output [25:0] margin_lane0;
-  reg [25:0] margin_lane0 = 26'h0000000;
-  input clk;
-  wire clk;
-  wire t0;
-  reg t1 = 1'h0;
-  reg [25:0] t12 = 26'h0000000;
-  wire t23;
-  wire t60;
-  wire t71;
-  wire [26:0] t82;
-  reg [26:0] t93 = 27'h0000000;
-  reg [26:0] t104 = 27'h0000000;
-  wire t115;
-  reg t126 = 1'h0;
-  wire t137;
-  wire t242;
-  wire t243;
-  wire t244;
-  wire t245;
-  wire t246;
-  wire t247;
-  reg margin_lane0_valid = 1'h0;
-  assign t71 = $signed(t104) >= $signed(1'h0);
-  assign t82 = t71 ? t104 : 27'h0000000;
-  always @(posedge clk)
-    t93 <= lead_lane0;
-  always @(posedge clk)
-    t104 <= t93;
-  always @(posedge clk)
-    t126 <= t115;
-  always @(posedge clk)
-    t1 <= t137;
-  always @(posedge clk)
-    t12 <= t82[25:0];
-  always @(posedge clk)
-    margin_lane0 <= t12;
-  always @(posedge clk)
-    margin_lane0_valid <= t23;
-  assign t242 = t243 ? 1'h0 : t1;
-  assign t244 = t245 ? 1'h0 : t126;
-  assign t246 = t247 ? 1'h0 : t0;
-  assign t243 = rst;
-  assign t23 = t242;
-  assign t245 = rst;
-  assign t137 = t244;
-  assign t247 = rst;
-  assign t115 = t246;
-  assign t0 = from_71_to_71;
-  assign t60 = from_71_to_71;
-  wire unused__bits = &{1'b0, t60, t82[26:26], margin_lane0_valid};
-endmodule
-
-module top_u_pick(rst, from_45_to_47, best_lane0, pick_lane0, pick_lane0_valid, pick_index_lane0, pick_index_lane0_valid, clk);
-  input rst;
-  wire rst;
-  input from_45_to_47;
-  wire from_45_to_47;
-  input signed [25:0] best_lane0;
-  wire signed [25:0] best_lane0;
-  output signed [25:0] pick_lane0;
-  reg signed [25:0] pick_lane0 = 26'h0000000;
-  output pick_lane0_valid;
-  reg pick_lane0_valid = 1'h0;
-  output [1:0] pick_index_lane0;
-  reg [1:0] pick_index_lane0 = 2'h0;
-  output pick_index_lane0_valid;
-  reg pick_index_lane0_valid = 1'h0;
-  input clk;
-  wire clk;
-  wire t0;
-  wire t1;
-  wire t12;
-  wire [2:0] t23;
-  wire [2:0] t34;
-  wire t45;
-  wire t55;
-  wire t56;
-  wire t57;
-  wire [2:0] t58;
-  wire [2:0] t59;
-  wire [1:0] t60;
-  wire [2:0] t61;
-  wire [25:0] t62;
-  wire [1:0] t63;
-  reg [25:0] t64 = 26'h0000000;
-  reg [25:0] t65 = 26'h0000000;
-  reg [25:0] t66 = 26'h0000000;
-  reg [25:0] t67 = 26'h0000000;
-  reg [25:0] t68 = 26'h0000000;
-  reg [25:0] t69 = 26'h0000000;
-  reg [1:0] t70 = 2'h0;
-  wire [1:0] t71;
-  wire t72;
-  reg t73 = 1'h0;
-  wire t74;
-  reg t75 = 1'h0;
-  wire t76;
-  reg t77 = 1'h0;
-  wire t78;
-  reg t79 = 1'h0;
-  wire t80;
-  reg t81 = 1'h0;
-  wire [25:0] t82;
-  wire t83;
-  reg t84 = 1'h0;
-  wire t85;
-  reg [1:0] t86 = 2'h0;
-  reg [25:0] t87 = 26'h0000000;
-  reg [1:0] t88 = 2'h0;
-  wire t89;
-  wire t90;
-  wire [25:0] t93;
-  wire t104;
-  wire t115;
-  wire [26:0] t126;
-  wire t137;
-  wire t248;
-  wire t249;
-  wire t250;
-  wire t251;
-  wire t252;
-  wire t253;
-  wire t254;
-  wire t255;
-  wire t256;
-  wire t257;
-  wire t258;
-  wire t259;
-  wire t260;
-  wire t261;
-  wire t262;
-  wire t263;
-  wire t264;
-  wire t265;
-  reg signed [25:0] kept = 26'h0000000;
-  reg opens = 1'h0;
-  reg [1:0] phase_3 = 2'h0;
-  reg [1:0] place = 2'h0;
-  always @(posedge clk)
-    pick_index_lane0 <= place;
-  always @(posedge clk)
-    pick_index_lane0_valid <= t90;
-  assign t60 = phase_3[0] ? 2'h1 : 2'h2;
-  assign t71 = phase_3[1] ? 2'h0 : t60;
-  assign t82 = t70[0] ? t67 : t65;
-  assign t93 = t70[1] ? t69 : t82;
-  assign t104 = phase_3[1] ? 1'h1 : 1'h0;
-  assign t115 = t0 & t104;
-  assign t126 = $signed(kept) - $signed(t87);
-  assign t137 = opens | t126[26];
-  assign t1 = phase_3 != 2'h2;
-  assign t12 = t0 & t1;
-  assign t23 = phase_3 + 1'h1;
-  assign t34 = t12 ? t23 : 3'h0;
-  assign t45 = ~ t77;
-  assign t55 = t45 | t79;
-  assign t56 = ~ t73;
-  assign t57 = t56 | t75;
-  assign t58 = t86 + 1'h1;
-  assign t61 = t57 ? 3'h0 : t59;
-  assign t62 = t137 ? t87 : kept;
-  assign t63 = t137 ? t88 : place;
-  always @(posedge clk)
-    t64 <= best_lane0;
-  always @(posedge clk)
-    t65 <= t64;
-  always @(posedge clk)
-    t66 <= t65;
-  always @(posedge clk)
-    t67 <= t66;
-  always @(posedge clk)
-    t68 <= t67;
-  always @(posedge clk)
-    t69 <= t68;
-  always @(posedge clk)
-    phase_3 <= t34[1:0];
-  always @(posedge clk)
-    t70 <= t71;
-  always @(posedge clk)
-    t73 <= t72;
-  always @(posedge clk)
-    t75 <= t74;
-  always @(posedge clk)
-    t77 <= t76;
-  always @(posedge clk)
-    t79 <= t78;
-  always @(posedge clk)
-    t81 <= t80;
-  always @(posedge clk)
-    t84 <= t83;
-  always @(posedge clk)
-    opens <= t85;
-  always @(posedge clk)
-    t86 <= t61[1:0];
-  always @(posedge clk)
-    t87 <= t93;
-  always @(posedge clk)
-    kept <= t62;
-  always @(posedge clk)
-    t88 <= t86;
-  always @(posedge clk)
-    place <= t63;
-  always @(posedge clk)
-    pick_lane0 <= kept;
-  always @(posedge clk)
-    pick_lane0_valid <= t89;
-  assign t248 = t249 ? 1'h0 : t84;
-  assign t250 = t251 ? 1'h0 : t84;
-  assign t252 = t253 ? 1'h0 : t55;
-  assign t254 = t255 ? 1'h0 : t79;
-  assign t256 = t257 ? 1'h0 : t77;
-  assign t258 = t259 ? 1'h0 : t75;
-  assign t260 = t261 ? 1'h0 : t73;
-  assign t262 = t263 ? 1'h0 : t115;
-  assign t264 = t265 ? 1'h0 : t0;
-  assign t249 = rst;
-  assign t90 = t248;
-  assign t251 = rst;
-  assign t89 = t250;
-  assign t253 = rst;
-  assign t85 = t252;
-  assign t255 = rst;
-  assign t83 = t254;
-  assign t257 = rst;
-  assign t80 = t256;
-  assign t259 = rst;
-  assign t78 = t258;
-  assign t261 = rst;
-  assign t76 = t260;
-  assign t263 = rst;
-  assign t74 = t262;
-  assign t265 = rst;
-  assign t72 = t264;
-  assign t0 = from_45_to_47;
-  assign t59 = t58;
-  wire unused__bits = &{1'b0, t34[2:2], t61[2:2], t81, t126[25:0]};
-endmodule
-
-module top_u_predicted(rst, from_30_to_38, from_29_to_36, state_lane0, state_lane0_dead, state_lane0_valid, predicted_lane0, predicted_lane0_dead, predicted_lane0_valid, clk);
-  input rst;
-  wire rst;
-  input from_30_to_38;
-  wire from_30_to_38;
-  input from_29_to_36;
-  wire from_29_to_36;
-  input signed [25:0] state_lane0;
-  wire signed [25:0] state_lane0;
-  input state_lane0_dead;
-  wire state_lane0_dead;
-  input state_lane0_valid;
-  wire state_lane0_valid;
-  output signed [25:0] predicted_lane0;
-  reg signed [25:0] predicted_lane0 = 26'h0000000;
-  output predicted_lane0_dead;
-  reg predicted_lane0_dead = 1'h0;
-  output predicted_lane0_valid;
-  reg predicted_lane0_valid = 1'h0;
-  input clk;
-  wire clk;
-  wire t0;
-  wire t1;
-  wire t12;
-  wire [25:0] t23;
-  wire t34;
-  wire t45;
-  wire t55;
-  wire [2:0] t56;
-  wire [2:0] t57;
-  reg [25:0] t58 = 26'h0000000;
-  reg t59 = 1'h0;
-  wire t60;
-  reg [25:0] t61 = 26'h0000000;
-  reg t62 = 1'h0;
-  reg [25:0] t63 = 26'h0000000;
-  reg t64 = 1'h0;
-  reg t65 = 1'h0;
-  reg [25:0] t66 = 26'h0000000;
-  reg t67 = 1'h0;
-  reg [25:0] t68 = 26'h0000000;
-  reg t69 = 1'h0;
-  wire t70;
-  wire t71;
-  reg t72 = 1'h0;
-  wire t73;
-  reg t74 = 1'h0;
-  reg [25:0] t75 = 26'h0000000;
-  reg t76 = 1'h0;
-  reg t77 = 1'h0;
-  wire t78;
-  wire t82;
-  wire t93;
-  wire [25:0] t104;
-  wire t115;
-  wire [26:0] t126;
-  wire t137;
-  wire t266;
-  wire t267;
-  wire t268;
-  wire t269;
-  wire t270;
-  wire t271;
-  reg [1:0] phase_3 = 2'h0;
-  assign t60 = state_lane0_valid & from_29_to_36;
-  assign t71 = phase_3[0] ? 1'h1 : 1'h0;
-  assign t82 = phase_3[1] ? 1'h1 : t71;
-  assign t93 = t65 ? t64 : t62;
-  assign t104 = t65 ? t63 : t61;
-  assign t126 = $signed(t104) - $signed(t68);
-  assign t137 = t126[26] | t93;
-  assign t1 = ~ t69;
-  assign t12 = t137 & t1;
-  assign t23 = t12 ? t68 : t104;
-  assign t34 = t69 & t93;
-  assign t45 = phase_3 != 2'h2;
-  assign t55 = t0 & t45;
-  assign t56 = phase_3 + 1'h1;
-  assign t57 = t55 ? t56 : 3'h0;
-  always @(posedge clk)
-    t58 <= state_lane0;
-  always @(posedge clk)
-    t59 <= state_lane0_dead;
-  always @(posedge clk)
-    t61 <= t58;
-  always @(posedge clk)
-    t62 <= t59;
-  always @(posedge clk)
-    t63 <= t61;
-  always @(posedge clk)
-    t64 <= t62;
-  always @(posedge clk)
-    phase_3 <= t57[1:0];
-  always @(posedge clk)
-    t65 <= t82;
-  always @(posedge clk)
-    t66 <= state_lane0;
-  always @(posedge clk)
-    t67 <= state_lane0_dead;
-  always @(posedge clk)
-    t68 <= t66;
-  always @(posedge clk)
-    t69 <= t67;
-  always @(posedge clk)
-    t72 <= t70;
-  always @(posedge clk)
-    t74 <= t73;
-  always @(posedge clk)
-    t75 <= t23;
-  always @(posedge clk)
-    t76 <= t34;
-  always @(posedge clk)
-    t77 <= t12;
-  always @(posedge clk)
-    predicted_lane0 <= t75;
-  always @(posedge clk)
-    predicted_lane0_dead <= t76;
-  always @(posedge clk)
-    predicted_lane0_valid <= t78;
-  assign t266 = t267 ? 1'h0 : t74;
-  assign t268 = t269 ? 1'h0 : t72;
-  assign t270 = t271 ? 1'h0 : t0;
-  assign t267 = rst;
-  assign t78 = t266;
-  assign t269 = rst;
-  assign t73 = t268;
-  assign t271 = rst;
-  assign t70 = t270;
-  assign t0 = from_30_to_38;
-  assign t115 = from_30_to_38;
-  wire unused__bits = &{1'b0, t57[2:2], t60, t77, t115, t126[25:0]};
-endmodule
-
-module top_u_prior(rst, first_1_q, busy, bank_1, from_5_to_13, prior_lane0, prior_lane0_dead, predicted_lane0, predicted_lane0_dead, port__en, clk);
-  input rst;
-  wire rst;
-  input first_1_q;
-  wire first_1_q;
-  input busy;
-  wire busy;
-  input bank_1;
-  wire bank_1;
-  input from_5_to_13;
-  wire from_5_to_13;
-  output signed [25:0] prior_lane0;
-  reg signed [25:0] prior_lane0 = 26'h0000000;
-  output prior_lane0_dead;
-  reg prior_lane0_dead = 1'h0;
-  input signed [25:0] predicted_lane0;
-  wire signed [25:0] predicted_lane0;
-  input predicted_lane0_dead;
-  wire predicted_lane0_dead;
-  input port__en;
-  wire port__en;
-  input clk;
-  wire clk;
-  wire t0;
-  wire [4:0] t1;
-  wire [4:0] t12;
-  wire t23;
-  wire [4:0] t34;
-  wire [4:0] t45;
-  wire [4:0] t55;
-  reg [3:0] t56 = 4'h0;
-  reg [3:0] t57 = 4'h0;
-  wire t58;
-  reg t59 = 1'h0;
-  wire t60;
-  wire t61;
-  reg t62 = 1'h0;
-  reg [25:0] t63 = 26'h0000000;
-  reg t64 = 1'h0;
-  wire t65;
-  wire t71;
-  wire t82;
-  wire [25:0] t93;
-  wire t104;
-  wire [4:0] t115;
-  wire [4:0] t126;
-  wire [4:0] t137;
-  wire t272;
-  wire t273;
-  wire t274;
-  wire t275;
-  wire t276;
-  wire t277;
-  wire [4:0] port__addr;
-  wire [4:0] t278;
-  reg [3:0] t279 = 4'h0;
-  wire [26:0] port__data;
-  wire t280;
-  wire [26:0] t281;
-  wire predicted_lane0_valid;
-  reg prior_lane0_valid = 1'h0;
-  assign t60 = ~ bank_1;
-  assign t82 = first_1_q ? t280 : t64;
-  assign t93 = first_1_q ? 26'h3fffafd : t63;
-  assign t104 = ~ busy;
-  assign t115 = t56 + 1'h1;
-  assign t126 = port__en ? t115 : { 1'h0, t56 };
-  assign t137 = busy ? t126 : 5'h00;
-  assign t1 = t57 + 1'h1;
-  assign t12 = t0 ? t1 : 5'h00;
-  assign t23 = ~ t59;
-  assign t34 = t279 + 1'h1;
-  assign t45 = t59 ? t34 : { 1'h0, t279 };
-  assign t55 = t59 ? t45 : 5'h00;
-  always @(posedge clk)
-    t56 <= t137[3:0];
-  always @(posedge clk)
-    t57 <= t12[3:0];
-  always @(posedge clk)
-    t59 <= t58;
-  always @(posedge clk)
-    t62 <= t61;
-  always @(posedge clk)
-    t63 <= t281[25:0];
-  always @(posedge clk)
-    t64 <= t281[26];
-  always @(posedge clk)
-    t279 <= t55[3:0];
-  always @(posedge clk)
-    prior_lane0 <= t93;
-  always @(posedge clk)
-    prior_lane0_dead <= t82;
-  always @(posedge clk)
-    prior_lane0_valid <= t65;
-  assign t272 = t273 ? 1'h0 : t62;
-  assign t274 = t275 ? 1'h0 : t59;
-  assign t276 = t277 ? 1'h0 : t0;
-  top_u_prior__ram0 ram0 (
-    .clk(clk),
-    .read0_address({ t60, t57 }),
-    .read0_data(t281),
-    .read0_enable(1'h1),
-    .write_address({ bank_1, t56 }),
-    .write_data({ predicted_lane0_dead, predicted_lane0 }),
-    .write_enable(port__en)
-  );
-  top_u_prior__rom1 rom1 (
-    .clk(clk),
-    .read0_address(t279),
-    .read0_data(t280),
-    .read0_enable(1'h1)
-  );
-  assign port__addr = { bank_1, t56 };
-  assign port__data = { predicted_lane0_dead, predicted_lane0 };
-  assign predicted_lane0_valid = port__en;
-  assign t278 = { t60, t57 };
-  assign t273 = rst;
-  assign t65 = t272;
-  assign t275 = rst;
-  assign t61 = t274;
-  assign t277 = rst;
-  assign t58 = t276;
-  assign t0 = from_5_to_13;
-  assign t71 = from_5_to_13;
-  wire unused__bits = &{1'b0, t12[4:4], t23, t55[4:4], t71, t104, t137[4:4], port__addr, t278, port__data,
-    predicted_lane0_valid, prior_lane0_valid};
-endmodule
-
-module top_u_rivals(rst, busy, from_56_to_58, best_lane0, port__en, handicap_lane0, rivals_lane0, clk);
-  input rst;
-  wire rst;
-  input busy;
-  wire busy;
-  input from_56_to_58;
-  wire from_56_to_58;
-  input signed [25:0] best_lane0;
-  wire signed [25:0] best_lane0;
-  input port__en;
-  wire port__en;
-  input signed [15:0] handicap_lane0;
-  wire signed [15:0] handicap_lane0;
-  output signed [26:0] rivals_lane0;
-  reg signed [26:0] rivals_lane0 = 27'h0000000;
-  input clk;
-  wire clk;
-  wire t0;
-  wire t1;
+  wire [26:0] t1;
   wire [2:0] t12;
   wire [2:0] t23;
-  wire [2:0] t34;
-  reg [15:0] t45 = 16'h0000;
-  reg [15:0] t55 = 16'h0000;
-  wire t56;
-  reg t57 = 1'h0;
-  wire t58;
-  reg t59 = 1'h0;
+  wire [2:0] t31;
+  wire [26:0] t32;
+  wire t33;
+  reg [1:0] t34 = 2'h0;
+  wire t38;
+  wire t49;
   wire t60;
-  reg [26:0] t61 = 27'h0000000;
-  reg [1:0] t62 = 2'h0;
-  wire t63;
-  wire [26:0] t71;
+  wire t71;
+  wire [1:0] t82;
+  wire t93;
+  wire t104;
+  wire [25:0] t115;
+  assign t0 = age < 1'h1;
+  assign t38 = t34 == 2'h2;
+  assign t49 = starts | t38;
+  assign t60 = from_4_to_12 | starts;
+  assign t71 = ! t34;
+  assign t82 = t34 | { 1'h0, t71 };
+  assign t93 = ~ t71;
+  assign t104 = t0 ? t93 : t211;
+  assign t115 = t0 ? 26'h3fffafd : t212;
+  assign t1 = $signed(t115) + $signed(emission_0);
+  assign t12 = t34 + 1'h1;
+  assign t23 = t49 ? 3'h0 : t12;
+  assign t31 = t60 ? t23 : { 1'h0, t34 };
+  assign t32 = from_4_to_12 ? t1 : joint_0;
+  assign t33 = from_4_to_12 ? t104 : joint_0_dead;
+  always @(posedge clk)
+    t34 <= t31[1:0];
+  always @(posedge clk)
+    joint_0 <= t32;
+  always @(posedge clk)
+    joint_0_dead <= t33;
+  wire unused__bits = &{1'b0, rst, t31[2:2], t82};
+endmodule
+
+module top_u_lead(rst, from_35_to_35, pick_0, second_0, lead_0, clk);
+  input rst;
+  wire rst;
+  input from_35_to_35;
+  wire from_35_to_35;
+  input signed [25:0] pick_0;
+  wire signed [25:0] pick_0;
+  input signed [26:0] second_0;
+  wire signed [26:0] second_0;
+  output signed [26:0] lead_0;
+  reg signed [26:0] lead_0 = 27'h0000000;
+  input clk;
+  wire clk;
+  wire [27:0] t0;
+  wire [26:0] t38;
+  assign t0 = $signed(pick_0) - $signed(second_0);
+  assign t38 = from_35_to_35 ? t0[26:0] : lead_0;
+  always @(posedge clk)
+    lead_0 <= t38;
+  wire unused__bits = &{1'b0, rst, t0[27:27]};
+endmodule
+
+module top_u_margin(rst, from_36_to_36, lead_0, margin_0, clk);
+  input rst;
+  wire rst;
+  input from_36_to_36;
+  wire from_36_to_36;
+  input signed [26:0] lead_0;
+  wire signed [26:0] lead_0;
+  output [25:0] margin_0;
+  reg [25:0] margin_0 = 26'h0000000;
+  input clk;
+  wire clk;
+  wire t0;
+  wire [26:0] t38;
+  wire [25:0] t49;
+  assign t0 = $signed(lead_0) >= $signed(1'h0);
+  assign t38 = t0 ? lead_0 : 27'h0000000;
+  assign t49 = from_36_to_36 ? t38[25:0] : margin_0;
+  always @(posedge clk)
+    margin_0 <= t49;
+  wire unused__bits = &{1'b0, rst, t38[26:26]};
+endmodule
+
+module top_u_pick(rst, starts, from_28_to_28, from_21_to_27, from_21_to_21, best_0, pick_0, pick_index_0, clk);
+  input rst;
+  wire rst;
+  input starts;
+  wire starts;
+  input from_28_to_28;
+  wire from_28_to_28;
+  input from_21_to_27;
+  wire from_21_to_27;
+  input from_21_to_21;
+  wire from_21_to_21;
+  input signed [25:0] best_0;
+  wire signed [25:0] best_0;
+  output signed [25:0] pick_0;
+  reg signed [25:0] pick_0 = 26'h0000000;
+  output [1:0] pick_index_0;
+  reg [1:0] pick_index_0 = 2'h0;
+  input clk;
+  wire clk;
+  wire t0;
+  wire [25:0] t1;
+  wire [1:0] t12;
+  wire [25:0] t23;
+  wire [1:0] t31;
+  reg [1:0] t32 = 2'h0;
+  wire t38;
+  wire t49;
+  wire [26:0] t60;
+  wire t71;
   wire t82;
   wire [2:0] t93;
   wire [2:0] t104;
   wire [2:0] t115;
-  wire [2:0] t126;
-  wire [2:0] t137;
-  wire t282;
-  wire t283;
-  wire t284;
-  wire t285;
-  wire t286;
-  wire t287;
-  wire best_lane0_valid;
-  reg [1:0] port__addr = 2'h0;
-  reg [1:0] t288 = 2'h0;
-  wire [25:0] port__data;
-  wire [25:0] t289;
-  reg rivals_lane0_valid = 1'h0;
-  assign t71 = $signed(t289) + $signed(t55);
-  assign t82 = ~ busy;
-  assign t93 = port__addr + 1'h1;
-  assign t104 = port__en ? t93 : { 1'h0, port__addr };
-  assign t115 = busy ? t104 : 3'h0;
-  assign t126 = t288 + 1'h1;
-  assign t137 = t0 ? t126 : 3'h0;
-  assign t1 = ~ t57;
-  assign t12 = t62 + 1'h1;
-  assign t23 = t57 ? t12 : { 1'h0, t62 };
-  assign t34 = t57 ? t23 : 3'h0;
+  reg signed [25:0] kept = 26'h0000000;
+  reg [1:0] place = 2'h0;
+  assign t0 = t32 == 2'h2;
+  assign t38 = starts | t0;
+  assign t49 = from_21_to_27 | starts;
+  assign t60 = $signed(kept) - $signed(best_0);
+  assign t71 = from_21_to_27 & t60[26];
+  assign t82 = from_21_to_21 | t71;
+  assign t93 = t32 + 1'h1;
+  assign t104 = t38 ? 3'h0 : t93;
+  assign t115 = t49 ? t104 : { 1'h0, t32 };
+  assign t1 = t82 ? best_0 : kept;
+  assign t12 = t82 ? t32 : place;
+  assign t23 = from_28_to_28 ? kept : pick_0;
+  assign t31 = from_28_to_28 ? place : pick_index_0;
   always @(posedge clk)
-    port__addr <= t115[1:0];
+    t32 <= t115[1:0];
   always @(posedge clk)
-    t288 <= t137[1:0];
+    kept <= t1;
   always @(posedge clk)
-    t45 <= handicap_lane0;
+    place <= t12;
   always @(posedge clk)
-    t55 <= t45;
+    pick_0 <= t23;
   always @(posedge clk)
-    t57 <= t56;
-  always @(posedge clk)
-    t59 <= t58;
-  always @(posedge clk)
-    t61 <= t71;
-  always @(posedge clk)
-    t62 <= t34[1:0];
-  always @(posedge clk)
-    rivals_lane0 <= t61;
-  always @(posedge clk)
-    rivals_lane0_valid <= t63;
-  assign t282 = t283 ? 1'h0 : t59;
-  assign t284 = t285 ? 1'h0 : t57;
-  assign t286 = t287 ? 1'h0 : t0;
-  top_u_rivals__ram0 ram0 (
-    .clk(clk),
-    .read0_address(t288),
-    .read0_data(t289),
-    .read0_enable(1'h1),
-    .write_address(port__addr),
-    .write_data(best_lane0),
-    .write_enable(port__en)
-  );
-  assign port__data = best_lane0;
-  assign best_lane0_valid = port__en;
-  assign t283 = rst;
-  assign t63 = t282;
-  assign t285 = rst;
-  assign t58 = t284;
-  assign t287 = rst;
-  assign t56 = t286;
-  assign t0 = from_56_to_58;
-  assign t60 = from_56_to_58;
-  wire unused__bits = &{1'b0, t1, t34[2:2], t60, t82, t115[2:2], t137[2:2], best_lane0_valid, port__data,
-    rivals_lane0_valid};
+    pick_index_0 <= t31;
+  wire unused__bits = &{1'b0, rst, t60[25:0], t115[2:2]};
 endmodule
 
-module top_u_second(rst, from_60_to_62, rivals_lane0, second_lane0, clk);
+module top_u_predicted(rst, starts, t211, t213, t217, from_3_to_11, from_5_to_13, from_14_to_22, from_16_to_24, from_17_to_25, joint_0, joint_0_dead, t214, t215, state_0, state_0_dead, t216, t210, t209, t206, clk
+);
   input rst;
   wire rst;
-  input from_60_to_62;
-  wire from_60_to_62;
-  input signed [26:0] rivals_lane0;
-  wire signed [26:0] rivals_lane0;
-  output signed [26:0] second_lane0;
-  reg signed [26:0] second_lane0 = 27'h0000000;
+  input starts;
+  wire starts;
+  output t211;
+  wire t211;
+  output t213;
+  wire t213;
+  output [25:0] t217;
+  wire [25:0] t217;
+  input from_3_to_11;
+  wire from_3_to_11;
+  input from_5_to_13;
+  wire from_5_to_13;
+  input from_14_to_22;
+  wire from_14_to_22;
+  input from_16_to_24;
+  wire from_16_to_24;
+  input from_17_to_25;
+  wire from_17_to_25;
+  input signed [26:0] joint_0;
+  wire signed [26:0] joint_0;
+  input joint_0_dead;
+  wire joint_0_dead;
+  input [25:0] t214;
+  wire [25:0] t214;
+  input t215;
+  wire t215;
+  input signed [25:0] state_0;
+  wire signed [25:0] state_0;
+  input state_0_dead;
+  wire state_0_dead;
+  (* init = 4'h0 *)
+  output [3:0] t216;
+  wire [3:0] t216;
+  (* init = 4'h0 *)
+  output [3:0] t210;
+  wire [3:0] t210;
+  (* init = 2'h0 *)
+  output [1:0] t209;
+  wire [1:0] t209;
+  (* init = 2'h0 *)
+  output [1:0] t206;
+  wire [1:0] t206;
   input clk;
   wire clk;
   wire t0;
   wire t1;
   wire t12;
   wire t23;
+  wire t31;
+  wire t32;
+  wire t33;
   wire t34;
-  wire [2:0] t45;
-  wire [2:0] t55;
-  wire [2:0] t56;
-  wire [26:0] t57;
-  wire [1:0] t58;
-  reg [26:0] t59 = 27'h0000000;
+  wire t35;
+  wire [1:0] t36;
+  wire t37;
+  wire t38;
+  wire t39;
+  wire t40;
+  wire t41;
+  wire t42;
+  wire [1:0] t43;
+  wire t44;
+  wire t45;
+  wire [25:0] t46;
+  wire [26:0] t47;
+  wire t48;
+  wire t49;
+  wire t50;
+  wire t51;
+  wire [25:0] t52;
+  wire t53;
+  wire t54;
+  wire t55;
+  wire t56;
+  wire [4:0] t57;
+  wire [4:0] t58;
+  wire [4:0] t59;
   wire t60;
-  reg [26:0] t61 = 27'h0000000;
-  wire t62;
-  reg t63 = 1'h0;
-  wire t64;
-  reg t65 = 1'h0;
-  wire t66;
-  reg t67 = 1'h0;
-  wire t68;
-  reg t69 = 1'h0;
-  wire t70;
+  wire [4:0] t61;
+  wire [4:0] t62;
+  wire [4:0] t63;
+  wire [4:0] t64;
+  wire [4:0] t65;
+  wire [4:0] t66;
+  wire [4:0] t67;
+  wire [4:0] t68;
+  wire [4:0] t69;
+  wire [2:0] t70;
   wire t71;
-  reg t72 = 1'h0;
-  wire t73;
-  reg t74 = 1'h0;
+  wire [2:0] t72;
+  wire [2:0] t73;
+  wire [25:0] t74;
   wire t75;
-  reg [1:0] t76 = 2'h0;
-  reg [26:0] t77 = 27'h0000000;
-  reg [1:0] t78 = 2'h0;
-  wire t79;
-  wire [27:0] t82;
+  wire [2:0] t76;
+  wire [2:0] t77;
+  wire [2:0] t78;
+  reg [3:0] t79 = 4'h0;
+  reg [3:0] t80 = 4'h0;
+  reg [3:0] t81 = 4'h0;
+  wire t82;
+  reg [3:0] t83 = 4'h0;
+  reg [1:0] t84 = 2'h0;
+  reg [1:0] t85 = 2'h0;
   wire t93;
-  wire t104;
-  wire t115;
-  wire [2:0] t126;
-  wire [2:0] t137;
-  wire t290;
-  wire t291;
-  wire t292;
-  wire t293;
-  wire t294;
-  wire t295;
-  wire t296;
-  wire t297;
-  wire t298;
-  wire t299;
-  wire t300;
-  wire t301;
-  wire t302;
-  wire t303;
-  wire t304;
-  wire t305;
-  reg signed [26:0] kept = 27'h0000000;
-  reg opens = 1'h0;
-  reg [1:0] phase_3 = 2'h0;
-  reg [1:0] place = 2'h0;
-  reg second_lane0_valid = 1'h0;
-  assign t60 = phase_3[1] ? 1'h1 : 1'h0;
-  assign t71 = t0 & t60;
-  assign t82 = $signed(kept) - $signed(t77);
-  assign t93 = opens | t82[27];
-  assign t104 = phase_3 != 2'h2;
-  assign t115 = t0 & t104;
-  assign t126 = phase_3 + 1'h1;
-  assign t137 = t115 ? t126 : 3'h0;
-  assign t1 = ~ t67;
-  assign t12 = t1 | t69;
-  assign t23 = ~ t63;
-  assign t34 = t23 | t65;
-  assign t45 = t76 + 1'h1;
-  assign t56 = t34 ? 3'h0 : t55;
-  assign t57 = t93 ? t77 : kept;
-  assign t58 = t93 ? t78 : place;
+  wire [26:0] t104;
+  wire [25:0] t115;
+  wire [3:0] port__addr;
+  wire [3:0] t219;
+  wire [25:0] port__data;
+  wire port__en;
+  wire t220;
+  reg signed [25:0] predicted_0 = 26'h0000000;
+  reg predicted_0_dead = 1'h0;
+  assign t53 = state_0_dead & t45;
+  assign t54 = t85 == 2'h2;
+  assign t55 = starts | t54;
+  assign t56 = from_17_to_25 | starts;
+  assign t57 = t79 + 1'h1;
+  assign t58 = t38 ? 5'h00 : t57;
+  assign t59 = t49 ? t58 : { 1'h0, t79 };
+  assign t61 = t80 + 1'h1;
+  assign t62 = t71 ? 5'h00 : t61;
+  assign t63 = t82 ? t62 : { 1'h0, t80 };
+  assign t64 = t81 + 1'h1;
+  assign t65 = t12 ? 5'h00 : t64;
+  assign t66 = t23 ? t65 : { 1'h0, t81 };
+  assign t67 = t83 + 1'h1;
+  assign t68 = t32 ? 5'h00 : t67;
+  assign t69 = t33 ? t68 : { 1'h0, t83 };
+  assign t70 = t84 + 1'h1;
+  assign t72 = t40 ? 3'h0 : t70;
+  assign t73 = t41 ? t72 : { 1'h0, t84 };
+  assign t74 = from_16_to_24 ? t52 : predicted_0;
+  assign t75 = from_16_to_24 ? t53 : predicted_0_dead;
+  assign t76 = t85 + 1'h1;
+  assign t77 = t55 ? 3'h0 : t76;
+  assign t78 = t56 ? t77 : { 1'h0, t85 };
   always @(posedge clk)
-    t59 <= rivals_lane0;
+    t79 <= t59[3:0];
   always @(posedge clk)
-    t61 <= t59;
+    t80 <= t63[3:0];
   always @(posedge clk)
-    phase_3 <= t137[1:0];
+    t81 <= t66[3:0];
   always @(posedge clk)
-    t63 <= t62;
+    t83 <= t69[3:0];
   always @(posedge clk)
-    t65 <= t64;
+    t84 <= t73[1:0];
   always @(posedge clk)
-    t67 <= t66;
+    predicted_0 <= t74;
   always @(posedge clk)
-    t69 <= t68;
+    predicted_0_dead <= t75;
   always @(posedge clk)
-    t72 <= t70;
-  always @(posedge clk)
-    t74 <= t73;
-  always @(posedge clk)
-    opens <= t75;
-  always @(posedge clk)
-    t76 <= t56[1:0];
-  always @(posedge clk)
-    t77 <= t61;
-  always @(posedge clk)
-    kept <= t57;
-  always @(posedge clk)
-    t78 <= t76;
-  always @(posedge clk)
-    place <= t58;
-  always @(posedge clk)
-    second_lane0 <= kept;
-  always @(posedge clk)
-    second_lane0_valid <= t79;
-  assign t290 = t291 ? 1'h0 : t74;
-  assign t292 = t293 ? 1'h0 : t12;
-  assign t294 = t295 ? 1'h0 : t69;
-  assign t296 = t297 ? 1'h0 : t67;
-  assign t298 = t299 ? 1'h0 : t65;
-  assign t300 = t301 ? 1'h0 : t63;
-  assign t302 = t303 ? 1'h0 : t71;
-  assign t304 = t305 ? 1'h0 : t0;
-  assign t291 = rst;
-  assign t79 = t290;
-  assign t293 = rst;
-  assign t75 = t292;
-  assign t295 = rst;
-  assign t73 = t294;
-  assign t297 = rst;
-  assign t70 = t296;
-  assign t299 = rst;
-  assign t68 = t298;
-  assign t301 = rst;
-  assign t66 = t300;
-  assign t303 = rst;
-  assign t64 = t302;
-  assign t305 = rst;
-  assign t62 = t304;
-  assign t0 = from_60_to_62;
-  assign t55 = t45;
-  wire unused__bits = &{1'b0, t56[2:2], t72, t82[26:0], t137[2:2], second_lane0_valid};
+    t85 <= t78[1:0];
+  assign t0 = t79 == 4'h8;
+  assign t38 = starts | t0;
+  assign t49 = from_17_to_25 | starts;
+  assign t60 = t80 == 4'h8;
+  assign t71 = starts | t60;
+  assign t82 = from_5_to_13 | starts;
+  assign port__en = from_17_to_25 | from_5_to_13;
+  assign port__addr = from_5_to_13 ? t80 : t79;
+  assign t93 = from_17_to_25 | from_5_to_13;
+  assign t104 = joint_0_dead ? 27'h4000000 : joint_0;
+  assign t115 = predicted_0_dead ? 26'h2000000 : predicted_0;
+  assign port__data = from_5_to_13 ? t104[25:0] : t115;
+  assign t1 = t81 == 4'h8;
+  assign t12 = starts | t1;
+  assign t23 = from_3_to_11 | starts;
+  assign t31 = t83 == 4'h8;
+  assign t32 = starts | t31;
+  assign t33 = from_14_to_22 | starts;
+  assign t220 = from_3_to_11 | from_14_to_22;
+  assign t219 = from_14_to_22 ? t83 : t81;
+  assign t34 = t217 == 26'h2000000;
+  assign t35 = t217[25] < 1'h1;
+  assign t36 = t35 ? 2'h0 : 2'h3;
+  assign t37 = ! t217;
+  assign t39 = t84 == 2'h2;
+  assign t40 = starts | t39;
+  assign t41 = from_16_to_24 | starts;
+  assign t42 = ! t84;
+  assign t43 = t84 | { 1'h0, t42 };
+  assign t44 = ~ t42;
+  assign t45 = t42 ? state_0_dead : t215;
+  assign t46 = t42 ? state_0 : t214;
+  assign t47 = $signed(t46) - $signed(state_0);
+  assign t48 = t47[26] | t45;
+  assign t50 = ~ state_0_dead;
+  assign t51 = t48 & t50;
+  assign t52 = t51 ? state_0 : t46;
+  top_u_predicted__predicted_ram0 predicted_ram0 (
+    .clk(clk),
+    .read0_address(t219),
+    .read0_data(t217),
+    .read0_enable(t220),
+    .write_address(port__addr),
+    .write_data(port__data),
+    .write_enable(port__en)
+  );
+  assign t211 = t34;
+  assign t213 = t37;
+  assign t216 = t80;
+  assign t210 = t81;
+  assign t209 = t84;
+  assign t206 = t85;
+  wire unused__bits = &{1'b0, rst, t36, t43, t44, t47[25:0], t59[4:4], t63[4:4], t66[4:4], t69[4:4], t73[2:2],
+    t78[2:2], t93, t104[26:26]};
 endmodule
 
-module top_u_state(rst, busy, from_26_to_34, joint_lane0, joint_lane0_dead, port__en, state_scale_lane0, state_scale_lane0_valid, state_lane0, state_lane0_dead, state_lane0_valid, clk);
+module top_u_rivals(rst, starts, t218, from_30_to_32, t207, t208, best_0, rivals_0, clk);
   input rst;
   wire rst;
-  input busy;
-  wire busy;
-  input from_26_to_34;
-  wire from_26_to_34;
-  input signed [26:0] joint_lane0;
-  wire signed [26:0] joint_lane0;
-  input joint_lane0_dead;
-  wire joint_lane0_dead;
-  input port__en;
-  wire port__en;
-  input signed [26:0] state_scale_lane0;
-  wire signed [26:0] state_scale_lane0;
-  input state_scale_lane0_valid;
-  wire state_scale_lane0_valid;
-  output signed [25:0] state_lane0;
-  reg signed [25:0] state_lane0 = 26'h0000000;
-  output state_lane0_dead;
-  reg state_lane0_dead = 1'h0;
-  output state_lane0_valid;
-  reg state_lane0_valid = 1'h0;
+  input starts;
+  wire starts;
+  input [3:0] t218;
+  wire [3:0] t218;
+  input from_30_to_32;
+  wire from_30_to_32;
+  input [25:0] t207;
+  wire [25:0] t207;
+  input [25:0] t208;
+  wire [25:0] t208;
+  input signed [25:0] best_0;
+  wire signed [25:0] best_0;
+  output signed [26:0] rivals_0;
+  reg signed [26:0] rivals_0 = 27'h0000000;
   input clk;
   wire clk;
   wire t0;
-  wire [4:0] t1;
-  wire [4:0] t12;
-  wire [4:0] t23;
-  wire [4:0] t34;
-  wire [26:0] t45;
-  wire t55;
-  wire [4:0] t56;
-  wire [4:0] t57;
-  wire [4:0] t58;
-  reg [26:0] t59 = 27'h0000000;
+  wire [26:0] t1;
+  reg [1:0] t12 = 2'h2;
+  wire t38;
+  wire t49;
+  wire [25:0] t60;
+  wire [25:0] t71;
+  wire [26:0] t82;
+  wire [3:0] t93;
+  wire [3:0] t104;
+  wire [3:0] t115;
+  wire signed [15:0] handicap_0;
+  assign t0 = ! t12;
+  assign t38 = starts | t0;
+  assign t49 = from_30_to_32 | starts;
+  assign t60 = t12[0] ? t207 : best_0;
+  assign t71 = t12[1] ? t208 : t60;
+  assign t82 = $signed(t71) + $signed({ t218, 12'h000 });
+  assign t93 = t12 + 4'hf;
+  assign t104 = t38 ? 4'h2 : t93;
+  assign t115 = t49 ? t104 : { 2'h0, t12 };
+  assign t1 = from_30_to_32 ? t82 : rivals_0;
+  always @(posedge clk)
+    t12 <= t115[1:0];
+  always @(posedge clk)
+    rivals_0 <= t1;
+  assign handicap_0 = { t218, 12'h000 };
+  wire unused__bits = &{1'b0, rst, t115[3:2], handicap_0};
+endmodule
+
+module top_u_second(rst, starts, from_31_to_33, from_31_to_31, from_34_to_34, rivals_0, second_0, clk);
+  input rst;
+  wire rst;
+  input starts;
+  wire starts;
+  input from_31_to_33;
+  wire from_31_to_33;
+  input from_31_to_31;
+  wire from_31_to_31;
+  input from_34_to_34;
+  wire from_34_to_34;
+  input signed [26:0] rivals_0;
+  wire signed [26:0] rivals_0;
+  output signed [26:0] second_0;
+  reg signed [26:0] second_0 = 27'h0000000;
+  input clk;
+  wire clk;
+  wire t0;
+  wire [26:0] t1;
+  wire [1:0] t12;
+  wire [26:0] t23;
+  reg [1:0] t31 = 2'h0;
+  wire t38;
+  wire t49;
+  wire [27:0] t60;
+  wire t71;
+  wire t82;
+  wire [2:0] t93;
+  wire [2:0] t104;
+  wire [2:0] t115;
+  reg signed [26:0] kept = 27'h0000000;
+  reg [1:0] place = 2'h0;
+  assign t0 = t31 == 2'h2;
+  assign t38 = starts | t0;
+  assign t49 = from_31_to_33 | starts;
+  assign t60 = $signed(kept) - $signed(rivals_0);
+  assign t71 = from_31_to_33 & t60[27];
+  assign t82 = from_31_to_31 | t71;
+  assign t93 = t31 + 1'h1;
+  assign t104 = t38 ? 3'h0 : t93;
+  assign t115 = t49 ? t104 : { 1'h0, t31 };
+  assign t1 = t82 ? rivals_0 : kept;
+  assign t12 = t82 ? t31 : place;
+  assign t23 = from_34_to_34 ? kept : second_0;
+  always @(posedge clk)
+    t31 <= t115[1:0];
+  always @(posedge clk)
+    kept <= t1;
+  always @(posedge clk)
+    place <= t12;
+  always @(posedge clk)
+    second_0 <= t23;
+  wire unused__bits = &{1'b0, rst, t60[26:0], t115[2:2]};
+endmodule
+
+module top_u_state(rst, t213, t212, from_15_to_23, state_scale_0, t214, t215, state_0, state_0_dead, clk);
+  input rst;
+  wire rst;
+  input t213;
+  wire t213;
+  input [25:0] t212;
+  wire [25:0] t212;
+  input from_15_to_23;
+  wire from_15_to_23;
+  input signed [26:0] state_scale_0;
+  wire signed [26:0] state_scale_0;
+  (* init = 26'h0000000 *)
+  output [25:0] t214;
+  wire [25:0] t214;
+  (* init = 1'h0 *)
+  output t215;
+  wire t215;
+  output signed [25:0] state_0;
+  reg signed [25:0] state_0 = 26'h0000000;
+  output state_0_dead;
+  reg state_0_dead = 1'h0;
+  input clk;
+  wire clk;
+  wire [25:0] t0;
+  reg [25:0] t1 = 26'h0000000;
+  reg t12 = 1'h0;
+  wire t38;
+  wire [25:0] t49;
   wire t60;
-  reg [26:0] t61 = 27'h0000000;
-  wire t62;
-  reg t63 = 1'h0;
-  wire t64;
-  reg t65 = 1'h0;
-  reg [26:0] t66 = 27'h0000000;
-  reg t67 = 1'h0;
-  reg [3:0] t68 = 4'h0;
-  wire t69;
   wire [27:0] t71;
   wire t82;
   wire [26:0] t93;
   wire t104;
   wire [25:0] t115;
-  wire t126;
-  wire [4:0] t137;
-  wire t306;
-  wire t307;
-  wire t308;
-  wire t309;
-  wire t310;
-  wire t311;
-  wire joint_lane0_valid;
-  reg [3:0] port__addr = 4'h0;
-  reg [3:0] t312 = 4'h0;
-  wire [27:0] port__data;
-  wire [27:0] t313;
-  assign t71 = $signed(t313[26:0]) - $signed(t61);
-  assign t82 = $signed(t66[26:25]) < $signed(1'h1);
-  assign t93 = t82 ? 27'h6000000 : t66;
+  assign t0 = from_15_to_23 ? state_0 : t1;
+  assign t38 = from_15_to_23 ? state_0_dead : t12;
+  assign t49 = from_15_to_23 ? t115 : state_0;
+  assign t60 = from_15_to_23 ? t213 : state_0_dead;
+  assign t71 = $signed({ 1'h1, t212 }) - $signed(state_scale_0);
+  assign t82 = $signed(t71[26:25]) < $signed(1'h1);
+  assign t93 = t82 ? 27'h6000000 : t71[26:0];
   assign t104 = t93[25:0] == 26'h2000000;
   assign t115 = t93[25:0] | { 25'h0000000, t104 };
-  assign t126 = ~ busy;
-  assign t137 = port__addr + 1'h1;
-  assign t1 = port__en ? t137 : { 1'h0, port__addr };
-  assign t12 = busy ? t1 : 5'h00;
-  assign t23 = t312 + 1'h1;
-  assign t34 = t0 ? t23 : 5'h00;
-  assign t45 = state_scale_lane0_valid ? state_scale_lane0 : t59;
-  assign t55 = ~ t63;
-  assign t56 = t68 + 1'h1;
-  assign t57 = t63 ? t56 : { 1'h0, t68 };
-  assign t58 = t63 ? t57 : 5'h00;
   always @(posedge clk)
-    port__addr <= t12[3:0];
+    t1 <= t0;
   always @(posedge clk)
-    t312 <= t34[3:0];
+    t12 <= t38;
   always @(posedge clk)
-    t59 <= t45;
+    state_0 <= t49;
   always @(posedge clk)
-    t61 <= t59;
-  always @(posedge clk)
-    t63 <= t62;
-  always @(posedge clk)
-    t65 <= t64;
-  always @(posedge clk)
-    t66 <= t71[26:0];
-  always @(posedge clk)
-    t67 <= t313[27];
-  always @(posedge clk)
-    t68 <= t58[3:0];
-  always @(posedge clk)
-    state_lane0 <= t115;
-  always @(posedge clk)
-    state_lane0_dead <= t67;
-  always @(posedge clk)
-    state_lane0_valid <= t69;
-  assign t306 = t307 ? 1'h0 : t65;
-  assign t308 = t309 ? 1'h0 : t63;
-  assign t310 = t311 ? 1'h0 : t0;
-  top_u_state__ram0 ram0 (
-    .clk(clk),
-    .read0_address(t312),
-    .read0_data(t313),
-    .read0_enable(1'h1),
-    .write_address(port__addr),
-    .write_data({ joint_lane0_dead, joint_lane0 }),
-    .write_enable(port__en)
-  );
-  assign port__data = { joint_lane0_dead, joint_lane0 };
-  assign joint_lane0_valid = port__en;
-  assign t307 = rst;
-  assign t69 = t306;
-  assign t309 = rst;
-  assign t64 = t308;
-  assign t311 = rst;
-  assign t62 = t310;
-  assign t0 = from_26_to_34;
-  assign t60 = from_26_to_34;
-  wire unused__bits = &{1'b0, t12[4:4], t34[4:4], t55, t58[4:4], t60, t71[27:27], t93[26:26], t126,
-    joint_lane0_valid, port__data};
+    state_0_dead <= t60;
+  assign t214 = t1;
+  assign t215 = t12;
+  wire unused__bits = &{1'b0, rst, t71[27:27], t93[26:26]};
 endmodule
 
-module top_u_state_scale(rst, busy, from_13_to_21, joint_lane0, joint_lane0_dead, state_scale_lane0, state_scale_lane0_valid, something, clk);
+module top_u_state_scale(rst, from_14_to_14, from_5_to_13, from_5_to_5, joint_0, joint_0_dead, state_scale_0, t216, clk);
   input rst;
   wire rst;
-  input busy;
-  wire busy;
-  input from_13_to_21;
-  wire from_13_to_21;
-  input signed [26:0] joint_lane0;
-  wire signed [26:0] joint_lane0;
-  input joint_lane0_dead;
-  wire joint_lane0_dead;
-  output signed [26:0] state_scale_lane0;
-  reg signed [26:0] state_scale_lane0 = 27'h0000000;
-  output state_scale_lane0_valid;
-  reg state_scale_lane0_valid = 1'h0;
-  output something;
-  reg something = 1'h0;
+  input from_14_to_14;
+  wire from_14_to_14;
+  input from_5_to_13;
+  wire from_5_to_13;
+  input from_5_to_5;
+  wire from_5_to_5;
+  input signed [26:0] joint_0;
+  wire signed [26:0] joint_0;
+  input joint_0_dead;
+  wire joint_0_dead;
+  output signed [26:0] state_scale_0;
+  reg signed [26:0] state_scale_0 = 27'h0000000;
+  input [3:0] t216;
+  wire [3:0] t216;
   input clk;
   wire clk;
-  wire t0;
-  wire [4:0] t1;
-  wire [4:0] t12;
-  wire t23;
-  wire t34;
-  wire t45;
-  wire t55;
-  wire [4:0] t56;
-  wire [4:0] t57;
-  wire [4:0] t58;
-  wire [26:0] t59;
-  wire t60;
-  wire t61;
-  wire [3:0] t62;
-  wire t63;
-  wire t64;
-  wire t65;
-  wire t66;
-  reg [26:0] t67 = 27'h0000000;
-  reg t68 = 1'h0;
-  reg [26:0] t69 = 27'h0000000;
-  reg t70 = 1'h0;
-  wire [27:0] t71;
-  wire t72;
-  reg t73 = 1'h0;
-  wire t74;
-  reg t75 = 1'h0;
-  wire t76;
-  reg t77 = 1'h0;
-  wire t78;
-  reg t79 = 1'h0;
-  wire t80;
-  reg t81 = 1'h0;
-  wire t82;
-  wire t83;
-  reg t84 = 1'h0;
-  wire t85;
-  reg [3:0] t86 = 4'h0;
-  reg [26:0] t87 = 27'h0000000;
-  reg t88 = 1'h0;
-  reg [3:0] t89 = 4'h0;
-  wire t90;
-  wire t91;
-  wire t93;
-  wire t104;
-  wire t115;
-  wire t126;
-  wire t137;
-  wire t314;
-  wire t315;
-  wire t316;
-  wire t317;
-  wire t318;
-  wire t319;
-  wire t320;
-  wire t321;
-  wire t322;
-  wire t323;
-  wire t324;
-  wire t325;
-  wire t326;
-  wire t327;
-  wire t328;
-  wire t329;
-  wire t330;
-  wire t331;
-  reg signed [26:0] kept = 27'h0000000;
-  reg kept_dead = 1'h0;
-  reg opens = 1'h0;
-  (* init = 4'h0 *)
-  wire [3:0] phase_9;
-  reg [3:0] place = 4'h0;
-  reg [3:0] port__addr = 4'h0;
-  wire port__data;
-  always @(posedge clk)
-    state_scale_lane0 <= kept;
-  always @(posedge clk)
-    state_scale_lane0_valid <= t90;
-  always @(posedge clk)
-    something <= t91;
-  assign t60 = t0 & port__data;
-  assign t71 = $signed(kept) - $signed(t87);
-  assign t82 = t71[27] | kept_dead;
-  assign t93 = ~ t88;
-  assign t104 = t82 & t93;
-  assign t115 = opens | t104;
-  assign t126 = port__addr != 4'h8;
-  assign t137 = t0 & t126;
-  assign t1 = port__addr + 1'h1;
-  assign t12 = t137 ? t1 : 5'h00;
-  assign t23 = ~ t77;
-  assign t34 = t23 | t79;
-  assign t45 = ~ t73;
-  assign t55 = t45 | t75;
-  assign t56 = t86 + 1'h1;
-  assign t58 = t55 ? 5'h00 : t57;
-  assign t59 = t115 ? t87 : kept;
-  assign t61 = t115 ? t88 : kept_dead;
-  assign t62 = t115 ? t89 : place;
-  assign t65 = something | t64;
-  assign t66 = busy & t65;
-  always @(posedge clk)
-    t67 <= joint_lane0;
-  always @(posedge clk)
-    t68 <= joint_lane0_dead;
-  always @(posedge clk)
-    t69 <= t67;
-  always @(posedge clk)
-    t70 <= t68;
-  always @(posedge clk)
-    port__addr <= t12[3:0];
-  always @(posedge clk)
-    t73 <= t72;
-  always @(posedge clk)
-    t75 <= t74;
-  always @(posedge clk)
-    t77 <= t76;
-  always @(posedge clk)
-    t79 <= t78;
-  always @(posedge clk)
-    t81 <= t80;
-  always @(posedge clk)
-    t84 <= t83;
-  always @(posedge clk)
-    opens <= t85;
-  always @(posedge clk)
-    t86 <= t58[3:0];
-  always @(posedge clk)
-    t87 <= t69;
-  always @(posedge clk)
-    t88 <= t70;
-  always @(posedge clk)
-    kept <= t59;
-  always @(posedge clk)
-    kept_dead <= t61;
-  always @(posedge clk)
-    t89 <= t86;
-  always @(posedge clk)
-    place <= t62;
-  assign t315 = t316 ? 1'h0 : t77;
-  assign t317 = t318 ? 1'h0 : t75;
-  assign t319 = t320 ? 1'h0 : t73;
-  assign t321 = t322 ? 1'h0 : t60;
-  assign t323 = t324 ? 1'h0 : t0;
-  assign t325 = t326 ? 1'h0 : t66;
-  assign t327 = t328 ? 1'h0 : t84;
-  assign t329 = t330 ? 1'h0 : t34;
-  assign t331 = t314 ? 1'h0 : t79;
-  top_u_state_scale__rom0 rom0 (
-    .read0_address(port__addr),
-    .read0_data(port__data)
-  );
-  assign phase_9 = port__addr;
-  assign t326 = rst;
-  assign t91 = t325;
-  assign t328 = rst;
-  assign t90 = t327;
-  assign t330 = rst;
-  assign t85 = t329;
-  assign t314 = rst;
-  assign t83 = t331;
-  assign t316 = rst;
-  assign t80 = t315;
-  assign t318 = rst;
-  assign t78 = t317;
-  assign t320 = rst;
-  assign t76 = t319;
-  assign t322 = rst;
-  assign t74 = t321;
-  assign t324 = rst;
-  assign t72 = t323;
-  assign t0 = from_13_to_21;
-  assign t57 = t56;
-  assign t63 = t84;
-  assign t64 = t84;
-  wire unused__bits = &{1'b0, t12[4:4], t58[4:4], t63, t71[26:0], t81, phase_9};
-endmodule
-
-module top_u_symbol(rst, frame, from_1_to_1, symbol_lane0, symbol_lane0_valid, clk);
-  input rst;
-  wire rst;
-  input [7:0] frame;
-  wire [7:0] frame;
-  input from_1_to_1;
-  wire from_1_to_1;
-  output [1:0] symbol_lane0;
-  reg [1:0] symbol_lane0 = 2'h0;
-  output symbol_lane0_valid;
-  reg symbol_lane0_valid = 1'h0;
-  input clk;
-  wire clk;
-  wire t0;
+  wire [27:0] t0;
+  wire [26:0] t1;
+  wire t38;
+  wire t49;
   wire t60;
   wire t71;
-  reg t82 = 1'h0;
-  wire t93;
-  reg t104 = 1'h0;
-  reg [1:0] t115 = 2'h0;
-  wire t126;
-  wire t332;
-  wire t333;
-  wire t334;
-  wire t335;
-  wire t336;
-  wire t337;
+  wire t82;
+  wire [26:0] t93;
+  wire t104;
+  wire [3:0] t115;
+  reg signed [26:0] kept = 27'h0000000;
+  reg kept_dead = 1'h0;
+  reg [3:0] place = 4'h0;
+  assign t0 = $signed(kept) - $signed(joint_0);
+  assign t38 = t0[27] | kept_dead;
+  assign t49 = ~ joint_0_dead;
+  assign t60 = t38 & t49;
+  assign t71 = from_5_to_13 & t60;
+  assign t82 = from_5_to_5 | t71;
+  assign t93 = t82 ? joint_0 : kept;
+  assign t104 = t82 ? joint_0_dead : kept_dead;
+  assign t115 = t82 ? t216 : place;
+  assign t1 = from_14_to_14 ? kept : state_scale_0;
   always @(posedge clk)
-    t82 <= t71;
+    kept <= t93;
   always @(posedge clk)
-    t104 <= t93;
+    kept_dead <= t104;
   always @(posedge clk)
-    t115 <= frame[1:0];
+    place <= t115;
   always @(posedge clk)
-    symbol_lane0 <= t115;
+    state_scale_0 <= t1;
+  wire unused__bits = &{1'b0, rst, t0[26:0]};
+endmodule
+
+module top_u_symbol(rst, from_2_to_2, frame, symbol_0, clk);
+  input rst;
+  wire rst;
+  input from_2_to_2;
+  wire from_2_to_2;
+  input [7:0] frame;
+  wire [7:0] frame;
+  output [1:0] symbol_0;
+  reg [1:0] symbol_0 = 2'h0;
+  input clk;
+  wire clk;
+  wire [1:0] t0;
+  assign t0 = from_2_to_2 ? frame[1:0] : symbol_0;
   always @(posedge clk)
-    symbol_lane0_valid <= t126;
-  assign t332 = t333 ? 1'h0 : t104;
-  assign t334 = t335 ? 1'h0 : t82;
-  assign t336 = t337 ? 1'h0 : t0;
-  assign t333 = rst;
-  assign t126 = t332;
-  assign t335 = rst;
-  assign t93 = t334;
-  assign t337 = rst;
-  assign t71 = t336;
-  assign t0 = from_1_to_1;
-  assign t60 = from_1_to_1;
-  wire unused__bits = &{1'b0, frame[7:2], t60};
+    symbol_0 <= t0;
+  wire unused__bits = &{1'b0, rst, frame[7:2]};
 endmodule
 
 module top_u_emission__rom0 (
@@ -2548,151 +1586,29 @@ module top_u_emission__rom0 (
   assign read0_data = read0;
 endmodule
 
-module top_u_prior__ram0 (
-  input clk,
-  input write_enable,
-  input [4:0] write_address,
-  input [26:0] write_data,
-  input read0_enable,
-  input [4:0] read0_address,
-  output [26:0] read0_data
-);
-  (* no_rw_check = 1 *) reg [26:0] words [0:31];
-  initial begin
-    words[0] = 27'h0;
-    words[1] = 27'h0;
-    words[2] = 27'h0;
-    words[3] = 27'h0;
-    words[4] = 27'h0;
-    words[5] = 27'h0;
-    words[6] = 27'h0;
-    words[7] = 27'h0;
-    words[8] = 27'h0;
-    words[9] = 27'h0;
-    words[10] = 27'h0;
-    words[11] = 27'h0;
-    words[12] = 27'h0;
-    words[13] = 27'h0;
-    words[14] = 27'h0;
-    words[15] = 27'h0;
-    words[16] = 27'h0;
-    words[17] = 27'h0;
-    words[18] = 27'h0;
-    words[19] = 27'h0;
-    words[20] = 27'h0;
-    words[21] = 27'h0;
-    words[22] = 27'h0;
-    words[23] = 27'h0;
-    words[24] = 27'h0;
-    words[25] = 27'h0;
-    words[26] = 27'h0;
-    words[27] = 27'h0;
-    words[28] = 27'h0;
-    words[29] = 27'h0;
-    words[30] = 27'h0;
-    words[31] = 27'h0;
-  end
-  always @(posedge clk) if (write_enable) words[write_address] <= write_data;
-  reg [26:0] read0;
-  always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
-  assign read0_data = read0;
-endmodule
-
-module top_u_prior__rom1 (
-  input clk,
-  input read0_enable,
-  input [3:0] read0_address,
-  output read0_data
-);
-  (* no_rw_check = 1, ram_style = "logic" *) reg [0:0] words [0:8];
-  initial begin
-    words[0] = 1'h0;
-    words[1] = 1'h1;
-    words[2] = 1'h1;
-    words[3] = 1'h0;
-    words[4] = 1'h1;
-    words[5] = 1'h1;
-    words[6] = 1'h0;
-    words[7] = 1'h1;
-    words[8] = 1'h1;
-  end
-  reg [0:0] read0;
-  always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
-  assign read0_data = read0;
-endmodule
-
-module top_u_state_scale__rom0 (
-  input [3:0] read0_address,
-  output read0_data
-);
-  (* no_rw_check = 1, ram_style = "logic" *) reg [0:0] words [0:8];
-  initial begin
-    words[0] = 1'h0;
-    words[1] = 1'h0;
-    words[2] = 1'h0;
-    words[3] = 1'h0;
-    words[4] = 1'h0;
-    words[5] = 1'h0;
-    words[6] = 1'h0;
-    words[7] = 1'h0;
-    words[8] = 1'h1;
-  end
-  assign read0_data = words[read0_address];
-endmodule
-
-module top_u_state__ram0 (
+module top_u_predicted__predicted_ram0 (
   input clk,
   input write_enable,
   input [3:0] write_address,
-  input [27:0] write_data,
+  input [25:0] write_data,
   input read0_enable,
   input [3:0] read0_address,
-  output [27:0] read0_data
+  output [25:0] read0_data
 );
-  (* no_rw_check = 1, ram_style = "logic" *) reg [27:0] words [0:15];
+  (* no_rw_check = 1 *) reg [25:0] words [0:8];
   initial begin
-    words[0] = 28'h0;
-    words[1] = 28'h0;
-    words[2] = 28'h0;
-    words[3] = 28'h0;
-    words[4] = 28'h0;
-    words[5] = 28'h0;
-    words[6] = 28'h0;
-    words[7] = 28'h0;
-    words[8] = 28'h0;
-    words[9] = 28'h0;
-    words[10] = 28'h0;
-    words[11] = 28'h0;
-    words[12] = 28'h0;
-    words[13] = 28'h0;
-    words[14] = 28'h0;
-    words[15] = 28'h0;
+    words[0] = 26'h0;
+    words[1] = 26'h0;
+    words[2] = 26'h0;
+    words[3] = 26'h0;
+    words[4] = 26'h0;
+    words[5] = 26'h0;
+    words[6] = 26'h0;
+    words[7] = 26'h0;
+    words[8] = 26'h0;
   end
   always @(posedge clk) if (write_enable) words[write_address] <= write_data;
-  reg [27:0] read0;
-  always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
-  assign read0_data = read0;
-endmodule
-
-module top_u_best_terms__rom0 (
-  input clk,
-  input read0_enable,
-  input [3:0] read0_address,
-  output [10:0] read0_data
-);
-  (* no_rw_check = 1, ram_style = "logic" *) reg [10:0] words [0:8];
-  initial begin
-    words[0] = 11'h670;
-    words[1] = 11'h3aa;
-    words[2] = 11'h0;
-    words[3] = 11'h670;
-    words[4] = 11'h3aa;
-    words[5] = 11'h0;
-    words[6] = 11'h670;
-    words[7] = 11'h3aa;
-    words[8] = 11'h0;
-  end
-  reg [10:0] read0;
+  reg [25:0] read0;
   always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
   assign read0_data = read0;
 endmodule
@@ -2716,28 +1632,6 @@ module top_u_handicap__rom0 (
     words[8] = 4'hb;
   end
   reg [3:0] read0;
-  always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
-  assign read0_data = read0;
-endmodule
-
-module top_u_rivals__ram0 (
-  input clk,
-  input write_enable,
-  input [1:0] write_address,
-  input [25:0] write_data,
-  input read0_enable,
-  input [1:0] read0_address,
-  output [25:0] read0_data
-);
-  (* no_rw_check = 1, ram_style = "logic" *) reg [25:0] words [0:3];
-  initial begin
-    words[0] = 26'h0;
-    words[1] = 26'h0;
-    words[2] = 26'h0;
-    words[3] = 26'h0;
-  end
-  always @(posedge clk) if (write_enable) words[write_address] <= write_data;
-  reg [25:0] read0;
   always @(posedge clk) if (read0_enable) read0 <= words[read0_address];
   assign read0_data = read0;
 endmodule

@@ -20,7 +20,7 @@ from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
 
 HERE = Path(__file__).resolve().parent
 IN_BYTES, OUT_BYTES = 1, 6
-CLOCK_NS, MOST_CLOCKS_PER_BEAT = 10, 1612
+CLOCK_NS, MOST_CLOCKS_PER_BEAT = 10, 1320
 LABELS = ('up', 'down', 'stop')
 
 

@@ -13,7 +13,7 @@
 module top_tb;
   localparam IN_BITS = 8;
   localparam OUT_BITS = 48;
-  localparam PATIENCE = 1612;  // clocks without a beat on either port
+  localparam PATIENCE = 1320;  // clocks without a beat on either port
 
   reg clk = 0;
   reg rst = 1;
@@ -129,10 +129,10 @@ module top_tb;
         if (quiet > PATIENCE) $fatal(1, "FAIL: round %0d: stalled after %0d beats in, %0d out", round, sent, checked);
       end
       if (round == 2) begin
-        repeat (38) step;
+        repeat (20) step;
         reset;
       end else begin
-        repeat (78) step;  // nothing more may come out
+        repeat (42) step;  // nothing more may come out
       end
       $fclose(inputs);
       $fclose(expected);

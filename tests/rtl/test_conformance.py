@@ -7,7 +7,6 @@ import hwsim
 from hwsim.design import Design
 from hwsim.netlist import Activation, Builder, Kind
 from hwsim.netlist.units import FUNCTIONS
-from hwsim.rtl.folded.sequencer import shortest_period
 from tests.hand_wired import symbols, word_models
 from tests.random_formats import random_design
 from tests.random_nets import random_batch, random_net
@@ -76,10 +75,6 @@ def test_a_fold_factor_trades_clocks_for_lanes():
     clocks = [result.backends["rtl"].facts["clocks per frame"] for result in results]
     assert all(result.passed for result in results)
     assert clocks[0] == 1 and clocks[0] < clocks[1] < clocks[2] < clocks[3]
-
-
-def test_shortest_period():
-    assert [shortest_period(x) for x in ([1], [1, 1, 1], [1, 2, 1, 2, 1], [1, 1, 2])] == [1, 1, 2, 3]
 
 
 def test_a_table_that_just_overfills_its_block_rams():

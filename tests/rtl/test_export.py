@@ -205,11 +205,11 @@ def test_the_waveform_agrees_with_icarus_on_values_and_clock_cycles(tmp_path, fo
                 found[now] = int(line[0][1:], 2)
         return found
 
-    theirs = changes(tmp_path / "top_tb.vcd", "state_lane0" if fold else "state_0")
+    theirs = changes(tmp_path / "top_tb.vcd", "state_0")
     ours = changes(tmp_path / "own.vcd", "state_0")
     leaving = changes(tmp_path / "own.vcd", "prediction_0")
     beats_out = changes(tmp_path / "top_tb.vcd", "m_axis_tdata")
-    start = 2 + 3 * fold  # the bench's clock period is 3, and a folded design is ready a clock after reset
+    start = 2  # the bench's clock period is 3
     assert len(ours) == 6 and leaving
     for mine, icarus_has in [(ours, theirs), (leaving, beats_out)]:
         for time, value in mine.items():

@@ -10,7 +10,6 @@ from hwsim.errors import InputError
 from hwsim.rtl.architecture import Architecture
 from hwsim.rtl.arithmetic.logic import Logic
 from hwsim.rtl.estimate import estimate
-from hwsim.rtl.folded.overhead import overheads
 from hwsim.rtl.top import Top
 from hwsim.synth import synthesise
 from tests.hand_wired import word_models
@@ -36,18 +35,19 @@ def test_every_kind_of_unit_has_a_cost_that_is_not_negative(fold, reloadable):
         assert all(0 <= luts < 1e6 for luts in found.per_unit.values())
 
 
-@pytest.mark.parametrize("fold", [True, 1, 20])
-def test_the_buffers_that_are_counted_are_those_that_are_built(fold, monkeypatch):
+@pytest.mark.parametrize("fold", [True, 20])
+def test_the_memories_that_are_counted_are_those_that_are_built(fold, monkeypatch):
     path, built, write = Design(hwsim.networks.viterbi(word_models(5, 8))).datapath, [], Logic.write
 
     def watched(self, memory, *arguments):
-        built.append(memory.depth)
+        built.append(memory.depth * memory.shape.width * ("ram_style" not in memory.attrs))
         write(self, memory, *arguments)
 
     monkeypatch.setattr(Logic, "write", watched)
     Top(path, Architecture.of(fold))
-    units = overheads(path.net, Architecture.of(fold)).values()
-    assert sum(built) == sum(unit.enables + sum(b.words for b in unit.buffers) for unit in units) > 0
+    assert (
+        sum(built) == sum(counts.get("memory bit", 0) for counts in estimate(path, fold).counts.values()) > 0
+    )
 
 
 def test_the_command_estimates_without_yosys(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from hwsim.fixed.lower import Elementwise, Ratio
 from hwsim.fixed.recipes import GUARD_BITS, Curve
 from hwsim.netlist import Activation, Kind, Product, Unit
 from hwsim.netlist.units import Function
+from hwsim.netlist.wire import Ints
 from hwsim.rtl.arithmetic.logic import GATE_ADDER_BITS, Logic, Number, constant, number
 
 
@@ -73,19 +74,19 @@ class Arithmetic:
         return logic.add(self.larger(wins, b, a).shifted(GUARD_BITS), correction)
 
     def delayed(
-        self, held: Number, initial: Number, first: Value, elements: slice
+        self, held: Number, initial: Number, first: Value, elements: slice | Ints
     ) -> tuple[Number, Value | None]:
         """A Delay's result, from the last frame's input, and whether it overflowed."""
         result, overflow = self.finish(held, elements)
         return self.logic.mux(first, initial, result), None if overflow is None else overflow & ~first
 
-    def exact_range(self, elements: slice) -> tuple[int, int]:
+    def exact_range(self, elements: slice | Ints) -> tuple[int, int]:
         """The proven range of these elements' exact results, in the recipe's own steps."""
         low, high = self.datapath.code_range(self.unit.name, elements, saturated=False)
         shift = self.recipe.fraction - self.format.fraction
         return (low << shift, high << shift) if shift >= 0 else (low >> -shift, high >> -shift)
 
-    def finish(self, exact: Number, elements: slice) -> tuple[Number, Value | None]:
+    def finish(self, exact: Number, elements: slice | Ints) -> tuple[Number, Value | None]:
         """An exact result rounded and saturated to the unit's format, and whether it overflowed."""
         logic, form = self.logic, self.format
         rounded = self._round(exact).within(

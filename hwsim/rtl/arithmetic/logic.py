@@ -12,7 +12,8 @@ from amaranth.lib.memory import Memory
 T = TypeVar("T")
 GATE_ADDER_BITS = 3  # up to here an adder is plain gates, which synthesis can merge with the logic around it
 BLOCK_BITS = 4096  # of an iCE40 block RAM
-SMALL_MEMORY_WORDS = 16  # up to here a memory is not worth a block RAM
+SMALL_MEMORY_WORDS = 16  # up to here a table is not worth a block RAM
+LOGIC_ROM_BITS = 1024  # Yosys puts a larger table in block RAM
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +92,16 @@ def hull(numbers: Iterable[Number]) -> tuple[int, int, bool]:
     return min(x.low for x in found), max(x.high for x in found), any(x.neg_inf is not None for x in found)
 
 
+def blocks(words: int, bits: int) -> int:
+    """The block RAMs that a memory takes, in the best of their shapes."""
+    return min(-(-bits // width) * -(-words * width // BLOCK_BITS) for width in (16, 8, 4, 2))
+
+
+def product_range(a: Number, b: Number) -> tuple[int, int]:
+    corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
+    return min(corners), max(corners)
+
+
 def variable(name: str, low: int, high: int, infinite: bool, start: Number | None = None) -> Number:
     """A number that is yet to be driven, and powers up as the constant `start`. It has no reset."""
     at_first = start is not None and start.neg_inf is not None
@@ -131,8 +142,12 @@ class Logic:
     def flop(self, value: Value, name: str = "", enable: Value | None = None) -> Signal:
         """A control bit, one clock later. Reset clears it."""
         signal = Signal(name=name)
-        self.m.d.sync += signal.eq(value if enable is None else Mux(enable, value, signal))
+        self.update(signal, value, enable)
         return signal
+
+    def update(self, register: Signal, value: Value | int, enable: Value | None = None) -> None:
+        """Clock a value in. Synthesis makes the enable the flip-flops' own, or a gate on their clock."""
+        self.m.d.sync += register.eq(value if enable is None else Mux(enable, value, register))
 
     def drive(self, target: Number, x: Number, enable: Value | None = None, domain: str = "sync") -> Number:
         """Drive a `variable`."""
@@ -185,11 +200,10 @@ class Logic:
         return self.wire(Cat(sums), low, high, neg_inf)
 
     def multiply(self, a: Number, b: Number) -> Number:
-        corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
         neg_inf = self.any([a.neg_inf, b.neg_inf])
         if b.low == b.high > 0 and b.low.bit_count() == 1:
             return replace(a.shifted(b.low.bit_length() - 1), neg_inf=neg_inf)
-        return self.wire(a.value * b.value, min(corners), max(corners), neg_inf)
+        return self.wire(a.value * b.value, *product_range(a, b), neg_inf)
 
     def mux(self, select: Value, a: Number, b: Number) -> Number:
         """`a` if `select`, else `b`."""
@@ -206,6 +220,10 @@ class Logic:
             level = [self.mux(bit, odd, even) for even, odd in pairs] + level[len(level) & ~1 :]
         return level[0]
 
+    def select(self, options: Sequence[tuple[Value, Value]]) -> tuple[Value, Value]:
+        """Of pairs of a bit and a value, with at most one bit high: whether one is, and its value."""
+        return tree(lambda a, b: (self.net(a[0] | b[0]), self.net(Mux(b[0], b[1], a[1]))), options)
+
     def clamp(self, x: Number, low: int, high: int) -> tuple[Number, Value | None, Value | None]:
         """`x` held within a range, and whether it was below it, or above; None where it cannot be."""
         if x.low < low and low % 4 == 1 and x.high > low:
@@ -213,8 +231,8 @@ class Logic:
             held, _, above = self.clamp(x, low - 1, high)
             lowest = self.net(held.value == low - 1)
             return self.wire(held.value | lowest, low, held.high, x.neg_inf), lowest, above
-        below = self.net(self._under(x, low)) if x.low < low else None
-        above = self.net(~self._under(x, high + 1)) if x.high > high else None
+        below = self.net(self.under(x, low)) if x.low < low else None
+        above = self.net(~self.under(x, high + 1)) if x.high > high else None
         if below is None and above is None:
             return x, None, None
         value = x.value if below is None else Mux(below, low, x.value)
@@ -222,32 +240,38 @@ class Logic:
         least, most = (min(max(end, low), high) for end in (x.low, x.high))
         return self.wire(value, least, most, x.neg_inf), below, above
 
-    def _under(self, x: Number, bound: int) -> Value:
+    def under(self, x: Number, bound: int) -> Value:
         """x < bound. A format's limits are powers of two, where the top bits decide."""
         zeros = constant(bound).zeros if bound else x.shape.width - x.shape.signed
         return x.shifted(-zeros).value < bound >> zeros
 
-    def memory(self, shape: Shape, contents: Sequence[int], small: bool = False) -> Memory:
+    def memory(
+        self, shape: Shape, contents: Sequence[int], small: bool | None = None, name: str = ""
+    ) -> Memory:
         # No design uses a word in the cycle that writes it, so synthesis need not add a bypass.
         padded = [*contents, *contents[:1]] if len(contents) == 1 else contents
         attributes: dict[str, int | str] = {"no_rw_check": 1}
-        if small or len(contents) <= SMALL_MEMORY_WORDS:
+        if len(contents) <= SMALL_MEMORY_WORDS if small is None else small:
             attributes["ram_style"] = "logic"
         memory = Memory(shape=shape, depth=len(padded), init=padded, attrs=attributes)
-        self.m.submodules += memory
+        if name:
+            self.m.submodules[name] = memory
+        else:
+            self.m.submodules += memory
         return memory
 
-    def read(self, memory: Memory, address: Value, registered: bool = False) -> Value:
-        port = memory.read_port(domain="sync" if registered else "comb")
-        self.m.d.comb += port.addr.eq(address)
+    def read(self, memory: Memory, address: Value, strobe: Value | None = None) -> Value:
+        """The word at once; or from the cycle after a `strobe` until the next."""
+        port = memory.read_port(domain="comb" if strobe is None else "sync")
+        self.m.d.comb += [port.addr.eq(address), *([] if strobe is None else [port.en.eq(strobe)])]
         return port.data
 
     def write(self, memory: Memory, address: Value, data: Value, enable: Value) -> None:
         port = memory.write_port()
         self.m.d.comb += [port.addr.eq(address), port.data.eq(data), port.en.eq(enable)]
 
-    def rom(self, contents: Sequence[int], index: Number, registered: bool = False) -> Number:
-        """`contents[index]`; one clock later if `registered`."""
+    def rom(self, contents: Sequence[int], index: Number, strobe: Value | None = None) -> Number:
+        """`contents[index]`: at once, or from the cycle after a `strobe` until the next."""
         contents = contents[: index.high + 1]
         low, high = min(contents[index.low :]), max(contents[index.low :])
         if low == high:
@@ -255,26 +279,22 @@ class Logic:
         contents = [low] * index.low + list(contents[index.low :])
         if len(contents) <= 4:
             found = self.choose(index, [constant(code) for code in contents])
-            return self.register(found) if registered else found
+            return found if strobe is None else self.register(found, enable=strobe)
         width = (high - low).bit_length()
-        if registered and len(contents) * width > BLOCK_BITS:
+        if strobe is not None and len(contents) * width > BLOCK_BITS:
             if width < shape_of(low, high).width:  # one adder is cheaper than another bit in every word
-                return self.add(self.rom([code - low for code in contents], index, True), constant(low))
+                return self.add(self.rom([code - low for code in contents], index, strobe), constant(low))
             spill = len(contents) * width % BLOCK_BITS
             if low >= 0 and width > 1 and 0 < spill <= min(BLOCK_BITS // 4, len(contents) - 1):
-                return self._spilled(contents, index, width - 1, len(contents) - spill)
-        return Number(
-            self.read(self.memory(shape_of(low, high), contents), index.value, registered), low, high
-        )
+                return self._spilled(contents, index, strobe, width - 1, len(contents) - spill)
+        return Number(self.read(self.memory(shape_of(low, high), contents), index.value, strobe), low, high)
 
-    def _spilled(self, contents: Sequence[int], index: Number, top: int, split: int) -> Number:
+    def _spilled(self, contents: Sequence[int], index: Number, strobe: Value, top: int, split: int) -> Number:
         """A registered table whose top bit is logic from word `split` on, which saves a nearly empty block RAM."""
         bits = [code >> top for code in contents]
         rest = self.memory(Shape(top), [code % (1 << top) for code in contents])
         early, late = self.memory(Shape(1), bits[:split]), self.memory(Shape(1), bits[split:], small=True)
-        is_late = self.flop(~self._under(index, split))
-        after = self.flop(self.read(late, index.value - split))
-        bit = Mux(is_late, after, self.read(early, index.value, registered=True))
-        return self.wire(
-            Cat(self.read(rest, index.value, registered=True), bit), min(contents), max(contents)
-        )
+        is_late = self.flop(~self.under(index, split), enable=strobe)
+        after = self.flop(self.read(late, index.value - split), enable=strobe)
+        bit = Mux(is_late, after, self.read(early, index.value, strobe))
+        return self.wire(Cat(self.read(rest, index.value, strobe), bit), min(contents), max(contents))

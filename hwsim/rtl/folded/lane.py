@@ -1,155 +1,182 @@
-"""One lane of a folded unit.
-
-It is a pipeline. Stage 0 addresses the operands, stage 1 computes a term, stage 2 accumulates it if an
-element takes several steps, and the last stage rounds the result into the lane's output register.
-"""
+"""The arithmetic of one job, and the multipliers that jobs share."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from amaranth.hdl import Const, Value
+from amaranth.hdl import Mux, Signal, Value
 
-from hwsim.fixed.lower import Stateless, lowered
-from hwsim.netlist import Delay, Input, LogSum, Lookup, Max, Sum, Wire
-from hwsim.netlist.wire import Ints
+from hwsim.fixed.lower import Ratio
+from hwsim.netlist import Activation, Input, LogSum, Lookup, Max, Product, Sum
 from hwsim.rtl.arithmetic.elements import Arithmetic
-from hwsim.rtl.arithmetic.logic import Number, constant, hull, number, variable
-from hwsim.rtl.folded.buffers import Source, carry
-from hwsim.rtl.folded.schedule import NO_TERM, Engine, Lane, accumulates, operands, reads
-from hwsim.rtl.folded.sequencer import Clock, Sequencer, counter
-from hwsim.rtl.stream import Beat, StreamLayout
-from hwsim.rtl.weights import Weights
+from hwsim.rtl.arithmetic.logic import Logic, Number, constant, hull, product_range, variable
+from hwsim.rtl.folded.control import Steps
+from hwsim.rtl.folded.jobs import Job, Method
+from hwsim.rtl.folded.memories import Memories
+from hwsim.rtl.folded.plan import weighted
+from hwsim.rtl.stream import StreamLayout
 
 
 @dataclass(frozen=True)
-class Shared:
-    """What all lanes of a design read. `banks` are by period, and `producers` and `sources` by signal."""
+class Multiplication:
+    """In the cycles of `step`, a job wants `a` times `b`; it reads `product` one cycle later."""
 
-    weights: Weights
-    layout: StreamLayout
-    tdata: Value
-    beat: Beat
-    clock: Clock
-    banks: Mapping[int, Value]
-    producers: Mapping[str, Engine]
-    sources: Mapping[str, Sequence[Source]]
+    step: Value
+    a: Number
+    b: Number
+    product: Number
 
 
-class Pipeline:
-    """`valid` and `closes` hold those bits for each stage. The counters are in stage 1."""
+def multiplier(logic: Logic, wanted: Sequence[Multiplication]) -> None:
+    """One multiplier for jobs that never step in the same cycle."""
+    # Jobs whose weights come from one table have the same second operand.
+    pairs = [sorted([x.a, x.b], key=lambda x: -x.shape.width) if wanted[1:] else [x.a, x.b] for x in wanted]
+    operands = []
+    for side in zip(*pairs, strict=True):
+        steps: dict[Value | int, list[Value]] = {}
+        for x, each in zip(side, wanted, strict=True):
+            steps.setdefault(id(x.value), []).append(each.step)
+        values = {id(x.value): x.value for x in side}
+        enable, value = logic.select([(logic.any(steps[key]), value) for key, value in values.items()])
+        operands.append(logic.wire(value, *hull(side)[:2]))
+    product = logic.multiply(*operands).within(*hull(x.product for x in wanted)[:2])
+    held = logic.register(product, "product", enable)
+    for each in wanted:
+        logic.drive(each.product, held, domain="comb")
 
-    def __init__(self, shared: Shared, engine: Engine, lane: Lane, run: Sequencer, math: Arithmetic) -> None:
-        self.shared, self.engine, self.lane, self.run, self.math = shared, engine, lane, run, math
-        self.unit, self.logic = lowered(engine.unit), math.logic
-        self.datapath, self.weights = math.datapath, shared.weights
-        self.operands = [self._fetch(*pair) for pair in zip(operands(self.unit), lane.terms, strict=True)]
-        closing = run.values(lane.closes.astype(int).tolist()).value[0]
-        self.valid, self.closes = [run.active], [self.logic.net(run.active & closing)]
-        for _ in range(engine.latency - 1):
-            self.valid.append(self.logic.flop(self.valid[-1]))
-            self.closes.append(self.valid[-1] if lane.closes.all() else self.logic.flop(self.closes[-1]))
 
-    def results(self) -> tuple[list[Number], Value, Value | None]:
-        """In the last stage: the unit's signals, when they are ready, and whether the first overflowed."""
-        unit, span = self.unit, self.lane.elements
-        if isinstance(unit, Delay):
-            held, first = self.logic.register(self.operands[0]), self.shared.beat.first[unit.x.period]
-            result, overflow = self.math.delayed(held, self._per_element("initial"), first, span)
-            return [result], self.closes[-1], overflow
-        exact, *index = self._exact(unit)
-        result, overflow = self.math.finish(exact, span)
-        return [result, *index], self.closes[-1], overflow
+class Lane:
+    """Drives a job's `results`. `overflow` is high in a cycle in which one overflows, if any can."""
 
-    def _fetch(self, wire: Wire, terms: Ints) -> Number:
-        """In stage 1, the element of a wire that each step reads; for a step that reads none, what adds nothing."""
-        shared, fraction = self.shared, self.datapath.operand(wire).fraction
-        bank = shared.banks[wire.period] if isinstance(self.unit, Delay) else None
-        nothing = replace(constant(0), neg_inf=Const(1) if isinstance(self.unit, LogSum) else None)
-        options, choice = [nothing] * (NO_TERM in terms), np.zeros(len(terms), np.int64)
-        for name, i, steps, wanted in reads(wire, terms, shared.producers):
-            source, ordinals = (
-                shared.sources[name][i],
-                wanted - shared.producers[name].lanes[i].elements.start,
-            )
-            found = carry(self.run, shared.clock, source, self.engine.start, steps, ordinals, bank)
-            choice[steps] = len(options)
-            options.append(found.shifted(fraction - self.datapath.formats[name].fraction))
-        return self.logic.choose(self.run.values(choice.tolist(), registered=True), options)
+    def __init__(
+        self,
+        memories: Memories,
+        job: Job,
+        results: Sequence[Number],
+        weight: Number | None,
+        port: tuple[StreamLayout, Value],
+    ) -> None:
+        self.memories, self.job, self.weight, self.port = memories, job, weight, port
+        self.datapath, self.unit = memories.plan.datapath, job.unit
+        self.logic, self.clock = memories.modules[job.unit.name], memories.clocks[job.period]
+        self.math = Arithmetic(self.logic, self.datapath, job.unit)
+        self.steps = memories.steps(job)
+        self.multiplication: Multiplication | None = None
+        self.overflow: Value | None = None
+        finishing = self.clock.strobe(memories.emitted(job).later(-1))
+        if job.method is Method.COPY:
+            fraction = self.datapath.formats[job.signals[0]].fraction
+            self.logic.drive(results[0], memories.operand(job, 0, fraction), finishing)
+            return
+        wires = [*job.unit.wires.values()] * 2
+        self.operands = [
+            memories.operand(job, i, self.datapath.operand(wires[i]).fraction)
+            for i in range(len(job.operands))
+        ]
+        exact, *index = self._exact()
+        result, overflow = self.math.finish(exact, job.elements)
+        if job.method is Method.TABLE:  # the table's own register holds the word
+            self.logic.drive(results[0], result, domain="comb")
+            finishing = self.clock.strobe(memories.emitted(job))
+        else:
+            for register, x in zip(results, [result, *index], strict=False):
+                self.logic.drive(register, x, finishing)
+        self.overflow = None if overflow is None else overflow & finishing
 
-    def _element(self) -> Number:
-        return counter(self.logic, int(self.lane.closes.sum()), self.closes[1], ~self.valid[1])
+    def _step(self, later: int = 0) -> Value:
+        return self.clock.strobe(self.steps.later(later))
 
-    def _per_element(self, parameter: str) -> Number:
-        """In stage 2, this element's word of a parameter."""
-        name = f"{self.unit.name}.{parameter}"
-        return self.weights.read(self.logic, name, self.lane.elements, self._element(), registered=True)
+    def _play(self, values: np.ndarray, later: int = 0) -> Number:
+        return self.clock.play(self.logic, self.steps.later(later), values)
 
-    def _bias(self, unit: Sum) -> Number:
-        return self._per_element("bias").shifted(self.datapath.bias(unit)[1])
-
-    def _exact(self, unit: Stateless) -> list[Number]:
-        """In stage 2, or 3 if the unit accumulates: its exact result, then a Max's index."""
-        logic, math, span = self.logic, self.math, self.lane.elements
-        first, last = self.operands[:1], self.operands[1:]
+    def _exact(self) -> list[Number]:
+        """In the cycle before each element is due: its exact result, then a Max's index."""
+        unit, job, logic, math, operands = self.unit, self.job, self.logic, self.math, self.operands
         match unit:
-            case Sum() | Max() | Lookup() if accumulates(unit):
-                return self._accumulated(unit)
-            case Input():
-                fields = self.shared.layout.unpack(logic, self.shared.tdata, unit.name)[span]
-                found = [logic.choose(self._element(), fields)]
-            case Lookup():
-                address = logic.add(logic.multiply(self._element(), constant(unit.rows)), first[0])
-                words = slice(span.start * unit.rows, span.stop * unit.rows)
-                return [self.weights.read(logic, f"{unit.name}.table", words, address, registered=True)]
             case Sum():
-                total, codes = constant(0), self.datapath.constants[f"{unit.name}.weights"].tolist()
-                for x, code in zip(self.operands, codes, strict=False):
-                    term = logic.multiply(x, constant(abs(code)))
-                    total = logic.subtract(total, term) if code < 0 else logic.add(total, term)
-                return [logic.add(logic.register(total), self._bias(unit))]
-            case Max() if last:
-                wins = math.beats(last[0], first[0])
-                found = [math.larger(wins, last[0], first[0]), Number(wins, 0, 1)]
+                return [self._sum(unit)]
+            case Max() | Lookup() if job.method is Method.GATHER:
+                return self._kept()
+            case Input():
+                layout, frame = self.port
+                fields = layout.unpack(logic, frame, unit.name)
+                return [logic.choose(self._play(job.elements - job.elements[0]), fields[job.elements[0] :])]
+            case Lookup():
+                address = logic.add(self._play((job.elements - job.elements[0]) * unit.rows), operands[0])
+                words = slice(int(job.elements[0]) * unit.rows, (int(job.elements[-1]) + 1) * unit.rows)
+                return [self.memories.weights.read(logic, f"{unit.name}.table", words, address, self._step())]
+            case Max() if operands[1:]:
+                wins = math.beats(operands[1], operands[0])
+                return [math.larger(wins, operands[1], operands[0]), Number(wins, 0, 1)]
             case Max():
-                found = [first[0], constant(0)]
+                return [operands[0], constant(0)]
+            case Product():
+                return [self._product(*operands)]
+            case Activation(function="square"):
+                x = operands[0]
+                return [self._product(x, x).within(0, max(x.high, -x.low) ** 2)]
             case LogSum():
-                found = [math.logsum(*self.operands)]
-            case _:
-                found = [math.elementwise(unit, self.operands)]
-        return [logic.register(x) for x in found]
+                found = math.logsum(*operands)
+            case Ratio() | Activation():
+                found = math.elementwise(unit, operands)
+            case _:  # a Delay's latch
+                found = operands[0]
+        return [logic.register(found, enable=self._step()) if job.method is Method.CURVE else found]
 
-    def _accumulated(self, unit: Sum | Max | Lookup) -> list[Number]:
-        logic = self.logic
-        opens = logic.flop(~self.valid[2] | self.closes[2], "opens")  # in stage 2
-        if isinstance(unit, Sum):
-            term, bias = logic.register(self._weighted(unit, self.operands[0])), self._bias(unit)
-            # Partial sums may wrap: in two's complement only the final one has to fit.
-            total = variable("total", *self.math.exact_range(self.lane.elements), hull([term, bias])[2])
-            return [logic.drive(total, logic.add(logic.mux(opens, bias, total), term))]
-        longest = int(np.diff(np.flatnonzero(self.lane.closes), prepend=-1).max())
-        place = counter(logic, longest, Const(1), ~self.valid[1] | self.closes[1])
-        term = logic.register(self.operands[-1])
+    def _product(self, a: Number, b: Number) -> Number:
+        """One cycle after the step, from a shared multiplier."""
+        product = variable("", *product_range(a, b), False)
+        self.multiplication = Multiplication(self._step(), a, b, product)
+        neg_inf = self.logic.any([a.neg_inf, b.neg_inf])
+        return replace(
+            product, neg_inf=None if neg_inf is None else self.logic.flop(neg_inf, enable=self._step())
+        )
+
+    def _bias(self, unit: Sum, steps: Steps) -> Number:
+        found = self.memories.parameter(self.job, steps, f"{unit.name}.bias", self.job.elements)
+        return found.shifted(self.datapath.bias(unit)[1])
+
+    def _sum(self, unit: Sum) -> Number:
+        logic, job, name = self.logic, self.job, f"{unit.name}.weights"
+        if job.method.multiplies:
+            weight = self.weight or self.memories.parameter(job, self.steps, name, weighted(job))
+            term, later = self._product(self.operands[0], weight), 1
+        else:
+            term, later = constant(0), 0
+            for x, code in zip(self.operands, self.datapath.constants[name].tolist(), strict=False):
+                for bit in (bit for bit in range(abs(code).bit_length()) if abs(code) >> bit & 1):
+                    term = (
+                        logic.subtract(term, x.shifted(bit)) if code < 0 else logic.add(term, x.shifted(bit))
+                    )
+            term = replace(term, neg_inf=logic.any(x.neg_inf for x in self.operands))
+        if job.method in (Method.DIRECT, Method.PRODUCT):
+            return logic.add(term, self._bias(unit, self.steps.later(later)))
+        opening = self._opening(later)
+        bias = self._bias(unit, opening)
+        # Partial sums may wrap: in two's complement only the final one has to fit.
+        total = variable("total", *self.math.exact_range(job.elements), hull([term, bias])[2])
+        before = logic.mux(self.clock.strobe(opening), bias, total)
+        return logic.drive(total, logic.add(before, term), self._step(later))
+
+    def _opening(self, later: int = 0) -> Steps:
+        return self.steps.some(self.job.closes + 1 - self.job.sizes).later(later)
+
+    def _kept(self) -> list[Number]:
+        """Of each group's terms, the largest and its place, or the one that an index selects."""
+        logic, job, term = self.logic, self.job, self.operands[-1]
+        if (job.sizes == job.sizes[0]).all():
+            place = self._play(np.arange(len(job.terms)) % job.sizes[0])
+        else:
+            count = Signal(range(job.sizes.max()), name="", reset_less=True)
+            again = logic.net(self.clock.start | self.clock.strobe(self.steps.some(job.closes)))
+            logic.update(count, Mux(again, 0, count + 1), logic.net(self.clock.start | self._step()))
+            place = Number(count, 0, int(job.sizes.max()) - 1)
         kept = variable("kept", *hull([term]))
-        if isinstance(unit, Max):
-            wins = logic.net(opens | self.math.beats(term, kept))
-            return [logic.drive(kept, term, wins), logic.register(logic.register(place), "place", wins)]
-        return [logic.drive(kept, term, logic.flop(self.operands[0].value == place.value))]
-
-    def _weighted(self, unit: Sum, x: Number) -> Number:
-        logic, datapath, name = self.logic, self.datapath, f"{unit.name}.weights"
-        terms = self.lane.terms[0]
-        real = terms[terms != NO_TERM]
-        if not len(real):
-            return x
-        if datapath.stored(unit.weights):
-            steps = np.flatnonzero(terms != NO_TERM)
-            address = self.run.addresses(steps, real - real[0], max(1, (len(real) - 1).bit_length()))
-            span = slice(int(real[0]), int(real[-1]) + 1)
-            return logic.multiply(
-                x, self.weights.read(logic, name, span, number(address, 0, len(real) - 1), True)
-            )
-        codes = datapath.constants[name][np.where(terms == NO_TERM, real[0], terms)]
-        return logic.multiply(x, self.run.values(codes.tolist(), registered=True))
+        if isinstance(self.unit, Lookup):
+            return [
+                logic.drive(kept, term, logic.net(self._step() & (self.operands[0].value == place.value)))
+            ]
+        wins = logic.net(self.clock.strobe(self._opening()) | self._step() & self.math.beats(term, kept))
+        return [logic.drive(kept, term, wins), logic.register(place, "place", wins)]

@@ -1,132 +1,130 @@
-"""What folding adds to each unit, whatever its widths: buffers, counters and tables of addresses.
-
-This follows `lane`, `buffers` and `sequencer` without building any logic, for the quick estimate.
-"""
+"""What a plan has besides each lane's arithmetic, counted for the quick estimate."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 
-from hwsim.netlist import Delay, Input, Lookup, Max, Netlist, Sum, Unit, Wire
+from hwsim.netlist import Activation, Input, Lookup, Sum
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.architecture import Architecture
-from hwsim.rtl.arithmetic.logic import SMALL_MEMORY_WORDS
-from hwsim.rtl.folded.buffers import address_bits, is_shift_register
-from hwsim.rtl.folded.schedule import NO_TERM, Engine, Lane, accumulates, by_signal, operands, reads, schedule
-from hwsim.rtl.folded.sequencer import shortest_period
+from hwsim.rtl.arithmetic.logic import shape_of
+from hwsim.rtl.folded.jobs import Job, Method
+from hwsim.rtl.folded.patterns import Nested, Pattern, Ramp, Rows, Table, Window, compress, one_period, parts
+from hwsim.rtl.folded.plan import Plan
+from hwsim.rtl.folded.schedule import LONGEST_ECHO
+from hwsim.rtl.folded.storage import Storage, choices
+from hwsim.rtl.tally import Tally
 
 
-@dataclass(frozen=True)
-class Buffer:
-    """Holds some elements of a signal: in `words` of block RAM, or else in registers behind `ways` taps."""
-
-    signal: str
-    elements: slice
-    ways: int = 1
-    words: int = 0
-
-
-@dataclass
-class Overhead:
-    """One unit's. `choices` counts, for each operand, the multiplexers between its buffers.
-
-    `tables` are the lists that its sequencers play, and `weights` each lane's period of a Sum's terms.
-    """
-
-    lanes: Sequence[Lane]
-    buffers: list[Buffer] = field(default_factory=list)
-    choices: list[int] = field(default_factory=list)
-    tables: list[Ints] = field(default_factory=list)
-    weights: list[Ints] = field(default_factory=list)
-    periods: set[tuple[int, int]] = field(default_factory=set)
-    counter_bits: int = 0
-    enables: int = 0
-
-    def play(self, lane: Lane, listed: Ints) -> int:
-        period = shortest_period(listed.tolist()) if len(listed) else 1
-        if period > 1 and (len(lane.closes), period) not in self.periods:
-            self.periods.add((len(lane.closes), period))
-            self.count_to(period)
-        return period
-
-    def table(self, lane: Lane, listed: Ints) -> None:
-        if (period := self.play(lane, listed)) > 1:
-            self.tables.append(listed[:period])
-
-    def count_to(self, count: int) -> None:
-        self.counter_bits += int(count - 1).bit_length()
-
-
-def overheads(net: Netlist, architecture: Architecture) -> dict[str, Overhead]:
-    """A search asks again and again about the same units, so the answer is kept."""
-    return _overheads(net.units, architecture)
-
-
-@lru_cache(maxsize=32, typed=True)
-def _overheads(units: tuple[Unit, ...], architecture: Architecture) -> dict[str, Overhead]:
-    engines = schedule(Netlist("", units, {"all": units[-1].signals[0].wire}), architecture)
-    producers = by_signal(engines.values())
-    return {name: _overhead(engine, producers) for name, engine in engines.items()}
-
-
-def _overhead(engine: Engine, producers: dict[str, Engine]) -> Overhead:
-    unit, found = engine.unit, Overhead(engine.lanes)
-    for i, wire in enumerate(operands(unit)):
-        found.choices.append(
-            sum(_fetch(found, engine, lane, wire, lane.terms[i], producers) for lane in engine.lanes)
-        )
-    for lane in engine.lanes:
-        found.table(lane, lane.closes.astype(np.int64))
-        per_element = (
-            unit.initial if isinstance(unit, Delay) else unit.bias if isinstance(unit, Sum) else None
-        )
-        varies = per_element is not None and len(np.unique(per_element.values[lane.elements])) > 1
-        if varies or isinstance(unit, Input | Lookup):
-            found.count_to(lane.closes.sum())
-        if isinstance(unit, Max) and accumulates(unit):
-            found.count_to(unit.groups[lane.elements].max())
-        if isinstance(unit, Sum) and accumulates(unit):
-            terms = lane.terms[0][lane.terms[0] != NO_TERM]
-            found.weights.append(terms[: found.play(lane, unit.weights.values[terms])])
+def overheads(plan: Plan) -> dict[str, Tally]:
+    """By unit: its registers, multiplexers and control, and the memories and multipliers that it uses first."""
+    found: dict[str, Tally] = defaultdict(Tally)
+    for name, control in _control(plan.storage).items():
+        found[name].add(control)
+    work, bits = plan.work, [span.register_bits for span in plan.spans]
+    for stream, width, history in zip(work.streams, bits, plan.storage.history, strict=True):
+        found[stream.job.unit.name]["stored bit"] += width * (stream.job.method.latency + history)
+    for job, operands in plan.storage.fetches.items():
+        for fetches in operands:
+            widths = sorted(bits[fetch.stream] for fetch in fetches)
+            found[job.unit.name]["multiplexer bit"] += sum(widths[:-1])
+            for fetch in fetches:
+                found[job.unit.name]["buffer bit"] += bits[fetch.stream] * (len(fetch.taps) - 1)
+                found[job.unit.name]["multiplexer bit"] += bits[fetch.stream] * fetch.delayed
+    for ram in plan.rams:
+        tenants = [buffer.stream for buffer in ram.bases]
+        tally, address = found[work.streams[tenants[0]].job.unit.name], (ram.words - 1).bit_length()
+        tally.memory(ram.words, ram.bits, ram.small, len(ram.ports))
+        tally["multiplexer bit"] += sum(plan.spans[stream].stored_bits + address for stream in tenants[1:])
+        tally["multiplexer bit"] += address * sum(len(port) - 1 for port in ram.ports)
+        tally["saturation bit"] += 2 * ram.bits * sum(plan.spans[stream].infinite for stream in tenants)
+    for rom in plan.roms:
+        count_pattern(found[rom.jobs[0].unit.name], rom.pattern, set())
+    for jobs in plan.multipliers:
+        _multiplier(found[jobs[0].unit.name], plan, jobs)
     return found
 
 
-def _fetch(
-    found: Overhead, engine: Engine, lane: Lane, wire: Wire, terms: Ints, producers: dict[str, Engine]
-) -> int:
-    """Add the buffers of one operand of one lane, and give the multiplexers between them."""
-    choice, options = np.zeros(len(terms), np.int64), int(NO_TERM in terms)
-    for name, i, steps, wanted in reads(wire, terms, producers):
-        ways, words = _carry(found, engine, lane, producers[name], steps, wanted)
-        found.buffers.append(Buffer(name, producers[name].lanes[i].elements, ways, words))
-        choice[steps] = options
-        options += 1
-    found.table(lane, choice)
-    return max(0, options - 1)
+def count_pattern(tally: Tally, pattern: Pattern, counters: set[Ramp]) -> None:
+    """`counters` are those that the same steps have already."""
+    match pattern:
+        case Table(words) | Rows(words):
+            counter = Ramp(0, 1, pattern.longest if isinstance(pattern, Rows) else len(words))
+            tally.table(words[:, None])
+            tally["adder bit"] += isinstance(pattern, Rows) * 2 * len(words).bit_length()
+        case Window(_, _, count) | Nested(_, count):
+            counter = Ramp(0, 1, count)
+            tally["gate"] += count.bit_length() / 3
+            tally["adder bit"] += isinstance(pattern, Nested) * count.bit_length() / 2
+        case Ramp():
+            counter = pattern
+    if counter not in counters:
+        counters.add(counter)
+        tally["counter bit"] += (counter.count - 1).bit_length()
+        tally["stored bit"] += (counter.count - 1).bit_length()
+    for i, part in enumerate(parts(pattern)):
+        count_pattern(tally, part, set() if i else counters)
 
 
-def _carry(
-    found: Overhead, engine: Engine, lane: Lane, producer: Engine, steps: Ints, wanted: Ints
-) -> tuple[int, int]:
-    """One buffer's taps and its words of block RAM."""
-    written, wanted = producer.emitted[wanted.min() : wanted.max() + 1], wanted - wanted.min()
-    waits, banked = engine.start + steps - written[wanted], isinstance(engine.unit, Delay)
-    bits = (len(written) - 1).bit_length() if banked else address_bits(written, wanted, engine.start + steps)
-    latest = np.searchsorted(steps, np.arange(steps[-1] + 1))
-    if not banked and not bits and waits.max() > 1:
-        return 1, 0
-    if not banked and is_shift_register(waits):
-        distinct, choice = np.unique(waits, return_inverse=True)
-        found.table(lane, choice[latest])
-        return len(distinct), 0
-    found.counter_bits += 2 * bits
-    found.table(lane, np.diff(wanted[latest]) % (1 << bits))
-    words = 1 << (bits + banked)
-    if words > SMALL_MEMORY_WORDS:
-        return 1, words
-    found.enables += words
-    return words, 0
+def _multiplier(tally: Tally, plan: Plan, jobs: list[Job]) -> None:
+    datapath, pairs, signed = plan.datapath, [], False
+    for job in jobs:
+        unit = job.unit
+        names = [wire.sources for wire in unit.wires.values()]
+        names += (
+            [(f"{unit.name}.weights",)] if isinstance(unit, Sum) else names * isinstance(unit, Activation)
+        )
+        shapes = [[shape_of(*datapath.code_range(name, slice(None))) for name in side] for side in names]
+        pairs.append(sorted(max(shape.width for shape in side) for side in shapes))
+        signed |= any(shape.signed for side in shapes for shape in side)
+    narrow, wide = np.max(pairs, axis=0)
+    squares = all(isinstance(job.unit, Activation) for job in jobs)
+    tally.multiplier(wide, narrow * (0.6 if squares else 1), signed)
+    tally["multiplexer bit"] += float(np.sum(pairs) - narrow - wide)
+    # The widest sets the multiplier's size, but each job's own bits decide how much of it switches.
+    tally["gate"] += float(np.sum(pairs)) / 2
+
+
+@lru_cache(maxsize=16)
+def _control(storage: Storage) -> dict[str, Tally]:
+    """Strobes, counters and tables of addresses, none of which depends on a width."""
+    found: dict[str, Tally] = defaultdict(Tally)
+    latest: dict[tuple[int, bytes], int] = {}
+    for job, times in sorted(storage.times.items(), key=lambda item: item[1][0]):
+        tally, counters = found[job.unit.name], set[Ramp]()
+        shape = job.period, (times - times[0]).tobytes()
+        tally["lane"] += 1
+        if times[0] - latest.get(shape, -np.inf) > LONGEST_ECHO:
+            tally["strobe"] += 1
+            count_pattern(tally, compress(one_period(times)), set())
+        latest[shape] = times[0]
+        if len(job.sizes) < len(times):
+            latest[job.period, (times[job.closes] - times[job.closes[0]]).tobytes()] = times[job.closes[0]]
+        for values, rows in _lists(storage, job):
+            count_pattern(tally, compress(values, rows), counters)
+    for buffer in storage.buffers:
+        tally, bits = (
+            found[storage.work.streams[buffer.stream].job.unit.name],
+            (buffer.words - 1).bit_length(),
+        )
+        for read in [None, *buffer.reads]:
+            count_pattern(tally, compress(buffer.offsets(read), read.rows if read else None), set())
+            tally["adder bit"] += bits * (buffer.rows > 1) * (1 if read is None else 2)
+        tally["counter bit"] += bits * (buffer.rows > 1)
+    return found
+
+
+def _lists(storage: Storage, job: Job) -> Iterator[tuple[Ints, Ints | None]]:
+    """The lists that a job's steps follow, other than addresses and parameters."""
+    yield np.isin(np.arange(len(job.terms)), job.closes).astype(np.int64), None
+    if isinstance(job.unit, Input | Lookup) and job.method in (Method.DIRECT, Method.TABLE):
+        yield job.elements - job.elements[0], None
+    for fetches in storage.fetches[job]:
+        yield choices(len(job.terms), fetches), job.sizes
+        for fetch in fetches:
+            yield storage.work.lag[fetch.cells], None
+            if not fetch.read:
+                yield np.searchsorted(fetch.taps, fetch.depths), None

@@ -1,158 +1,191 @@
-"""The static schedule of a folded design: which lane does which term in which clock cycle.
+"""The clock cycle of every step, counted from the start of its frame.
 
-A unit's output elements are shared out among its lanes in consecutive runs. Each lane takes one step
-a clock, and emits an element a fixed number of clocks after that element's last step.
+A job that reads another's results in their order follows it, and takes each as it comes, so that nothing
+needs storing between them. Any other job is a head: it starts once its operands allow. A head leaves enough
+idle cycles between its elements for all that follow it.
+
+With `share`, no two jobs of one period multiply, read a memory or write a delay line in the same cycle, so
+that they can have one multiplier and few memories between them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+import heapq
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
 
 import numpy as np
 
-from hwsim.netlist import Delay, Lookup, Max, Netlist, Sum, Unit, Wire
-from hwsim.netlist.units import Grouped
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.architecture import Architecture
+from hwsim.rtl.folded.jobs import Job, Method, Work
 
-NO_TERM = -1  # in a Sum's empty group, or beside a LogSum's lone value
-
-
-@dataclass(frozen=True, eq=False)
-class Lane:
-    """For each step: which element of each of the unit's operands it reads, and whether it ends an element."""
-
-    elements: slice
-    terms: tuple[Ints, ...]
-    closes: np.ndarray
+FIRST_CYCLE = 2  # before a step, a memory takes a cycle to answer, and so may the table of its addresses
+MEMORY_CYCLES = 2  # from a result to the first step that can have it from a memory
+HISTORY = 4  # of a stream's earlier results, so many may be kept in registers; more take a memory
+LONGEST_ECHO = 6  # a strobe that is up to so many cycles behind another is that one, through flip-flops
+NEVER = -(2**40)
 
 
 @dataclass(frozen=True, eq=False)
-class Engine:
-    """A unit's lanes, which all take their first step in cycle `start` of the frame."""
+class _Source:
+    """The `steps` of a job that read `places` of another job, `lags` frames back."""
 
-    unit: Unit
-    lanes: tuple[Lane, ...]
-    start: int
+    job: Job
+    steps: Ints
+    places: Ints
+    lags: Ints
 
-    @property
-    def latency(self) -> int:
-        """From a step to its result: fetch, compute, accumulate if need be, then round."""
-        return 4 if accumulates(self.unit) else 3
 
-    @cached_property
-    def emitted(self) -> Ints:
-        """The cycle in which each element is in its lane's output register."""
-        return np.concatenate(
-            [self.start + self.latency + np.flatnonzero(lane.closes) for lane in self.lanes]
+def schedule(work: Work, share: bool) -> dict[Job, Ints]:
+    """The first pass finds which jobs follow which, and so the pace that each head must keep in the second."""
+    sources = {job: _sources(work, job) for job in work.jobs}
+    times = _Pass(sources, share, _Pass(sources, share, {}).paces()).times
+    _just_in_time(sources, times)
+    return times
+
+
+def emitted(job: Job, times: Ints) -> Ints:
+    """The cycle from which each element is in its job's result register."""
+    return times[job.closes] + job.method.latency
+
+
+def _sources(work: Work, job: Job) -> list[_Source]:
+    if not job.operands:
+        return []
+    cells = np.concatenate(job.operands)
+    return [
+        _Source(work.streams[stream].job, at % len(job.terms), work.place[cells[at]], work.lag[cells[at]])
+        for stream, at in work.sources(cells)
+    ]
+
+
+class _Pass:
+    def __init__(self, sources: Mapping[Job, list[_Source]], share: bool, paces: Mapping[Job, int]) -> None:
+        self.sources, self.share, self._paces = sources, share, paces
+        self.times: dict[Job, Ints] = {}
+        self.emitted: dict[Job, Ints] = {}
+        self.head: dict[Job, Job] = {}
+        self.uses: dict[Job, dict[str, Ints]] = {}  # the steps in which a job needs each shared thing
+        self.taken: dict[tuple[int, str], set[int]] = defaultdict(set)
+        self.lines = {
+            x.job for found in sources.values() for x in found if x.lags.max() * len(x.job.sizes) > HISTORY
+        }
+
+        # Followers go first, so that no other head takes the cycles that theirs left for them.
+        order = TopologicalSorter(
+            {job: [x.job for x in found if not x.lags.all()] for job, found in sources.items()}
         )
+        number = {job: i for i, job in enumerate(sources)}
+        ready: list[tuple[bool, int, Job, Job | None, Ints | None]] = []
+        order.prepare()
+        while order.is_active():
+            for job in order.get_ready():
+                leader, following = self._leader(job)
+                heapq.heappush(ready, (following is None, number[job], job, leader, following))
+            _, _, job, leader, following = heapq.heappop(ready)
+            self._place(job, leader, following)
+            order.done(job)
 
-    @cached_property
-    def lane_of(self) -> Ints:
-        return np.repeat(np.arange(len(self.lanes)), [lane.closes.sum() for lane in self.lanes])
+    def paces(self) -> dict[Job, int]:
+        """For each head, the cycles that it and its followers need for each of its elements."""
+        families: dict[Job, list[Job]] = defaultdict(list)
+        for job, head in self.head.items():
+            families[head].append(job)
+        found = {}
+        for head, jobs in families.items():
+            count = len(head.sizes)
+            needs = [-(-len(job.terms) // count) for job in jobs if job is not head]
+            for thing in {thing for job in jobs for thing in self.uses[job]}:
+                users = [job for job in jobs if thing in self.uses[job]]
+                runs = sorted(-(-len(self.uses[job][thing]) // count) for job in users)
+                # Runs of several cycles leave gaps between them that are too short to use.
+                needs += [sum(runs) + sum(run - 1 for run in runs[:-1])] * (users != [head])
+            found[head] = max(needs, default=1)
+        return found
+
+    def _arrivals(self, job: Job, source: _Source) -> Ints:
+        """For each step, the cycle of the last thing that it reads from a source in this frame."""
+        found, now = np.full(len(job.terms), NEVER), source.lags == 0
+        if now.any():
+            np.maximum.at(found, source.steps[now], self.emitted[source.job][source.places[now]])
+        return found
+
+    def _leader(self, job: Job) -> tuple[Job | None, Ints | None]:
+        """The source that ends last, and if the job can follow that, the earliest cycles in which it would."""
+        arrivals = {x: self._arrivals(job, x) for x in self.sources[job]}
+        last = max(arrivals, key=lambda x: arrivals[x].max(), default=None)
+        if last is None or (len(job.terms) == 1 and last.job.period == job.period):
+            return None, None
+        steps = arrivals[last]
+        if steps[0] > NEVER and (np.diff(steps) > 0).all():
+            return last.job, steps
+        opens = job.closes + 1 - job.sizes
+        each = np.maximum.reduceat(steps, opens)
+        if len(each) > 1 and each[0] > NEVER and (np.diff(each) > 0).all():
+            return last.job, (each - job.closes).repeat(job.sizes) + np.arange(len(steps))
+        return None, None
+
+    def _place(self, job: Job, leader: Job | None, following: Ints | None) -> None:
+        self.head[job] = head = job if leader is None else self.head[leader]
+        stored = [x for x in self.sources[job] if self._is_stored(x, head)]
+        earliest = np.full(len(job.terms), FIRST_CYCLE)
+        for x in self.sources[job]:
+            earliest = np.maximum(earliest, self._arrivals(job, x) + MEMORY_CYCLES * (x in stored))
+        self.uses[job] = uses = self._uses(job, stored) if self.share else {}
+        taken = {thing: self.taken[job.period, thing] for thing in uses}
+
+        def cycles(times: Ints, thing: str) -> Ints:
+            return times[uses[thing]] + job.method.latency * (thing == "write")
+
+        def slot(times: Ints, tries: int) -> Ints | None:
+            times = times + (earliest - times).max()
+            wanted = {thing: cycles(times, thing).tolist() for thing in uses}
+            for slip in range(tries):
+                if all(taken[thing].isdisjoint(t + slip for t in wanted[thing]) for thing in uses):
+                    return times + slip
+            return None
+
+        times = None
+        if leader is not None and leader.period != job.period:  # the next beat may come, so it cannot wait
+            times = following
+        elif following is not None and (np.diff(following) > 0).all():
+            times = slot(following, 2 * self._paces.get(head, 1))
+        if times is None:
+            idle = np.maximum(self._paces.get(job, 1) - job.sizes, 0)
+            own = np.arange(len(job.terms)) + (np.cumsum(idle) - idle).repeat(job.sizes)
+            if (times := slot(own, 1)) is None:
+                after = max(max(taken[thing], default=0) + 1 - cycles(own, thing)[0] for thing in uses)
+                times = own + max(after, (earliest - own).max())
+        self.times[job], self.emitted[job] = times, emitted(job, times)
+        for thing in uses:
+            taken[thing].update(cycles(times, thing).tolist())
+
+    def _is_stored(self, source: _Source, head: Job) -> bool:
+        """Whether a source will likely come from a memory. `storage` decides; this only steers the schedule."""
+        if source.lags.any():
+            return bool(source.lags.max() * len(source.job.sizes) > HISTORY)
+        return len(source.job.sizes) > HISTORY + 1 and self.head[source.job] is not head
+
+    def _uses(self, job: Job, stored: list[_Source]) -> dict[str, Ints]:
+        uses = {"multiply": np.arange(len(job.terms))} if job.method.multiplies else {}
+        if stored:
+            uses["read"] = np.unique(np.concatenate([x.steps for x in stored]))
+        return uses | ({"write": job.closes} if job in self.lines else {})
 
 
-def paired(unit: Unit) -> bool:
-    """Whether a unit takes a whole group in each step, so that it keeps pace with its neighbours."""
-    if isinstance(unit, Sum):
-        size = unit.groups[0]
-        if unit.weights.learned or size not in (1, 2) or (unit.groups != size).any():
-            return False
-        return bool((unit.weights.values.reshape(-1, size) == unit.weights.values[:size]).all())
-    return isinstance(unit, Grouped) and unit.groups.max() <= 2
-
-
-def accumulates(unit: Unit) -> bool:
-    """Whether a unit takes several steps for each element."""
-    if isinstance(unit, Lookup):
-        return isinstance(unit.table, Wire)
-    return isinstance(unit, Grouped) and not paired(unit)
-
-
-def operands(unit: Unit) -> list[Wire]:
-    """The wires that a unit reads in each step."""
-    if isinstance(unit, Grouped) and paired(unit):
-        return [unit.x] * int(unit.groups.max())
-    return [*unit.wires.values()]
-
-
-def by_signal(engines: Iterable[Engine]) -> dict[str, Engine]:
-    """The engine that produces each signal."""
-    return {signal.name: engine for engine in engines for signal in engine.unit.signals}
-
-
-def reads(wire: Wire, terms: Ints, producers: Mapping[str, Engine]) -> Iterator[tuple[str, int, Ints, Ints]]:
-    """For each lane that an operand comes from: the signal, the lane, the steps that read it and their elements."""
-    steps = np.flatnonzero(terms != NO_TERM)
-    which, element = wire.which[terms[steps]], wire.element[terms[steps]]
-    for source in np.unique(which):
-        name, mine, wanted = wire.sources[source], steps[which == source], element[which == source]
-        for i in np.unique(lanes := producers[name].lane_of[wanted]):
-            yield name, i, mine[lanes == i], wanted[lanes == i]
-
-
-def schedule(net: Netlist, architecture: Architecture) -> dict[str, Engine]:
-    """Each unit with enough lanes to take about `fold` steps, or for True one, as early as its operands allow.
-
-    Delays then start as late as their readers allow, since their values already wait in RAM.
-    """
-    engines: dict[str, Engine] = {}
-    needed_by: dict[str, int] = {}
-    for unit in net.units:
-        lanes = lanes_of(unit, architecture)
-        earliest = {} if isinstance(unit, Delay) else _earliest(net, engines, unit, lanes)
-        start = max([1, *earliest.values()])
-        engines[unit.name] = Engine(unit, lanes, start)
-        for name, cycle in earliest.items():
-            needed_by[name] = min(needed_by.get(name, start - cycle), start - cycle)
-    for name, slack in needed_by.items():
-        if isinstance(engines[name].unit, Delay):
-            engines[name] = replace(engines[name], start=engines[name].start + slack)
-    return engines
-
-
-def _earliest(
-    net: Netlist, engines: Mapping[str, Engine], unit: Unit, lanes: Sequence[Lane]
-) -> dict[str, int]:
-    """For each unit that this one reads, the first cycle in which that alone would let it start."""
-    found: dict[str, int] = {}
-    steps = np.concatenate([np.arange(len(lane.closes)) for lane in lanes])
-    for i, wire in enumerate(operands(unit)):
-        terms = np.concatenate([lane.terms[i] for lane in lanes])
-        at, terms = steps[terms != NO_TERM], terms[terms != NO_TERM]
-        for which in np.unique(wire.which[terms]):
-            source, mine = net.drivers[wire.sources[which]].name, wire.which[terms] == which
-            cycle = int((engines[source].emitted[wire.element[terms[mine]]] + 1 - at[mine]).max())
-            found[source] = max(found.get(source, cycle), cycle)
-    return found
-
-
-def lanes_of(unit: Unit, architecture: Architecture) -> tuple[Lane, ...]:
-    size = unit.signals[0].size
-    steps = np.ones(size, np.int64)
-    terms = [np.arange(size) % max(1, len(wire)) for wire in unit.wires.values()]
-    if isinstance(unit, Grouped) and paired(unit):
-        # A Max compares a lone value with itself.
-        second = np.where((unit.groups == 2) | isinstance(unit, Max), unit.starts[1:] - 1, NO_TERM)
-        terms = [unit.starts[:-1], second][: unit.groups.max()]
-    elif isinstance(unit, Grouped):
-        steps = np.maximum(unit.groups, 1)
-        terms = [np.insert(np.arange(len(unit.x)), unit.starts[:-1][unit.groups == 0], NO_TERM)]
-    elif isinstance(unit, Lookup) and isinstance(unit.table, Wire):  # every row passes by, and one is kept
-        steps = np.full(size, unit.rows)
-        terms = [
-            terms[0].repeat(unit.rows),
-            np.arange(len(unit.table)).reshape(unit.rows, size).T.reshape(-1),
-        ]
-    ends = np.cumsum(steps)
-    closes = np.isin(np.arange(ends[-1]) + 1, ends)
-    lanes, first = [], 0
-    while first < size:
-        begin = ends[first] - steps[first]
-        last = max(first + 1, int(np.searchsorted(ends, begin + architecture.clocks, "right")))
-        span = slice(begin, ends[last - 1])
-        lanes.append(Lane(slice(first, last), tuple(t[span] for t in terms), closes[span]))
-        first = last
-    return tuple(lanes)
+def _just_in_time(sources: Mapping[Job, list[_Source]], times: dict[Job, Ints]) -> None:
+    """A job whose operands stand still, such as a table's row, gives each element when it is first wanted."""
+    readers: dict[Job, list[tuple[Job, _Source]]] = defaultdict(list)
+    for job, found in sources.items():
+        for x in found:
+            readers[x.job].append((job, x))
+    for job, its in readers.items():
+        still = all(len(x.job.sizes) == 1 and not x.lags.any() for x in sources[job])
+        if still and job.method in (Method.DIRECT, Method.TABLE) and not any(x.lags.any() for _, x in its):
+            wanted = np.full(len(job.sizes), -NEVER)
+            for reader, x in its:
+                np.minimum.at(wanted, x.places, times[reader][x.steps])
+            if len(wanted) > 1 and wanted[-1] < -NEVER and (np.diff(wanted) > 0).all():
+                times[job] = wanted - job.method.latency

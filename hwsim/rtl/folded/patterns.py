@@ -1,0 +1,151 @@
+"""A list of numbers that hardware must count through, written as counters and the least table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import isqrt
+
+import numpy as np
+
+from hwsim.netlist.wire import Ints
+
+SHORT_TABLE = 16  # words; up to here each bit is one LUT
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """These words, over and over. One word is a constant."""
+
+    words: Ints
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """`count` numbers from `start`, `stride` apart, over and over."""
+
+    start: int
+    stride: int
+    count: int
+
+
+@dataclass(frozen=True)
+class Window:
+    """1 in the places `first` to `last` of every `count`, and otherwise 0."""
+
+    first: int
+    last: int
+    count: int
+
+
+@dataclass(frozen=True)
+class Nested:
+    """Two loops: `inner` plus `outer`, which moves on once in every `count` places."""
+
+    inner: Pattern
+    count: int
+    outer: Pattern
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Runs of `words`, each with an offset added. `starts` and `offsets` move on where `ends` is 1."""
+
+    words: Ints
+    longest: int
+    ends: Pattern
+    starts: Pattern
+    offsets: Pattern
+
+
+Pattern = Table | Ramp | Window | Nested | Rows
+
+
+def compress(values: Ints, rows: Ints | None = None) -> Pattern:
+    """The pattern of a list. `rows` are the sizes of runs that may be alike, such as a Sum's groups."""
+    found = _loops(values)
+    if rows is None or len(rows) < 3 or table_bits(found) <= 32 * SHORT_TABLE:
+        return found
+    shared = (_rows(values, rows, offsets) for offsets in (False, True))
+    return min([found, *shared], key=lambda p: table_bits(p) * (1.0 if p is found else 1.25))
+
+
+def tables(pattern: Pattern) -> list[Ints]:
+    """The words that a pattern stores."""
+    own = [pattern.words] if isinstance(pattern, Table | Rows) and len(pattern.words) > 1 else []
+    return own + [words for part in parts(pattern) for words in tables(part)]
+
+
+def parts(pattern: Pattern) -> list[Pattern]:
+    if isinstance(pattern, Nested):
+        return [pattern.inner, pattern.outer]
+    return [pattern.ends, pattern.starts, pattern.offsets] if isinstance(pattern, Rows) else []
+
+
+def table_bits(pattern: Pattern) -> int:
+    return sum(len(words) * int(np.ptp(words)).bit_length() for words in tables(pattern))
+
+
+def period_of(values: Ints) -> int:
+    """The least period of a list that divides its length, or that ends where its first value comes again."""
+    again = np.flatnonzero(values[1:] == values[0])[:1] + 1
+    for period in sorted([*_divisors(len(values)), *again.tolist()]):
+        later = values[period:]
+        if all(np.array_equal(later[:n], values[:n]) for n in (min(32, len(later)), len(later))):
+            return period
+    raise AssertionError("a list's length is a period")
+
+
+def one_period(cycles: Ints) -> Ints:
+    """From the first of these cycles until their gaps repeat, 1 for each that is one of them."""
+    gaps = np.diff(cycles)
+    # A last run has no gap after it, so the gaps repeat only once the first of the longest is added.
+    gaps = np.append(gaps, gaps.max(initial=1))
+    gaps = gaps[: period_of(gaps)]
+    mask = np.zeros(gaps.sum(), np.int64)
+    mask[np.cumsum(gaps) - gaps] = 1
+    return mask
+
+
+def _divisors(n: int) -> list[int]:
+    low = [d for d in range(1, isqrt(n) + 1) if n % d == 0]
+    return sorted({*low, *(n // d for d in low)})
+
+
+def _loops(values: Ints) -> Pattern:
+    values = values[: period_of(values)]
+    count, strides = len(values), np.diff(values)
+    if count == 1:
+        return Table(values)
+    bends = np.flatnonzero(strides != strides[0])
+    if not len(bends):
+        return Ramp(int(values[0]), int(strides[0]), count)
+    if values.min() == 0 and values.max() == 1 and np.ptp(ones := np.flatnonzero(values)) == len(ones) - 1:
+        return Window(int(ones[0]), int(ones[-1]), count)
+    # The first straight run is the likeliest inner loop; a smaller divisor would cut it in pieces.
+    for inner in [int(bends[0]) + 1, *_divisors(count)[1:-1]] if count > SHORT_TABLE else []:
+        if count % inner == 0:
+            grid = values.reshape(-1, inner)
+            first = grid[0] - grid[0].min()
+            outer = grid[:, 0] - first[0]
+            if all((grid[:n] == first + outer[:n, None]).all() for n in (2, len(grid))):
+                return Nested(_loops(first), inner, _loops(outer))
+    return Table(values)
+
+
+def _rows(values: Ints, sizes: Ints, offset: bool) -> Rows:
+    """Each distinct row is stored once, and a short one not at all if a longer one holds it."""
+    ends = np.cumsum(sizes)
+    offsets = np.minimum.reduceat(values, ends - sizes) * offset
+    data, size = (values - offsets.repeat(sizes)).astype(np.int64).tobytes(), 8
+    rows = [data[size * (end - n) : size * end] for end, n in zip(ends.tolist(), sizes.tolist(), strict=True)]
+    words, starts, longest = bytearray(), {}, int(sizes.max())
+    for row in sorted(dict.fromkeys(rows), key=len, reverse=True):
+        at = words.find(row) if len(row) < size * longest else -1
+        if at < 0 or at % size:
+            at = len(words)
+            words += row
+        starts[row] = at // size
+    closing = np.zeros(len(values), np.int64)
+    closing[ends - 1] = 1
+    listed = closing, np.array([starts[row] for row in rows]), offsets
+    return Rows(np.frombuffer(words, np.int64), longest, *map(_loops, listed))

@@ -1,0 +1,72 @@
+"""Counts of what one unit is made of, in terms that belong to no technology."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+
+from hwsim.netlist.batch import Array
+from hwsim.rtl.arithmetic.logic import BLOCK_BITS, LOGIC_ROM_BITS, blocks
+
+
+class Tally(defaultdict[str, float]):
+    """How much of each thing. "RAM bit" and "RAM block" are what an FPGA puts in block RAM.
+
+    A target without that prices "stored bit", which is all state, "memory bit", the part of it in block RAM,
+    and "ROM LUT", the logic of the tables in block RAM.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(float)
+
+    def add(self, other: Tally) -> None:
+        for thing, count in other.items():
+            self[thing] += count
+
+    def multiplier(self, a: Array | float, b: Array | float, signed: Array | bool) -> None:
+        """Of operands with these bits. Yosys extends a signed one across the whole product."""
+        self["multiplier bit"] += float(np.sum(np.maximum(a - 1, 0) * np.maximum(b - 1, 0)))
+        self["sign bit"] += float(np.sum(np.minimum(a, b) ** 2 / 2 * signed))
+
+    def memory(self, words: int, bits: int, small: bool, ports: int = 1) -> None:
+        """One that is written. In block RAM, each read port takes a copy."""
+        self["stored bit"] += words * bits
+        if small:
+            self["buffer bit"] += ports * (words - 1) * bits
+            self["gate"] += words
+        else:
+            self["memory bit"] += words * bits
+            self["RAM bit"] += ports * words * bits
+            self["RAM block"] += ports * blocks(words, bits)
+            self["buffer bit"] += ports * bits * ((words - 1) // (BLOCK_BITS // 2))
+
+    def table(self, codes: Array, clocked: bool = True) -> None:
+        """Constants [rows, columns], with a row at each address."""
+        bits = int(np.ptp(codes)).bit_length()
+        if len(codes) * bits <= LOGIC_ROM_BITS:
+            self["table LUT"] += table_luts(codes)
+            return
+        # What would leave the last block nearly empty is logic, and deep tables need a multiplexer.
+        spill = codes.size * bits % BLOCK_BITS
+        if not (clocked and codes.size * bits > BLOCK_BITS and spill <= min(BLOCK_BITS // 4, len(codes) - 1)):
+            spill = 0
+        self["RAM bit"] += codes.size * bits - spill
+        self["RAM block"] += codes.shape[1] * -(-(len(codes) * bits - spill) // BLOCK_BITS)
+        sample = codes[:: -(-len(codes) // 1024) | 1] - codes.min()
+        self["ROM LUT"] += table_luts(sample) * (len(codes) - spill / bits) / len(sample)
+        if spill:
+            self["table LUT"] += table_luts((codes[-spill:] - codes.min()) >> bits - 1)
+        self["buffer bit"] += bits * ((len(codes) - 1) // (BLOCK_BITS // 2))
+
+
+def table_luts(codes: Array) -> float:
+    """A table [rows, columns] as logic. Equal bits are made once, and one that seldom changes costs less."""
+    rows = len(codes)
+    bits = np.arange(int(np.abs(codes).max()).bit_length() + 1)
+    planes = (codes[:, :, None] >> bits & 1).reshape(rows, -1)
+    ones = planes.mean(axis=0)
+    planes, ones = planes[:, ones % 1 > 0], ones[ones % 1 > 0]
+    _, distinct = np.unique(np.sqrt(np.arange(rows) + np.pi) @ planes, return_index=True)
+    balance = 2 * np.sqrt(ones * (1 - ones))[distinct]
+    return float(np.maximum(rows > 2, (rows / 11 - 0.45) * balance).sum())
