@@ -9,7 +9,7 @@ import numpy as np
 from hwsim.design import Design
 from hwsim.errors import InputError
 from hwsim.fixed.defaults import Trial
-from hwsim.netlist import Input, LogSum, Netlist, Parameter, Unit, Wire
+from hwsim.netlist import Activation, Input, LogSum, Netlist, Parameter, Unit, Wire
 
 
 def reloaded(design: Design, net: Netlist) -> Design:
@@ -18,8 +18,8 @@ def reloaded(design: Design, net: Netlist) -> Design:
         raise InputError(
             "the design is not reloadable, so its weights are built in; export it with --reloadable"
         )
-    if not all(unit.fine for unit in design.net.units if isinstance(unit, LogSum)):  # its tables are built in
-        units = (replace(unit, fine=False) if isinstance(unit, LogSum) else unit for unit in net.units)
+    if not any(getattr(unit, "fine", False) for unit in design.net.units):  # its tables are built in
+        units = (replace(u, fine=False) if isinstance(u, LogSum | Activation) else u for u in net.units)
         net = replace(net, units=tuple(units))
     old, new = ({unit.name: unit for unit in n.units} for n in (design.net, net))
     for name in [*old, *new]:

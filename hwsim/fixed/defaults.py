@@ -46,6 +46,7 @@ from hwsim.reference import Reference
 RELOAD_HEADROOM = 4.0  # how much larger another model's weights and signals may be
 SPREAD_BITS = 8  # of a format's precision, the most that an offset or a larger neighbour may use up
 LOOP_BITS = 22  # the least precision of signed reals that go round a loop
+SHORTEST = 2**12  # steps: the least for which a growing state is sized, to leave it those bits
 TERM_BITS = 12  # after the point, of the largest term of a log density
 RACE_BITS = 26  # after the point: a million frames then round by under a hundredth of a nat
 CLOSE_NATS = 0.25  # a frame: rivals that never part faster than this can stay close for ever
@@ -152,6 +153,10 @@ def default_formats(
         except InputError:
             if best == LEAST:
                 raise
+            if best.real == least.real == LOOP_BITS and longest > SHORTEST:
+                longest //= 2  # a coarse state is wrong in silence; one that leaves its range raises the flag
+                ranges, resolved = needed_ranges(lowered.net, longest, trial.peaks, trial.batch.lengths.max())
+                continue
             fewer = {k: max(getattr(LEAST, k), bits - 2) for k, bits in vars(best).items()}
             # Products are what grows too wide, so logs give way last.
             best = replace(best, probability=fewer["probability"], real=fewer["real"])

@@ -101,9 +101,8 @@ def _activation(unit: Activation, x: Format, result: Format) -> Recipe:
             flat, bend = (fraction * LN2, 0.1) if unit.function == "sigmoid" else (fraction * LN2 / 2, 0.8)
             edge = math.ceil(flat / x.step)
             start, stop = max(-edge, x.low), min(edge, x.high)
-            return Recipe(
-                fraction, _fit(FUNCTIONS[unit.function], bend, start, stop, x.fraction, fraction, 1024)
-            )
+            squash = FUNCTIONS[unit.function], bend, start, stop
+            return Recipe(fraction, _fit(*squash, x.fraction, fraction, 1024, centred=unit.fine))
         case "log":  # five more bits, because the error of ln 2 is multiplied by the exponent
             bits = min(fraction, MOST_MANTISSA_BITS)
             return Recipe(
@@ -141,13 +140,18 @@ def _fit(
     fraction: int,
     most_segments: int,
     accuracy: int | None = None,
+    centred: bool = False,
 ) -> Curve:
     """Chords short enough that, with a second derivative up to `bend`, they err by 2^−`accuracy`."""
     width = math.sqrt(8 * 2.0 ** -(fraction if accuracy is None else accuracy) / bend)
     shift = max(0, math.floor(math.log2(width)) + x_fraction, ((stop - start) // most_segments).bit_length())
     shift = min(shift, (stop - start).bit_length())
     knots = start + (np.arange(((stop - start) >> shift) + 2) << shift)
-    values = np.rint(np.ldexp(function(np.ldexp(knots.astype(np.float64), -x_fraction)), fraction)).astype(
-        np.int64
-    )
+    at, step = np.ldexp(knots.astype(np.float64), -x_fraction), 2.0 ** (shift - x_fraction)
+    exact = function(at)
+    if (
+        centred and shift and step > width
+    ):  # chords that are too long err to one side, which adds up in a loop
+        exact -= (function(at - step) - 2 * exact + function(at + step)) / 12
+    values = np.rint(np.ldexp(exact, fraction)).astype(np.int64)
     return Curve(start, stop, shift, values[:-1], np.diff(values))

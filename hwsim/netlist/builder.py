@@ -195,7 +195,7 @@ class Builder:
     @refusing_unknown
     def activation(self, name: str, x: Wire, function: Function, *, resolution: float | None = None) -> Wire:
         """`function` of each element: ramp, step, sigmoid, tanh, square, exp or log."""
-        return self.place(units.Activation(name, x, function, resolution=resolution))
+        return self.place(units.Activation(name, x, function, resolution=resolution, fine=True))
 
     @refusing_unknown
     def delay(self, name: str, x: Wire, initial: ArrayLike | None = None, *, learned: bool = True) -> Wire:

@@ -360,11 +360,13 @@ class Activation(Unit):
     """One function of each element. `ramp` is threshold logic, max(x, 0); `step` is the index x > 0.
 
     A square is never negative, so it may be given the `kind` PROB, which `log` takes.
+    If `fine`, the errors of a sigmoid's or tanh's table average to 0. Design files of version 1 lack that.
     """
 
     x: Wire
     function: Function
     kind: Kind | None = field(default=None, kw_only=True)
+    fine: bool = field(default=False, kw_only=True)
 
     @cached_property
     def signals(self) -> tuple[Signal, ...]:

@@ -30,7 +30,8 @@ def steady_runs(loop):
             yield sort, X, exact
 
 
-@pytest.mark.parametrize("seed", range(CASES))
+# Seed 179 feeds a state that can grow without bound into its own steep gates.
+@pytest.mark.parametrize("seed", sorted({*range(CASES), 179}))
 def test_a_random_loop_equals_numpy_and_passes_by_default(seed):
     loop = Loop.random(seed)
     runs = list(steady_runs(loop))
