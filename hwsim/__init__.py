@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from hwsim.report.traces import plot_check
     from hwsim.simulate import run, simulator
     from hwsim.sources import data_for, load, save, with_models
+    from hwsim.spotting.listening import listen
     from hwsim.studies import montecarlo, sweep
     from hwsim.synth import synthesise
     from hwsim.training import train
@@ -45,6 +46,7 @@ _HOMES = {
     "report.traces": "plot_check",
     "simulate": "run simulator",
     "sources": "data_for load save with_models",
+    "spotting.listening": "listen",
     "studies": "montecarlo sweep",
     "synth": "synthesise",
     "training": "train",

@@ -18,7 +18,7 @@ from hwsim.fixed.defaults import default_formats
 from hwsim.fixed.formats import Format
 from hwsim.fixed.lower import lower
 from hwsim.models import HMM, SRN, ModelSet, as_model_set
-from hwsim.models.neural import NeuralNet
+from hwsim.models.spotter import Net, Spotter
 from hwsim.netlist import Kind, Netlist, Signal, prune
 from hwsim.options import refuse_unknown, refusing_unknown
 from hwsim.rtl.architecture import Architecture, Fold
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 class Origin:
     """How a netlist was built. The models also say how users' files become its input."""
 
-    models: ModelSet | NeuralNet
+    models: ModelSet | Net
     network: str
     options: Mapping[str, Any]
 
@@ -82,6 +82,8 @@ class Design:
         decision = self.net.decision
         if self.outputs is not None or decision is None:
             return tuple(self.outputs or self.net.output_names)
+        if decision.when:
+            return (decision.output, *decision.exported, decision.when)
         path = (self.net.traceback.output,) if self.net.traceback else ()
         return (decision.output, *(decision.exported if self.max_drop is None else ()), *path)
 
@@ -128,7 +130,7 @@ class Design:
         return Top(self.rtl_datapath(self.exported), self.architecture)
 
 
-Source = Design | Netlist | ModelSet | NeuralNet | HMM | SRN
+Source = Design | Netlist | ModelSet | Net | HMM | SRN
 
 
 def _check_pin(signal: Signal, pinned: Format) -> None:
@@ -158,7 +160,7 @@ def as_design(source: Source, **choices: Any) -> Design:
 
 
 def design_for(
-    source: ModelSet | NeuralNet | HMM | SRN | Design, network: str | None = None, **options: Any
+    source: ModelSet | Net | HMM | SRN | Design, network: str | None = None, **options: Any
 ) -> Design:
     """A default design for one of the built-in networks. It remembers its models, so it can read recordings.
 
@@ -166,9 +168,10 @@ def design_for(
     an `InputError` if it was built otherwise.
     """
     if not isinstance(source, Design):
-        models = source if isinstance(source, NeuralNet) else as_model_set(source)
+        models = source if isinstance(source, Net) else as_model_set(source)
         origin = Origin(models, network or networks.default_network(models), options)
-        return Design(networks.build(models, origin.network, **options), origin=origin)
+        fold = isinstance(models, Spotter)  # a sample a clock would take a multiplier for each weight
+        return Design(networks.build(models, origin.network, **options), fold=fold, origin=origin)
     built: dict[str, Any] = {"network": source.net.name}
     if source.origin:
         _, *taken = inspect.signature(networks.NETWORKS[source.origin.network]).parameters.values()

@@ -21,11 +21,13 @@ from hwsim.io.outputs import check_output, save_outputs
 from hwsim.models import SRN, Model, ModelSet, as_model_set
 from hwsim.models.neural import NeuralNet
 from hwsim.models.rules import about
+from hwsim.models.spotter import Net, Spotter
 from hwsim.networks.frontends import frontend_named
 from hwsim.options import refusing_unknown
 from hwsim.reload import reloaded
 from hwsim.simulate import Outputs
 from hwsim.speech import Frontend
+from hwsim.spotting.listening import recordings_for
 
 _USUAL_RATE = 16_000
 
@@ -42,7 +44,7 @@ def load(
     labels: Sequence[str] | None = None,
     frontend: Frontend | str | None = None,
     htk_exits: bool = True,
-) -> ModelSet | NeuralNet | Design:
+) -> ModelSet | Net | Design:
     """What a model file (hwsim's own, `.npz`, HTK text or ONNX) or a design file holds.
 
     `htk_exits` is as for `hwsim.io.load_models`. The other options fill in what an ONNX file does not say.
@@ -95,7 +97,7 @@ def _imported(
 
 
 @refusing_unknown
-def save(item: Design | ModelSet | NeuralNet | Model | Iterable[Model] | Outputs, path: PathLike) -> Path:
+def save(item: Design | ModelSet | Net | Model | Iterable[Model] | Outputs, path: PathLike) -> Path:
     """Write models as a model file, a design as a design file, or a run's outputs as an `.npz`, and give its path.
 
     It is an `InputError` if that would replace a file of any other sort.
@@ -111,12 +113,14 @@ def save(item: Design | ModelSet | NeuralNet | Model | Iterable[Model] | Outputs
 
 
 @refusing_unknown
-def with_models(design: Design, models: ModelSet | NeuralNet) -> Design:
+def with_models(design: Design, models: ModelSet | Net) -> Design:
     """A reloadable design's hardware, holding other models."""
     if design.origin is None:
         raise InputError(
             "the design does not say how it was built from models; make it with hwsim.design_for"
         )
+    if isinstance(models, Spotter):
+        raise InputError("a spotter cannot be loaded into other hardware; export it")
     origin = replace(design.origin, models=models if isinstance(models, NeuralNet) else as_model_set(models))
     net = networks.build(origin.models, origin.network, **origin.options, like=design.net)
     return replace(reloaded(design, net), origin=origin)
@@ -130,6 +134,8 @@ def data_for(source: Source, path: PathLike) -> Dataset:
     names = decision.labels if decision and not decision.ahead else ()
     if models is None:
         return load_data(path, model_names=names)
+    if isinstance(models, Spotter):
+        return recordings_for(models, path)
     read = partial(
         load_data, path, columns=models.columns, parameter_kind=models.parameter_kind, model_names=names
     )

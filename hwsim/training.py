@@ -14,8 +14,10 @@ from hwsim import models
 from hwsim.errors import InputError
 from hwsim.io import Dataset, load_training_data
 from hwsim.models import ModelSet, neural
+from hwsim.models.spotter import Net
 from hwsim.netlist.batch import Labels, unpacked
 from hwsim.options import refuse_unknown
+from hwsim.spotting import training as spotting
 
 
 def train(
@@ -27,14 +29,15 @@ def train(
     U: ArrayLike | None = None,
     seed: int = 0,
     **options: Any,
-) -> ModelSet | neural.NeuralNet:
+) -> ModelSet | Net:
     """Train one model per label, named by it, or one neural net for all labels.
 
     Args:
         X, lengths, labels, U: The data; or X alone as a file, a folder, or what `load_training_data` made of one.
-        kind: `discrete`, `gaussian`, `srn`, or a neural net.
+        kind: `discrete`, `gaussian`, `srn`, a neural net, or `spotter`, for which X is a folder.
         seed: The same seed gives the same bits.
-        options: Those of `hwsim.models.train` or `hwsim.models.neural.train`, such as `states`. With a folder,
+        options: Those of `hwsim.models.train`, `hwsim.models.neural.train` or `hwsim.spotting.training.train`,
+            such as `states`. With a folder,
             `frontend` may be a name, as for `load_training_data`.
 
     Returns:
@@ -44,6 +47,12 @@ def train(
         InputError: The data does not suit the kind, or the kind has no such option.
     """
     trainer = trainer_for(kind, list(options))
+    if kind == "spotter":
+        if not isinstance(X, str | os.PathLike) or any(given is not None for given in (lengths, labels, U)):
+            raise InputError(
+                "a spotter learns from a folder alone, with a subfolder of recordings for each keyword"
+            )
+        return trainer(X, seed=seed, **options)
     if isinstance(X, str | os.PathLike):
         named = options.pop("frontend") if isinstance(options.get("frontend"), str) else None
         X = load_training_data(X, kind, symbols=options.get("symbols"), seed=seed, frontend=named)
@@ -60,7 +69,9 @@ def train(
 
 def trainer_for(kind: str, options: Sequence[str]) -> Callable[..., Any]:
     """The function that trains this kind. It refuses other options before any data is read."""
-    trainer: Callable[..., Any] = neural.train if kind in neural.KINDS else models.train
+    trainer: Callable[..., Any] = (
+        spotting.train if kind == "spotter" else neural.train if kind in neural.KINDS else models.train
+    )
     taken = [p.name for p in inspect.signature(trainer).parameters.values() if p.kind is p.KEYWORD_ONLY]
     refuse_unknown(options, taken, f"kind {kind!r}")
     return trainer

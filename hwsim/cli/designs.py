@@ -20,22 +20,44 @@ def run(
     analog: Chip,
     backend: Annotated[str, Option(help="float, fixed, rtl, spice or behavioral.")] = "float",
     output: Annotated[
-        Path | None, Option("-o", "--output", metavar="OUT.npz", help="Save every output.")
+        Path | None,
+        Option(
+            "-o",
+            "--output",
+            metavar="OUT.npz",
+            help="Save every output; or, as OUT.txt, a spotter's detections.",
+        ),
     ] = None,
+    threshold: Annotated[float | None, Option(metavar="NATS", help="spotter: in place of its own.")] = None,
     vcd: Annotated[Path | None, Option(metavar="FILE", help="rtl: save a waveform of every signal.")] = None,
     engine: Engine = "batchsim",
 ) -> None:
-    """Run one back end, and print the decisions."""
+    """Run one back end, and print the decisions. A spotter streams a recording, or PCM on standard input for -."""
     from hwsim.cli.printing import print_run
     from hwsim.io.outputs import check_output
+    from hwsim.spotting.listening import spotter_of
 
+    design = source.design(data)
+    whole = (
+        vcd
+        or data.is_dir()
+        or (output and output.suffix.lower() == ".npz")
+        or analog.given()
+        or source.outputs
+    )
+    if (spotter := spotter_of(design)) and not whole and engine == "batchsim":
+        from hwsim.cli.listening import print_detections
+
+        return print_detections(design, spotter, data, backend, threshold, output)
+    if threshold is not None:
+        raise hwsim.InputError("--threshold applies only to a spotter that streams a recording")
     if output:
         check_output(output, "a file of results", source=source.source, data=data)
     if vcd:
         check_output(vcd, "a waveform", source=source.source, data=data)
         if output and output.resolve() == vcd.resolve():
             raise hwsim.InputError(f"-o and --vcd both name {vcd}")
-    design, given = source.with_data(data)
+    given = hwsim.data_for(design, data)
     wanted = None if output else design.exported
     options = {"outputs": wanted, "vcd": vcd, "engine": engine, **analog.given()}
     found = hwsim.run(design, given, backend=backend, **options)

@@ -34,6 +34,10 @@ def print_run(net: Netlist, data: Dataset, found: Outputs, backend: str) -> None
                 f"{printable(output)} {_numbers(values[rows] if output == path else values[end - 1])}"
                 for output, values in found.items()
             )
+        elif decision.when:
+            at = np.flatnonzero(found[decision.when][rows])
+            said = [labels[i] if labels else str(i) for i in decided[rows][at].tolist()]
+            text = ", ".join(f"{word} in frame {frame}" for word, frame in zip(said, at, strict=True))
         else:
             answers = decided[rows].tolist()[-1 if decision.at_end else 0 :]
             text = " ".join("no model fits" if i < 0 else labels[i] if labels else str(i) for i in answers)

@@ -45,6 +45,9 @@ class TrainingOptions:
     smoothing: Annotated[
         float | None, Option(metavar="P", help="The least probability of anything that is allowed.")
     ] = None
+    false_alarms: Annotated[
+        float | None, Option(metavar="N", help="spotter: how many in 100 other sounds may set it off (6).")
+    ] = None
 
 
 def train(
@@ -54,7 +57,7 @@ def train(
         Option(
             "--kind",
             metavar="KIND",
-            help="discrete, gaussian or srn; or a neural net: perceptron, autoassociative, feature-map, "
+            help="discrete, gaussian, srn or spotter; or a neural net: perceptron, autoassociative, feature-map, "
             "map-classifier, lvq, rbf, time-delay, time-delay-lvq, recurrent, hybrid, dtw or second-stage.",
         ),
     ],
@@ -90,8 +93,10 @@ def train(
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same file.")] = 0,
 ) -> None:
     """Train one model per label, named by it, or one neural net for all labels."""
+    from hwsim.cli.printing import printable
     from hwsim.io.outputs import check_output
     from hwsim.models import Columns, ModelSet
+    from hwsim.models.spotter import Spotter
     from hwsim.training import trainer_for
 
     check_output(output, "a model file", data=data)
@@ -99,6 +104,16 @@ def train(
         name: value for name, value in {**asdict(settings), "symbols": symbols}.items() if value is not None
     }
     trainer_for(kind, list(options))
+    if kind == "spotter":
+        if features or label != "label":
+            raise hwsim.InputError("--features and --label do not apply to a spotter")
+        options |= {"frontend": "cochlea" if cochlea else frontend} if cochlea or frontend else {}
+        spotter = hwsim.train(data, kind=kind, seed=seed, **options)
+        assert isinstance(spotter, Spotter)
+        print(f"A spotter of {', '.join(map(printable, spotter.words))}, for samples at {spotter.rate:,} Hz.")
+        print(f"It has {spotter.weights:,} weights, and its threshold is {spotter.threshold:g} nats.")
+        print(f"Wrote {hwsim.save(spotter, output)}")
+        return
     columns = Columns(tuple(map(str.strip, features.split(","))) if features else (), label)
     given = hwsim.load_training_data(
         data, kind, symbols=symbols, seed=seed, frontend=frontend, cochlea=cochlea, columns=columns
@@ -107,7 +122,7 @@ def train(
     hwsim.save(trained, output)
     if isinstance(trained, ModelSet):
         _print_summary(trained, given)
-    else:
+    elif not isinstance(trained, Spotter):
         _print_net(trained, given)
     if trained.frontend and (rate := getattr(trained.frontend, "rate", None)):
         size, what = trained.frontend.gives

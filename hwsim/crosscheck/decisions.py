@@ -50,7 +50,7 @@ def truth(net: Netlist, batch: Batch) -> Truth | None:
 
 def _answers(net: Netlist, labels: Labels) -> Ints | None:
     """The decision that each label asks for, or −1 if it names no model."""
-    if labels is None or not net.decision or net.decision.ahead:
+    if labels is None or not net.decision or net.decision.ahead or net.decision.when:
         return None
     names = net.decision.labels or map(str, range(net.outputs[net.decision.output].levels))
     number = {name: i for i, name in enumerate(names)}
@@ -76,7 +76,10 @@ def _deciding(net: Netlist, terms: Terms) -> dict[str, bool]:
     """The outputs that are decisions, and whether each is made only at a sequence's end.
 
     That is every index that is held, except the back-pointers, which are judged as a path.
+    A detector's are judged as events.
     """
+    if net.decision and net.decision.when:
+        return {}
     pointers = (net.traceback.pointers, net.traceback.last) if net.traceback else ()
     last_only = net.decision.output if net.decision and net.decision.at_end else None
     return {
@@ -127,10 +130,17 @@ def decisions(
         for name, at_end in _deciding(net, terms).items()
     }
     count = among = sum(counts.values())
+    if net.decision and terms.max_drop is not None:  # other outputs must not widen the answer's allowance
+        among = counts.get(net.decision.output, count)
+    return decided(count, among, terms, changes, scored)
+
+
+def decided(
+    count: int, among: int, terms: Terms, changes: Sequence[Change], scored: Accuracy | None
+) -> Decisions:
+    """The verdict on `count` decisions, of which `among` are answers."""
     allowance = None
     if count and terms.max_drop is not None:
-        if net.decision:  # accuracy is that of the answer, so other outputs must not widen its allowance
-            among = counts.get(net.decision.output, count)
         lost = likely_most(scored.count, terms.loss_rate) if scored else None
         allowance = Allowance(terms.max_drop, among, likely_most(among, terms.loss_rate), lost)
     excusable = math.ceil(round(terms.budget.excused * among, 9))

@@ -12,6 +12,7 @@ from hwsim.budget import Budget, Terms
 from hwsim.crosscheck.blame import culprit
 from hwsim.crosscheck.closeness import Values, compared, needed, within_budget
 from hwsim.crosscheck.decisions import accuracy, changed, decisions, tally, truth
+from hwsim.crosscheck.detections import Rows, candidates, detections_verdict
 from hwsim.crosscheck.exact import exactness
 from hwsim.crosscheck.verdicts import TIE, Change, Closeness, Divergence, Verdicts, WithinBudget
 from hwsim.errors import InputError, ToolError
@@ -32,6 +33,9 @@ class _Failure:
 
 def judge(backend: str, net: Netlist, batch: Batch, terms: Terms, pieces: Iterable[Observed]) -> Verdicts:
     signals, only_float = needed(net)
+    flag, events = net.decision and net.decision.when, []
+    if flag and (scores := candidates(net)):
+        only_float |= set(scores.sources)
     reference, wanted = Reference(net), sorted({*signals, *only_float, *evidence(net)})
     excuses = decisions(net, batch.lengths, terms).excusable if terms.max_drop is None else 0
     outputs: dict[str, Closeness] = {}
@@ -49,6 +53,8 @@ def judge(backend: str, net: Netlist, batch: Batch, terms: Terms, pieces: Iterab
         found = _complete(backend, seen.values, expected, signals)
         close = within_budget(net, expected, found, piece, terms, extremes).outputs
         new = changed(net, expected, found, piece, terms, extremes)
+        if flag:
+            events.append(Rows.of(net, expected, found, piece))
         if seen.rtl:
             exact, where = exactness(*seen.rtl, piece, exact)
             inexact_at = inexact_at or where
@@ -70,6 +76,15 @@ def judge(backend: str, net: Netlist, batch: Batch, terms: Terms, pieces: Iterab
     if len(impossible) == len(batch.lengths) and not any(impossible.values()):
         raise InputError("no state explains the first frame of any sequence, so this data can check nothing")
     decided = decisions(net, batch.lengths, terms, changes, accuracy(net, answers))
+    if (
+        flag
+        and (decided := detections_verdict(net, batch, terms, events)).passed is False
+        and decided.changes
+    ):
+        change = max(decided.changes, key=lambda change: not change.near_tie)
+        detail = f"it detects {change.found}, and float {change.expected}; their gap is {change.gap:.3g}"
+        place = net.outputs[flag].sources[0], change.output, change.sequence, change.frame
+        suspects["decisions"] = Divergence(backend, "decisions", *place, None, detail)
     failed = [where for where in suspects.values() if where.verdict == "budget" or not decided.passed]
     first = inexact_at or min(failed, key=lambda where: (where.sequence, where.frame), default=None)
     within = WithinBudget(terms.bounds, tuple(outputs.values()))

@@ -69,7 +69,7 @@ def error_text(output: Closeness) -> str:
 
 def changes_text(verdict: Decisions) -> str:
     if not verdict.count:
-        return "no output is a decision"
+        return "no output is a decision, or nothing was detected"
     text = f"{len(verdict.changes):,} of {verdict.count:,} changed; up to {counted(verdict.excusable, 'near tie')} may"
     if not (allowance := verdict.allowance):
         return text
@@ -105,4 +105,6 @@ def accuracy_text(accuracy: Accuracy) -> str:
     low, high = (100 * x for x in accuracy.interval)
     text = f"accuracy on {accuracy.count:,}: float {accuracy.reference:.1%}, hardware {accuracy.hardware:.1%}"
     text += f" (difference {low:+.1f} to {high:+.1f} points, 95% paired interval)"
+    if accuracy.false_alarms:
+        text += "; false alarms: float {:,}, hardware {:,}".format(*accuracy.false_alarms)
     return text if accuracy.baseline is None else f"{text}; repeating the last symbol {accuracy.baseline:.1%}"

@@ -111,7 +111,8 @@ class Change:
 class Accuracy:
     """Shares of `count` answers that were right, and a 95% interval for hardware's less float's.
 
-    `baseline`, for a predictor, is the share that repeating the last symbol gets right.
+    `baseline`, for a predictor, is the share that repeating the last symbol gets right. For a detector the answers
+    are keywords, and `false_alarms` has float's and hardware's.
     """
 
     count: int
@@ -119,11 +120,13 @@ class Accuracy:
     hardware: float
     interval: tuple[float, float]
     baseline: float | None
+    false_alarms: tuple[int, int] | None = None
 
     @property
     def lost(self) -> int:
-        """How many fewer answers hardware has right."""
-        return round((self.reference - self.hardware) * self.count)
+        """How many fewer answers hardware has right, or more false alarms if that is worse."""
+        lost = round((self.reference - self.hardware) * self.count)
+        return max(lost, self.false_alarms[1] - self.false_alarms[0]) if self.false_alarms else lost
 
 
 @dataclass(frozen=True)

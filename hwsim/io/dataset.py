@@ -20,6 +20,7 @@ class Dataset:
     """`X` is int64 symbols [frames, 1] or float64 features [frames, features].
 
     `labels` and `names` have one entry per sequence; `names` say where each came from, for messages.
+    A label is a name or, for a spotter, a `Track`.
     `U` is an SRN's joint inputs [frames], or [frames, input units] (see `SRN.joint_inputs`).
     `load_training_data` also sets the `frontend` and `symbol_names` that trained models should carry,
     a table with headings gives their `columns`, and HTK features their `parameter_kind`.
@@ -27,7 +28,7 @@ class Dataset:
 
     X: NDArray[Any]
     lengths: Integers
-    labels: tuple[str, ...] | None = None
+    labels: tuple[Any, ...] | None = None
     U: Integers | None = None
     names: tuple[str, ...] = ()
     frontend: Frontend | None = None

@@ -16,6 +16,7 @@ from hwsim.models import SRN, Columns, Discrete, Model, ModelSet, SRNUnit
 from hwsim.models.convert import hmm_from_fields
 from hwsim.models.neural.layers import Layer, NeuralNet, layer_name
 from hwsim.models.rules import about, check_distinct
+from hwsim.models.spotter import ARRAYS, Net, Spotter
 from hwsim.netlist import Netlist
 from hwsim.networks.frontends import FRONTENDS
 from hwsim.speech import Codebook, Frontend, Waveform
@@ -60,6 +61,19 @@ class _Net(Entry):
     layers: list[dict[str, Any]]
 
 
+class _Spotter(Entry):
+    words: tuple[str, ...]
+    threshold: float
+    reach: float
+    first: list[Any]
+    first_bias: list[Any]
+    taps: list[Any]
+    mix: list[Any]
+    mix_bias: list[Any]
+    last: list[Any]
+    last_bias: list[Any]
+
+
 class _Features(Entry):
     kind: Literal[tuple(FRONTENDS)]  # type: ignore[valid-type]
     rate: int
@@ -88,6 +102,7 @@ class _File(Entry):
     version: Annotated[int, Field(ge=1)]
     models: list[Annotated[_HMM | _SRN, Field(discriminator="kind")]] | None = None
     net: _Net | None = None
+    spotter: _Spotter | None = None
     priors: list[Any] | None = None
     symbols: list[str] | None = None
     columns: Columns | None = None
@@ -117,7 +132,7 @@ def _layer(number: int, entry: dict[str, Any]) -> Layer:
         return _LAYERS[name](**given)
 
 
-def models_from_document(document: Any) -> ModelSet | NeuralNet:
+def models_from_document(document: Any) -> ModelSet | Net:
     """The models in a model file's parsed JSON."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'it is not a model file: that has "format": "{FORMAT}"')
@@ -128,6 +143,11 @@ def models_from_document(document: Any) -> ModelSet | NeuralNet:
     if file.frontend is not None:
         with about("frontend"):
             frontend = _FRONTENDS[file.frontend.kind](**file.frontend.model_dump(exclude={"kind"}))
+    if file.spotter:
+        if any(part is not None for part in (file.models, file.net, priors, names)):
+            raise InputError("a file with a spotter has no models, net, priors or symbols")
+        with about("spotter"):
+            return Spotter(**dict(file.spotter), frontend=frontend)  # type: ignore[arg-type]
     if (net := file.net) is None:
         if file.models is None:
             raise InputError("models is missing")
@@ -153,7 +173,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     }
 
 
-def parse_model_file(content: bytes) -> ModelSet | NeuralNet:
+def parse_model_file(content: bytes) -> ModelSet | Net:
     return models_from_document(parse_json(content, _without_repeats))
 
 
@@ -197,11 +217,14 @@ def net_entry(net: NeuralNet) -> dict[str, Any]:
     return {"kind": net.kind, "labels": list(net.labels), **bounds, "layers": layers}
 
 
-def models_to_document(models: ModelSet | NeuralNet) -> dict[str, Any]:
+def models_to_document(models: ModelSet | Net) -> dict[str, Any]:
     """A model file's content, ready for `json.dumps`."""
     document: dict[str, Any] = {"format": FORMAT, "version": VERSION}
     if isinstance(models, NeuralNet):
         document["net"] = net_entry(models)
+    elif isinstance(models, Spotter):
+        settings = {"words": list(models.words), "threshold": models.threshold, "reach": models.reach}
+        document["spotter"] = settings | {name: getattr(models, name).tolist() for name in ARRAYS}
     else:
         document["models"] = list(map(_entry, models))
         if models.priors is not None:

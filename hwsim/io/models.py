@@ -14,8 +14,8 @@ from hwsim.io.htk.models import is_htk, parse_htk_models
 from hwsim.io.modelfile import models_to_document, parse_model_file
 from hwsim.io.reading import ZIP_MAGIC, decode, files_under, read_arrays, read_bytes
 from hwsim.models import Model, ModelSet, as_model_set
-from hwsim.models.neural import NeuralNet
 from hwsim.models.rules import about
+from hwsim.models.spotter import Net
 from hwsim.options import refusing_unknown
 
 
@@ -62,7 +62,7 @@ def _read_htk(paths: list[Path], exits: bool) -> tuple[Sequence[Model], str | No
 
 
 @refusing_unknown
-def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = True) -> ModelSet | NeuralNet:
+def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = True) -> ModelSet | Net:
     """Models from a file, a folder or a list of these: hwsim's JSON, .npz under hmmlearn's names, or HTK text.
 
     HTK models score as in HTK: a sequence must leave through the exit state, and pays for that transition.
@@ -80,7 +80,7 @@ def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = True) 
                 loaded = parse_model_file(read_bytes(file))
                 if len(files) == 1:
                     return loaded
-                if isinstance(loaded, NeuralNet):
+                if isinstance(loaded, Net):
                     raise InputError("it holds a neural net, so it must be loaded alone")
                 if loaded.frontend or loaded.symbol_names or loaded.priors is not None:
                     raise InputError("it has its own frontend, symbols or priors, so it must be loaded alone")
@@ -95,7 +95,7 @@ def load_models(path: PathLike | Iterable[PathLike], *, htk_exits: bool = True) 
 
 
 @refusing_unknown
-def save_models(models: Model | Iterable[Model] | NeuralNet, path: PathLike) -> Path:
+def save_models(models: Model | Iterable[Model] | Net, path: PathLike) -> Path:
     """Write the project's JSON model file. Loading it again gives the same bits."""
-    saved = models if isinstance(models, NeuralNet) else as_model_set(models)
+    saved = models if isinstance(models, Net) else as_model_set(models)
     return write_whole(path, json.dumps(models_to_document(saved)) + "\n")

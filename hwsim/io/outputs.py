@@ -15,7 +15,9 @@ from hwsim.files import PathLike, replacing
 from hwsim.io.data.folders import would_be_read
 from hwsim.netlist.batch import Array
 
-Sort = Literal["a model file", "a design file", "a file of results", "a waveform", "a drawing"]
+Sort = Literal[
+    "a model file", "a design file", "a file of results", "a waveform", "a drawing", "a track of detections"
+]
 
 
 def check_output(
@@ -60,8 +62,18 @@ def _is(sort: Sort, path: Path) -> bool:
                     return head.startswith(b"$") and b"$scope module stream" in head + file.read(2**24)
                 case "a drawing":
                     return b"<svg" in head and b"<title>unit0</title>" in head + file.read()
+                case "a track of detections":
+                    return is_detections(path)
     except (OSError, zipfile.BadZipFile):
         return False
+
+
+def is_detections(path: Path) -> bool:
+    """Whether a spotter wrote this label track: each label lasts a second, to four decimals, or starts at 0."""
+    with path.open("rb") as file:
+        lines = [re.fullmatch(rb"(\d+)\.(\d{4})\t(\d+)\.(\d{4})\t.+\n", line) for line in file]
+    spans = [(int(m[1] + m[2]), int(m[3] + m[4])) for m in lines if m]
+    return 0 < len(spans) == len(lines) and all(start == max(0, end - 10_000) for start, end in spans)
 
 
 def save_outputs(outputs: Mapping[str, Array], lengths: Array, path: PathLike) -> Path:

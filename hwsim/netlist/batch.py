@@ -188,7 +188,8 @@ def bind(
     given = dict(X) if isinstance(X, Mapping) else {"X": X}
     if U is not None:
         given["U"] = U
-    sources = {unit.source for unit in net.inputs}
+    settings = [unit for unit in net.inputs if unit.default is not None and unit.source not in given]
+    sources = {unit.source for unit in net.inputs if unit not in settings}
     if missing := sorted(sources - set(given)):
         raise InputError(f"{net.name} needs the data {missing[0]!r}, one row per frame")
     arrays = {source: _as_rows(source, given[source]) for source in sorted(sources or given)}
@@ -197,6 +198,7 @@ def bind(
         counts = ", ".join(f"{source} has {len(array)}" for source, array in arrays.items())
         raise InputError(f"the data differ in their numbers of frames: {counts}")
     checked = _lengths(lengths, steps.pop())
+    arrays |= {unit.source: np.full((checked.sum(), len(unit.low)), unit.default) for unit in settings}
     if labels is not None and len(labels) != len(checked):
         raise InputError(f"there are {len(labels)} labels for {len(checked)} sequences")
     inputs = {

@@ -61,12 +61,13 @@ class Builder:
         ahead: int = 0,
         headroom: float = 1.0,
         column: int | None = None,
+        default: float | None = None,
         resolution: float | None = None,
     ) -> Wire:
         """An input vector, which hardware must hold from `low` to `high`."""
         bounds = _spread(name, "low bounds", low, size), _spread(name, "high bounds", high, size)
         return self.place(
-            units.Input(name, kind, *bounds, source, ahead, headroom, column, resolution=resolution)
+            units.Input(name, kind, *bounds, source, ahead, headroom, column, default, resolution=resolution)
         )
 
     @refusing_unknown

@@ -20,7 +20,8 @@ class Decision:
 
     A word recogniser decides `at_end` of each sequence, other networks at every frame. With `ahead`
     above 0, the answer is a guess at the symbol that many frames on. `exported` names further outputs
-    that a design carries by default.
+    that a design carries by default. A detector answers only in the rows where its output `when` is 1,
+    and its hardware emits no other.
     """
 
     output: str
@@ -28,6 +29,7 @@ class Decision:
     at_end: bool = False
     ahead: int = 0
     exported: tuple[str, ...] = ()
+    when: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,6 +203,10 @@ class Netlist:
             answer = self.outputs.get(self.decision.output)
             if answer is None or answer.kind is not Kind.INDEX or len(answer) != 1:
                 raise InputError(f"the decision {self.decision.output!r} must be an output of one index")
+            if (when := self.decision.when) is not None:
+                flag = self.outputs.get(when)
+                if flag is None or flag.kind is not Kind.INDEX or (len(flag), flag.levels) != (1, 2):
+                    raise InputError(f"the decision's flag {when!r} must be an output of one index, 0 or 1")
 
 
 def _strong_components(reads: Mapping[Unit, Sequence[Unit]]) -> list[list[Unit]]:

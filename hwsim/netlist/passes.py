@@ -23,6 +23,8 @@ def prune(net: Netlist, outputs: Sequence[str] | None = None) -> Netlist:
     traceback = net.traceback if net.traceback and net.traceback.output in wanted else None
     if traceback:
         wanted = [name for name in wanted if name != traceback.output] + [traceback.pointers, traceback.last]
+    if net.decision and net.decision.when and net.decision.output in wanted:
+        wanted.append(net.decision.when)
     kept = {name: net.outputs[name] for name in wanted}
     needed = net.upstream([source for wire in kept.values() for source in wire.sources])
     # Data of one shape suits a network whatever is asked of it, so only look-ahead inputs may go.

@@ -144,7 +144,8 @@ class Input(Unit):
 
     `low` and `high` bound each element, and size the hardware. An index has `levels` in their place.
     Digital hardware holds outliers over `headroom` times that range. With a `column`, the input reads
-    only that one of the array, and so has a format of its own.
+    only that one of the array, and so has a format of its own. An input with a `default` is a setting:
+    the data need not have its array.
     """
 
     kind: Kind
@@ -154,6 +155,7 @@ class Input(Unit):
     ahead: int = 0
     headroom: float = 1.0
     column: int | None = None
+    default: float | None = None
 
     @property
     def levels(self) -> int:

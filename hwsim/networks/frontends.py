@@ -7,6 +7,7 @@ from functools import partial
 
 from hwsim.errors import InputError
 from hwsim.networks.cochlea import Ear, cochlear_cepstra
+from hwsim.networks.filterbank import FilterBank
 from hwsim.speech.frontend import Cepstra, Standardised
 from hwsim.speech.mlperf import MLPerf
 
@@ -14,6 +15,7 @@ from hwsim.speech.mlperf import MLPerf
 FRONTENDS: dict[str, Callable[..., Standardised]] = {
     "cepstra": Cepstra,
     "mlperf": MLPerf,
+    "filterbank": FilterBank,
     "cochlea": partial(Ear, kind="cochlea", build=cochlear_cepstra),
 }
 

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import io
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.netlist.wire import Floats
 
+if TYPE_CHECKING:
+    from soundfile import SoundFile
+
 MAX_SAMPLES = 2**26
+PCM_STEP = 2.0**-15
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
 #: Two steps of 16-bit audio: dither stays below this.
 _SILENCE = 2.0**-14
@@ -37,12 +43,16 @@ def mono(samples: Any) -> Floats:
     array = np.asarray(samples, dtype=np.float64)
     if array.size == 0:
         raise InputError("the recording is empty")
-    if not np.isfinite(array).all():
-        raise InputError("the recording holds NaN or infinite samples")
-    mixed = _in_phase(array.reshape(len(array), -1)).mean(axis=1)
+    mixed = _mixed(array)
     if _is_silent(mixed):
         raise InputError("the recording is silent")
     return mixed
+
+
+def _mixed(samples: Floats) -> Floats:
+    if not np.isfinite(samples).all():
+        raise InputError("the recording holds NaN or infinite samples")
+    return _in_phase(samples.reshape(len(samples), -1)).mean(axis=1)
 
 
 def _in_phase(channels: Floats) -> Floats:
@@ -74,8 +84,9 @@ def _without_tag(content: bytes) -> bytes:
     return content[10 + size :].lstrip(b"\0")
 
 
-def read_audio(path: str | os.PathLike[str]) -> tuple[Floats, int]:
-    """Mono samples, with a full scale of 1, and their rate, from any file that libsndfile reads."""
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[SoundFile]:
+    """Any file that libsndfile reads. A complaint about it, also from inside the block, names it."""
     import soundfile
 
     class Stream(soundfile.SoundFile):
@@ -84,20 +95,57 @@ def read_audio(path: str | os.PathLike[str]) -> tuple[Floats, int]:
             return False
 
     try:
-        with Stream(io.BytesIO(_without_tag(Path(path).read_bytes()))) as file:
-            if file.frames < _UNKNOWN_LENGTH:
-                _check_length(file.frames * file.channels)
-            blocks = [file.read(min(file.frames, _BLOCK_FRAMES))]
-            while len(blocks[-1]) == _BLOCK_FRAMES:
-                blocks.append(file.read(_BLOCK_FRAMES))
-                _check_length(sum(block.size for block in blocks))
-            return mono(np.concatenate(blocks)), check_rate(file.samplerate)
+        with Path(path).open("rb") as raw:
+            whole = not raw.seekable() or raw.peek(3).startswith(b"ID3")
+            with Stream(io.BytesIO(_without_tag(raw.read())) if whole else raw) as file:
+                check_rate(file.samplerate)
+                yield file
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
     except soundfile.LibsndfileError as error:
         raise InputError(f"{path}: it is not audio that libsndfile reads: {error.error_string}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def blocks(file: SoundFile) -> Iterator[Floats]:
+    """A file's samples, a few seconds at a time."""
+    yield (block := file.read(min(file.frames, _BLOCK_FRAMES)))
+    while len(block) == _BLOCK_FRAMES:
+        yield (block := file.read(_BLOCK_FRAMES))
+
+
+def read_audio(path: str | os.PathLike[str]) -> tuple[Floats, int]:
+    """Mono samples, with a full scale of 1, and their rate, from any file that libsndfile reads."""
+    with opened(path) as file:
+        if file.frames < _UNKNOWN_LENGTH:
+            _check_length(file.frames * file.channels)
+        return mono(at_once(blocks(file))), file.samplerate
+
+
+def at_once(parts: Iterable[Floats]) -> Floats:
+    """Blocks end to end, unless they are too many to hold."""
+    kept, size = [], 0
+    for part in parts:
+        _check_length(size := size + part.size)
+        kept.append(part)
+    return np.concatenate(kept)
+
+
+def pcm(parts: Iterable[Floats], rate: int, wanted: int) -> Iterator[Floats]:
+    """Blocks as a 16-bit microphone at the wanted rate would give them: mono, and at their own level."""
+    import soxr
+
+    resampler = None if rate == wanted else soxr.ResampleStream(rate, wanted, 1, "float64")
+
+    def coded(block: Floats, last: bool) -> Floats:
+        block = resampler.resample_chunk(block, last) if resampler else block
+        return (np.rint(block / PCM_STEP) * PCM_STEP).clip(-1, 1 - PCM_STEP)
+
+    for part in parts:
+        if len(part):
+            yield coded(_mixed(part), False)
+    yield coded(np.zeros(0), True)
 
 
 def at_rate(samples: Any, rate: int, wanted: int) -> Floats:
