@@ -9,6 +9,7 @@ from hmmlearn.hmm import CategoricalHMM
 import hwsim
 from hwsim import InputError
 from tests.hand_wired import spoken, word_models
+from tests.spotters import whistled, whistles
 
 MODELS = word_models(2, 2, 4)
 X, LENGTHS, LABELS = spoken(MODELS, 8, seed=1)
@@ -47,6 +48,7 @@ CALLS = {
     "export": (lambda at: [DESIGN, at, DATA], lambda files: "top.v" in names(files)),
     "export_weights": (lambda at: [RELOADABLE, at, DATA], lambda files: "weights.hex" in names(files)),
     "from_hmmlearn": (lambda _: [coin()], lambda models: models.names == ("0",)),
+    "listen": (lambda _: [whistles(), whistled(["rising"])[0]], lambda found: next(found).word == "rising"),
     "load": (lambda at: [hwsim.save(MODELS, at / "m.json")], lambda models: models.names == MODELS.names),
     "load_data": (lambda at: [stored(at)], lambda data: np.array_equal(data.X, DATA.X)),
     "load_training_data": (lambda at: [stored(at), "discrete"], lambda data: data.labels == DATA.labels),

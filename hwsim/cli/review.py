@@ -44,7 +44,7 @@ def tune(
     before, after = (found.target.shown(s.area.cost) if found.target else s.area.luts for s in (first, last))
     unit = found.target.unit if found.target else "LUT4s"
     print(f"Estimated {unit}: {before:,.0f} with the default formats, {after:,.0f} tuned.")
-    if found.max_drop is not None:
+    if found.max_drop is not None and found.float_accuracy is not None:
         print(
             f"Accuracy on the search's data: float {found.float_accuracy:.1%}, tuned {last.score.accuracy:.1%}."
         )

@@ -235,7 +235,8 @@ def formats_at(
             formats[name] = Format.index(signal.levels)
         else:
             # Rounding on the way may carry a value a little past its exact bound.
-            roomy = replace(ranges[name], high=ranges[name].high * (1 + 2.0**-8))
+            coded = isinstance(port := net.drivers[name], Input) and port.resolution  # such as PCM
+            roomy = replace(ranges[name], high=ranges[name].high * (1 if coded else 1 + 2.0**-8))
             limit = unit.limit if isinstance(unit := net.drivers[name], Sum) else None
             formats[name] = _holding(name, roomy, fractions[name], signal.kind, reloadable, limit)
     for unit in net.units:

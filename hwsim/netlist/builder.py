@@ -72,13 +72,22 @@ class Builder:
 
     @refusing_unknown
     def constant(
-        self, name: str, values: ArrayLike, kind: Kind, *, period: int = 1, learned: bool = True
+        self,
+        name: str,
+        values: ArrayLike,
+        kind: Kind,
+        *,
+        period: int = 1,
+        learned: bool = True,
+        resolution: float | None = None,
     ) -> Wire:
         """A vector that never changes: a Sum with no terms."""
         bias = Parameter(frozen(np.atleast_1d(values)), learned)
         nothing = Signal(name, 0, kind, period).wire[:]
         groups = frozen(np.zeros(len(bias.values)), np.int64)
-        return self.place(units.Sum(name, nothing, groups, Parameter(frozen([]), False), bias, kind))
+        return self.place(
+            units.Sum(name, nothing, groups, Parameter(frozen([]), False), bias, kind, resolution=resolution)
+        )
 
     @refusing_unknown
     def lookup(

@@ -76,7 +76,7 @@ def _local_scores(b: Builder, model: Spotter, features: Wire) -> Wire:
 def _decoded(b: Builder, model: Spotter, local: Wire) -> Netlist:
     """Every score is relative to the background's state. So that one is always 0, and any word can start from it."""
     words, period = len(model.words), local.period
-    background = b.constant("background", 0.0, Kind.REAL, period=period, learned=False)
+    background = b.constant("background", 0.0, Kind.REAL, period=period, learned=False, resolution=1)
     earlier = b.delay("earlier", b.later("state", len(local), Kind.REAL, period=period), START, learned=False)
     entering = join([background.tile(words), earlier])[: len(local)]
     best, _ = b.max("predicted", interleave([earlier, entering]), 2)

@@ -38,8 +38,8 @@ def scenes(clips: Clips, played: Sequence[Clip], rng: np.random.Generator) -> It
             if clips.noises
             else rng.standard_normal(len(sound))
         )
-        noise = np.resize(np.roll(noise, rng.integers(len(noise))), len(sound))
-        sound = (sound + noise / (noise.std() + 1e-9)) * _gain(rng.uniform(*NOISE_DB))
+        bed = np.take(noise, rng.integers(len(noise)) + np.arange(len(sound)), mode="wrap")
+        sound = (sound + bed / (bed.std() + 1e-9)) * _gain(rng.uniform(*NOISE_DB))
         yield np.concatenate(list(pcm([sound], rate, rate))), Track(keywords, rate)
 
 

@@ -26,6 +26,7 @@ from hwsim.rtl.architecture import Fold
 from hwsim.rtl.estimate import estimate
 from hwsim.synth import Synthesis
 from hwsim.synth.targets import Target, target_named
+from hwsim.tuning.detectors import DetectorJudge, DetectorSpace, in_scenes
 from hwsim.tuning.judge import Judge
 from hwsim.tuning.search import Search, Step
 from hwsim.tuning.space import Space
@@ -99,17 +100,24 @@ def tune(
     pinned = formats if formats is not None else {} if design.frozen else design.formats
     design = replace(design, formats=pinned, max_drop=max_drop)
     batch = bind(design.pruned_net(), X, lengths, U, labels)
+    decision = design.pruned_net().decision
+    if detects := bool(decision and decision.when):
+        batch = in_scenes(design.pruned_net(), batch)
     searched, held_back = _split(batch)
     max_drop, goal = _goal(design.pruned_net(), batch, max_drop)
     design = replace(design, max_drop=max_drop)
     design.rtl_datapath()  # the winner must run in RTL
     net = design.pruned_net(None if max_drop is None else design.exported)
     judged = net.output_names
-    first, second = Judge(net, searched, design.terms, True), Judge(net, held_back, design.terms, False)
-    if max_drop is not None and not (first.right and second.right):
+    judging = DetectorJudge if detects else Judge
+    first, second = judging(net, searched, design.terms, True), judging(net, held_back, design.terms, False)
+    if max_drop is not None and not detects and None in (first.accuracy, second.accuracy):
         raise InputError("there are too few labelled sequences both to search and to confirm")
 
-    space = Space(design, judged, seen_ranges(design.datapath.pruned(judged), searched))
+    if detects:
+        space: Space = DetectorSpace(design, judged)
+    else:
+        space = Space(design, judged, seen_ranges(design.datapath.pruned(judged), searched))
     search = Search(
         space, first, partial(pricing.estimate if pricing else estimate, fold=design.architecture), judged
     )
@@ -131,7 +139,7 @@ def tune(
 class _Confirmation:
     """A design must pass on what the search never saw, and on all the data, as its user will check."""
 
-    def __init__(self, space: Space, judge: Judge, held_back: Batch, whole: Batch) -> None:
+    def __init__(self, space: Space, judge: Judge | DetectorJudge, held_back: Batch, whole: Batch) -> None:
         self.judge, self.held_back, self.whole = judge, held_back, whole
         self.design = cache(lambda step: replace(space.design, formats=space.final(step.point)))
         self._passes_on_all = cache(lambda step: check(self.design(step), whole, backends="fixed").passed)
@@ -152,13 +160,21 @@ class _Confirmation:
     def in_rtl(self, step: Step) -> tuple[Result, str]:
         """The check to report, and its data. Only the default design can come this far and fail on all of it."""
         held_back = self._passes_on_all(step)
-        result = check(self.design(step), self.held_back if held_back else self.whole, backends="rtl")
+        data, named = (self.held_back, "the data held back") if held_back else (self.whole, "all the data")
+        if held_back and isinstance(
+            self.judge, DetectorJudge
+        ):  # every second of sound takes millions of clocks
+            data, named = data.sequence(0), "one scene of the data held back"
+        result = check(self.design(step), replace(data, first=0), backends="rtl")
         self.rejected += not result.passed and step.move != "defaults"
-        return result, "the data held back" if held_back else "all the data"
+        return result, named
 
 
 def _goal(net: Netlist, batch: Batch, asked: float | None) -> tuple[float | None, str]:
     """The points of accuracy that may be lost, or None to keep the error budget; and that in words."""
+    if net.decision and net.decision.when:
+        drop = DEFAULT_MAX_DROP if asked is None else asked
+        return drop, f"a drop of at most {drop:g} points in keywords found, and as few more false alarms"
     right, budget = truth(net, batch), "the error budget"
     if right is None and asked is not None:
         raise InputError(
