@@ -1,6 +1,6 @@
 """A datasheet for each analog cell, in reports/cells: `python benchmarks/analog_cells.py [CELL]...`.
 
-Corners need GF180MCU's models, from the shared data. It takes about five minutes of CPU time.
+The kits' rows need their models, from the outside data. It takes about five minutes of CPU time.
 """
 
 import sys
@@ -8,19 +8,21 @@ import sys
 from analog import PDK, ROOT, WORKERS
 
 from hwsim import progress
-from hwsim.files import write_whole
-from hwsim.report.analog import plot_sweep
+from hwsim.files import write_all, write_whole
+from hwsim.report.analog import circuit_files, plot_sweep
 from hwsim.spice.sweeps import ERROR_UNITS, SETTLED, sweep
 from hwsim.spice.sweeps.benches import BENCHES
 
 FOLDER = ROOT / "reports" / "cells"
-CONDITIONS = {
-    "temperature": ("{:g} °C", (27.0, 0.0, 85.0), {}),
-    "supply": ("{:g} V", (3.0, 3.6), {}),
-    "bias": ("bias × {:g}", (0.25, 4.0), {}),
-    "size": ("size × {}", (16,), {}),
-    "corner": ("GF180MCU {}", ("typical", "ff", "ss"), {"pdk": PDK}),
-}
+# Each row's label, what is swept, its values, and the process.
+CONDITIONS = [
+    ("{:g} °C", "temperature", (27.0, 0.0, 85.0), None),
+    ("{:g} V", "supply", (3.0, 3.6), None),
+    ("bias × {:g}", "bias", (0.5, 4.0), None),
+    ("size × {}", "size", (16,), None),
+    ("GF180MCU {}", "corner", ("typical", "ff", "ss"), PDK),
+    ("sky130 {}", "corner", ("tt",), PDK.parent / "sky130"),
+]
 
 
 def table(header, rows):
@@ -33,16 +35,14 @@ def header(unit):
 
 
 def datasheet(cell):
-    sweeps = {
-        over: sweep(cell, over, values, workers=WORKERS, **options)
-        for over, (_, values, options) in CONDITIONS.items()
-    }
+    sweeps = [sweep(cell, over, values, workers=WORKERS, pdk=pdk) for _, over, values, pdk in CONDITIONS]
     rows = [
-        [CONDITIONS[over][0].format(point.value), *row[1:]]
-        for over, found in sweeps.items()
+        [label.format(point.value), *row[1:]]
+        for (label, *_), found in zip(CONDITIONS, sweeps, strict=True)
         for point, row in zip(found.points, found.figures()[1:], strict=True)
     ]
-    shown, bench = sweeps["temperature"], BENCHES[cell]
+    shown, bench = sweeps[0], BENCHES[cell]
+    write_all(FOLDER, {name: x for name, x in circuit_files(cell).items() if not name.endswith(".spice")})
     plot_sweep(shown, FOLDER / f"{cell}.png")
     write_whole(FOLDER / f"{cell}.csv", "".join(",".join(row) + "\n" for row in sweep(cell).rows()))
     write_whole(
@@ -58,6 +58,15 @@ and 3.3 V, and each other row changes one thing. [The index](README.md) says how
 {table(["Condition", *header(shown.unit)], rows)}
 
 ![Transfer curve and error]({cell}.png)
+
+## Circuit
+
+The cells, and [the schematic](../../docs/analog-tools.md#schematics) of each kind, on the generic card.
+`hwsim sweep {cell} --schematic` also writes their netlist.
+
+![How the cells are joined]({cell}-cells.svg)
+
+![Schematics]({cell}-schematic.png)
 """,
     )
 

@@ -6,11 +6,13 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hwsim import spice
 from hwsim.backends import BACKENDS, Options
 from hwsim.design import Design, Source, as_design
 from hwsim.errors import InputError
@@ -19,7 +21,7 @@ from hwsim.netlist import Kind, bind
 from hwsim.netlist.batch import Array, Data, evidence, impossible_rows, rows_per_sequence
 from hwsim.netlist.paths import trace_states
 from hwsim.netlist.wire import Ints
-from hwsim.options import refusing_unknown
+from hwsim.options import one_of, refusing_unknown
 from hwsim.reference import Reference
 from hwsim.rtl.architecture import Fold
 
@@ -61,6 +63,10 @@ class Simulator:
             lambda names: (design.pruned_net(names), BACKENDS[backend].make(design, names, options))
         )
 
+    def wanted(self, outputs: Sequence[str] | None) -> tuple[str, ...]:
+        named = [outputs] if isinstance(outputs, str) else outputs or self.design.outputs
+        return tuple(named or self.design.net.output_names)
+
     @refusing_unknown
     def run(
         self,
@@ -72,8 +78,7 @@ class Simulator:
         threads: int | None = None,
     ) -> Outputs:
         """Run the data, as `hwsim.run` does. `threads` limits the RTL engine's cores."""
-        wanted = [outputs] if isinstance(outputs, str) else outputs or self.design.outputs
-        wanted = tuple(wanted or self.design.net.output_names)
+        wanted = self.wanted(outputs)
         net, model = self._compiled(wanted)
         batch = bind(net, X, lengths, U)
         trace = model.outputs(batch, threads)
@@ -131,6 +136,8 @@ def run(
     U: ArrayLike | None = None,
     outputs: Sequence[str] | None = None,
     vcd: str | os.PathLike[str] | None = None,
+    waves: str | os.PathLike[str] | None = None,
+    nodes: Sequence[str] = (),
     **options: Any,
 ) -> Outputs:
     """Run data through one back end.
@@ -140,6 +147,8 @@ def run(
         X, lengths, U: The data.
         outputs: The ones to compute; by default the design's, or all.
         vcd: With `rtl`, a file for the waveform of every signal.
+        waves, nodes: With `spice`, a `.raw` or `.csv` file for the voltages of these nodes, named as in
+            `chip.spice` or by shell patterns. By default, those between the units.
 
     Returns:
         Each output by name, with a row per frame.
@@ -158,4 +167,14 @@ def run(
         datapath = sim.design.rtl_datapath()
         batch = bind(datapath.net, X, lengths, U)
         write_vcd(datapath, sim.design.architecture, batch, vcd, sim.options.engine)
+    if waves is not None or nodes:
+        if backend != "spice" or waves is None:
+            raise InputError("node voltages need --backend spice, and a file to go to (--waves)")
+        from hwsim.spice.waveforms import SUFFIXES
+
+        one_of("the waveform's suffix", Path(waves).suffix.lower(), *SUFFIXES)
+        check_output(waves, "a file of node voltages")
+        net = sim.design.pruned_net(sim.wanted(outputs))
+        # This run leaves its readings in the cache, where the next line finds them.
+        spice.Transistors(net, sim.options.analog).waveforms(bind(net, X, lengths, U), nodes).save(waves)
     return sim.run(X, lengths, outputs, U=U)

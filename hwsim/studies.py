@@ -31,22 +31,31 @@ def sweep(
     values: Sequence[Any] = (),
     *,
     folder: str | os.PathLike[str] | None = None,
+    schematic: bool = False,
     **analog: Any,
 ) -> sweeps.Sweep:
     """Characterise an analog cell: transfer curve, error, settling, noise, mismatch, power and area.
 
     `cell` is one of those that `hwsim sweep --help` lists. `over` is input, size, bias, supply, temperature or
-    corner, and `values` those that it takes; by default a few. `folder` gets `CELL-OVER.csv` and `.png`.
-    Other keywords are `AnalogOptions`, such as `pdk`.
+    corner, and `values` those that it takes; by default a few. `folder` gets `CELL-OVER.csv` and `.png`; with
+    `schematic`, also the circuit as `CELL.spice`, `CELL-schematic.png` and `CELL-cells.svg`. Other keywords are
+    `AnalogOptions`, such as `pdk`, or `cells` for subcircuits of your own.
 
     The result has a point for each value. An unknown cell or option, or a value out of range, is an
     `InputError`; a missing or failed ngspice is a `ToolError`.
     """
+    if schematic and folder is None:
+        raise InputError("a schematic needs a folder to go to")
     found = sweeps.sweep(cell, over, values, **analog)
     if folder is not None:
         from hwsim.report.analog import plot_sweep
 
         _write(folder, f"{cell}-{over}", found.rows(), lambda path: plot_sweep(found, path))
+        if schematic:
+            from hwsim.report.analog import circuit_files
+
+            written = write_bundle(folder, circuit_files(cell, **analog), f".{cell}.manifest.json")
+            progress.note(f"Wrote {', '.join(map(str, written))}")
     return found
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from hwsim.cli.options import Analog, Data, Scheduler, Source
+from hwsim.cli.options import Analog, Cells, Data, Scheduler, Source
 from hwsim.errors import InputError
 
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where the CSV file and the plot go.")]
@@ -33,6 +33,10 @@ def sweep(
     over: Annotated[str, Option(help="input, size, bias, supply, temperature or corner.")] = "input",
     values: Annotated[str | None, Option(metavar="A,B", help="The values to take; by default a few.")] = None,
     output: Folder = Path("hwsim-sweep"),
+    schematic: Annotated[
+        bool, Option("--schematic", help="Also write the circuit, as SPICE and drawn.")
+    ] = False,
+    cells: Cells = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Characterise an analog cell: transfer curve, error, settling, noise, mismatch, power and area."""
@@ -41,12 +45,18 @@ def sweep(
 
     convert: dict[str, Callable[[str], Any]] = {"size": int, "corner": str}
     given = [] if values is None else _listed("--values", values, convert.get(over, float))
-    found = studies.sweep(cell, over, given, folder=output, **analog.given())
+    found = studies.sweep(
+        cell, over, given, folder=output, schematic=schematic, cells=cells, **analog.given()
+    )
     first = found.points[0]
     print(f"{cell}: {found.bench.function}")
     print(f"Simulated at {first.frames_per_second:g} frames a second; first row: {printable(first.process)}")
     print_table(found.figures())
-    print("Noise and mismatch are standard deviations, estimated by the behavioral models.")
+    if cells:
+        print(f"In place of hwsim's cells: {printable('; '.join(first.own_cells))}.")
+        print("Mismatch is a standard deviation, over whole benches in ngspice. Noise is not simulated.")
+    else:
+        print("Noise and mismatch are standard deviations, estimated by the behavioral models.")
 
 
 def montecarlo(

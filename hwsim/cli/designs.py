@@ -30,6 +30,12 @@ def run(
     ] = None,
     threshold: Annotated[float | None, Option(metavar="NATS", help="spotter: in place of its own.")] = None,
     vcd: Annotated[Path | None, Option(metavar="FILE", help="rtl: save a waveform of every signal.")] = None,
+    waves: Annotated[
+        Path | None, Option(metavar="FILE", help="spice: save node voltages, as .raw or .csv.")
+    ] = None,
+    nodes: Annotated[
+        str | None, Option(metavar="A,B", help="The nodes to save, as in 'state_*,xjoint.xadder0.*'.")
+    ] = None,
     engine: Engine = "batchsim",
 ) -> None:
     """Run one back end, and print the decisions. A spotter streams a recording, or PCM on standard input for -."""
@@ -40,6 +46,8 @@ def run(
     design = source.design(data)
     whole = (
         vcd
+        or waves
+        or nodes
         or data.is_dir()
         or (output and output.suffix.lower() == ".npz")
         or analog.given()
@@ -57,10 +65,15 @@ def run(
         check_output(vcd, "a waveform", source=source.source, data=data)
         if output and output.resolve() == vcd.resolve():
             raise hwsim.InputError(f"-o and --vcd both name {vcd}")
+    if waves:
+        check_output(waves, "a file of node voltages", source=source.source, data=data)
+        if output and output.resolve() == waves.resolve():
+            raise hwsim.InputError(f"-o and --waves both name {waves}")
     given = hwsim.data_for(design, data)
     wanted = None if output else design.exported
     options = {"outputs": wanted, "vcd": vcd, "engine": engine, **analog.given()}
-    found = hwsim.run(design, given, backend=backend, **options)
+    named = [name.strip() for name in nodes.split(",")] if nodes else ()
+    found = hwsim.run(design, given, backend=backend, waves=waves, nodes=named, **options)
     if output:
         hwsim.save(found, output)
     print_run(design.net, given, found, backend)

@@ -24,6 +24,10 @@ OptionalData = Annotated[
     Path | None, Argument(metavar="[DATA]", help="The stimulus; by default it is made up.")
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Dask cluster.")]
+Cells = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="spice: your own subcircuits, in place of the cells of their names."),
+]
 Engine = Annotated[str, Option(help="What runs the RTL: batchsim, or amaranth for Amaranth's own simulator.")]
 
 
@@ -141,6 +145,8 @@ class Chip(Analog):
     temperature: Annotated[float | None, Option(help="Analog: in °C; by default 27.")] = None
     seed: Annotated[int | None, Option(help="Analog: draw device mismatch; by default there is none.")] = None
     size: Annotated[int | None, Option(help="Analog: a multiple of the unit devices.")] = None
+    points: Annotated[int | None, Option(help="spice: the least number of time points in a step.")] = None
+    cells: Cells = None
 
 
 def _given(group: object, *names: str) -> dict[str, Any]:

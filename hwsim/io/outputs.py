@@ -16,7 +16,13 @@ from hwsim.io.data.folders import would_be_read
 from hwsim.netlist.batch import Array
 
 Sort = Literal[
-    "a model file", "a design file", "a file of results", "a waveform", "a drawing", "a track of detections"
+    "a model file",
+    "a design file",
+    "a file of results",
+    "a waveform",
+    "a file of node voltages",
+    "a drawing",
+    "a track of detections",
 ]
 
 
@@ -60,6 +66,8 @@ def _is(sort: Sort, path: Path) -> bool:
                     return "lengths.npy" in names and not names & {"x.npy", "labels.npy"}
                 case "a waveform":
                     return head.startswith(b"$") and b"$scope module stream" in head + file.read(2**24)
+                case "a file of node voltages":
+                    return head.startswith((b"Title: hwsim waveforms", b"seconds,step,"))
                 case "a drawing":
                     return b"<svg" in head and b"<title>unit0</title>" in head + file.read()
                 case "a track of detections":

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from hwsim.netlist import Kind
-from hwsim.report.figures import COLOURS, figure
+from hwsim.report.figures import COLOURS, figure, logarithmic
 
 if TYPE_CHECKING:
     from hwsim.spice.montecarlo import Lot
@@ -36,14 +37,30 @@ def plot_sweep(sweep: Sweep, path: str | os.PathLike[str]) -> None:
         error.set(xlabel="x", ylabel=f"error ({sweep.unit})")
         curve.legend()
         if sweep.kind is Kind.PROB:
-            _logarithmic(curve, "y")
+            logarithmic(curve, "y")
         for axes in (curve, error) if sweep.bench.kind is Kind.PROB else ():
-            _logarithmic(axes, "x")
+            logarithmic(axes, "x")
         if several:
             _figures(sweep, rows[1].subplots(1, 5))
         process = first.process.split(",")[0] if several else first.process
         rate = f"{first.frames_per_second:g} frames a second"
         made.suptitle(f"{sweep.cell}: {sweep.bench.function}\nsimulated; {process}; {rate}")
+
+
+def circuit_files(cell: str, **analog: Any) -> dict[str, str | bytes]:
+    """The circuit on a cell's bench: its subcircuits, a schematic of each kind, and how they are joined."""
+    from hwsim.report.schematics import draw_cells, draw_unit
+    from hwsim.spice.sweeps.benches import bench_for
+    from hwsim.spice.transistors import Transistors
+
+    chip = Transistors(bench_for(cell).netlist(), **analog).hierarchy
+    with tempfile.TemporaryDirectory() as scratch:
+        draw_cells(chip.cells_of("out"), picture := Path(scratch, "cells.png"))
+        return {
+            f"{cell}.spice": chip.text,
+            f"{cell}-schematic.png": picture.read_bytes(),
+            f"{cell}-cells.svg": draw_unit(chip.cells_of("out")),
+        }
 
 
 def _figures(sweep: Sweep, panels: Sequence[Axes]) -> None:
@@ -61,13 +78,6 @@ def _figures(sweep: Sweep, panels: Sequence[Axes]) -> None:
         axes.set(xlabel=sweep.over + _UNITS.get(sweep.over, ""), ylabel=label)
 
 
-def _logarithmic(axes: Axes, which: str) -> None:
-    axes.set(**{f"{which}scale": "log"})
-    axis = axes.xaxis if which == "x" else axes.yaxis
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axis.set_minor_formatter(NullFormatter())
-
-
 def plot_yield(lots: Sequence[Lot], float_accuracy: float, title: str, path: str | os.PathLike[str]) -> None:
     areas = [lot.area_um2 / 1e6 for lot in lots]
     with figure(path, 9, 3.8) as made:
@@ -83,7 +93,7 @@ def plot_yield(lots: Sequence[Lot], float_accuracy: float, title: str, path: str
         right.set(ylabel="accuracy (%)")
         right.legend()
         for axes in good, right:
-            _logarithmic(axes, "x")
+            logarithmic(axes, "x")
             axes.set_xticks(
                 areas, [f"{area:.3g}\n× {lot.size}" for area, lot in zip(areas, lots, strict=True)]
             )

@@ -148,7 +148,7 @@ def _bins(cards: Sequence[str]) -> tuple[Bin, ...]:
 
 
 def transistor(library: Scope, name: str) -> tuple[KitMos, list[str]]:
-    """A transistor of the kit and, if it is a subcircuit, its cards as they would stand outside it.
+    """A transistor of the kit and, if it is a subcircuit, what replaces that: its cards, and itself without them.
 
     ngspice copies a subcircuit's cards for every instance, at 60 ms each for sky130's 88 bins, and the
     subcircuit lets no threshold shift through. Outside, one set serves all.
@@ -174,9 +174,14 @@ def transistor(library: Scope, name: str) -> tuple[KitMos, list[str]]:
 
     model = f"{name.lower()}__card"
     renamed = (card.replace(words[5], model, 1) for card in cards)
-    return KitMos(model, name, _bins(cards)), [
-        re.sub(r"\{[^}]*\}|'[^']*'", without_instance, card) for card in renamed
+    lifted = [re.sub(r"\{[^}]*\}|'[^']*'", without_instance, card) for card in renamed]
+    added = {key: value for key, value in {"m": "1", "delvto": "0"}.items() if key not in passed}
+    lifted += [
+        " ".join([".subckt", name, *inner.ports, *map("=".join, (inner.parameters | added).items())]),
+        " ".join(["m0", *inner.ports, model, *words[6:], *(f"{key}={{{key}}}" for key in added)]),
+        ".ends",
     ]
+    return KitMos(model, name, _bins(cards)), lifted
 
 
 def standing_alone(library: Scope, cards: Sequence[str]) -> list[str]:

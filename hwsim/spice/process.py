@@ -226,9 +226,5 @@ def _devices(lines: tuple[str, ...], *names: str) -> tuple[str, KitMos, KitMos, 
     if bool(n_cards) != bool(p_cards):
         raise InputError("nmos and pmos must both be models, or both be subcircuits")
     lifted = library.standing_alone(kit, n_cards + p_cards) if n_cards else []
-    for mos in (nmos, pmos) if n_cards else ():
-        passed = " ".join(f"{name}={{{name}}}" for name in ("w", "l", "ad", "as", "pd", "ps", "m", "delvto"))
-        header = f".subckt {mos.subcircuit} d g s b w=1 l=1 ad=0 as=0 pd=0 ps=0 m=1 delvto=0"
-        lifted += [header, f"m0 d g s b {mos.model} {passed}", ".ends"]
     scale = library.number(kit.options.get("scale", "1")) or 1.0
     return digest(["\n".join(lines)]).hex(), nmos, pmos, scale, "\n".join(lifted)

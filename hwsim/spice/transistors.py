@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from hwsim.spice.model import AnalogModel
 from hwsim.spice.ngspice import deck
 from hwsim.spice.ngspice.hierarchy import Hierarchy
 from hwsim.spice.readout import read_signals
+from hwsim.spice.waveforms import Waveforms, chosen
 
 if TYPE_CHECKING:
     from PySpice.Spice.Netlist import Circuit
@@ -80,6 +82,31 @@ class Transistors(AnalogModel):
         parts = np.hsplit(table[:, :-1], len(shares))
         return np.array([self._read(part, batch, [signal])[signal] for part in parts])
 
+    def waveforms(self, batch: Batch, nodes: Sequence[str] = ()) -> Waveforms:
+        """The voltages of these nodes, named as in `chip.spice` or by shell patterns; by default, the top level's."""
+        vectors = chosen(self.hierarchy, [nodes] if isinstance(nodes, str) else nodes)
+
+        def run(sequence: Batch) -> Waveforms:
+            text, frames = self.deck(sequence), int(sequence.lengths.sum())
+            times, found = self._simulate(text, frames, advance, vectors)
+            cached("spice", self._key(text, ()), lambda: self._table(times, found, frames, ()).tobytes())
+            starts = [self.timing.power_up_seconds, *self.timing.ends(frames - 1)]
+            volts = {name: found[name].copy() for name in vectors}
+            return Waveforms(times.copy(), np.searchsorted(starts, times * (1 - 1e-9)) - 1, volts)
+
+        with progress.task("Simulating transistors", int(batch.lengths.sum())) as advance:
+            return Waveforms.end_to_end(in_parallel(run, list(batch.pieces(1)), self.options.workers))
+
+    def stated(self, *, mismatch: bool, noise: bool) -> dict[str, Any]:
+        facts = super().stated(mismatch=mismatch, noise=noise)
+        if self.options.cells and (own := self.hierarchy.own):
+            counts = Counter(self.hierarchy.cells[i].subcircuit for i in self.hierarchy.replaced)
+            facts |= self.hierarchy.drawn.facts | {
+                "own_cells": [f"{n} × {name}" for name, n in counts.items()]
+            }
+            facts["ideal"] += [f"{element} (not counted, no mismatch)" for element in own.uncounted]
+        return facts
+
     @cached_property
     def _columns(self) -> dict[str, int]:
         names = [f"v({node})" for node in deck.watched(self.schematic)]
@@ -99,7 +126,6 @@ class Transistors(AnalogModel):
     def _run_all(self, batch: Batch, shares: Sequence[float]) -> Floats:
         if self.options.noise:
             raise InputError("a transient in ngspice has no noise; the back end behavioral has")
-        build, process = ngspice.build_digest(ngspice.find_ngspice()), self.schematic.process.digest
         steps, workers = batch.lengths.tolist(), min(len(batch.lengths), cores(self.options.workers))
         seconds = max(sum(map(self.likely_seconds, steps)) / workers, self.likely_seconds(max(steps)))
         likely = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
@@ -114,25 +140,39 @@ class Transistors(AnalogModel):
                 made = True
                 with suppress(IndexError):  # the first run that is not cached takes the note
                     progress.note(notes.pop())
-                return self._simulate(text, frames, shares, advance).tobytes()
+                return self._table(*self._simulate(text, frames, advance), frames, shares).tobytes()
 
-            table = cached("spice", [build, process, text, *map(str, shares)], make)
+            table = cached("spice", self._key(text, shares), make)
             advance(0 if made else frames)
             return np.frombuffer(table).reshape(frames, -1)
 
         with progress.task("Simulating transistors", sum(steps)) as advance:
             return np.vstack(in_parallel(run, list(batch.pieces(1)), self.options.workers))
 
+    def _key(self, text: str, shares: Sequence[float]) -> list[str | bytes]:
+        return [
+            ngspice.build_digest(ngspice.find_ngspice()),
+            self.schematic.process.digest,
+            text,
+            *map(str, shares),
+        ]
+
     def _simulate(
-        self, text: str, steps: int, shares: Sequence[float], advance: Callable[[float], None]
-    ) -> Floats:
-        """A row per step: all readings at each share of it (or at its end), then the joules delivered."""
-        ends, limit = self.timing.ends(steps), 30 + 20 * self.likely_seconds(steps)
+        self, text: str, steps: int, advance: Callable[[float], None], more: Mapping[str, str] = {}
+    ) -> tuple[Floats, dict[str, Floats]]:
+        """The bench's vectors, by the schematic's names, and `more` by their keys."""
         names = {name: self.hierarchy.vector(name) for name in deck.vectors(self.schematic)}
+        extra = [vector for vector in more.values() if vector not in names.values()]
+        text = text.removesuffix(".end\n") + "".join(f".save {vector}\n" for vector in extra) + ".end\n"
+        end, limit = self.timing.ends(steps)[-1], 30 + 20 * self.likely_seconds(steps)
         times, saved = ngspice.simulate(
-            text, list(names.values()), ends[-1], limit, lambda share: advance(share * steps)
+            text, [*names.values(), *extra], end, limit, lambda share: advance(share * steps)
         )
-        found = {name: saved[vector] for name, vector in names.items()}
+        return times, {name: saved[vector] for name, vector in {**names, **more}.items()}
+
+    def _table(self, times: Floats, found: dict[str, Floats], steps: int, shares: Sequence[float]) -> Floats:
+        """A row per step: all readings at each share of it (or at its end), then the joules delivered."""
+        ends = self.timing.ends(steps)
         # A source that takes energy in gives none back.
         watts = sum(
             np.maximum(-found[f"v({n})"] * found[f"i(v{n})"], 0) for n in deck.sources(self.schematic)

@@ -246,23 +246,20 @@ def test_what_has_no_analog_form_is_refused_by_name():
 
 
 def test_the_subcircuits_work_on_their_own():
+    library = cell_library.subcircuits()
+    bias, buffer = (
+        re.search(rf"(?m)^\.subckt ({x}\w+) {ports}", library)[1]
+        for x, ports in [("bias", "out"), ("maximum", "out input0 bias")]
+    )
     text = f"""library
-{cell_library.subcircuits()}
+{library}
 Vdd vdd 0 3.3
-Vsource source 0 0.9
-Xbias bias_generator
-Ia vdd a 1n
-Ib vdd b 0.4n
-Ione vdd one 2n
-Xa a diode
-Xb b diode
-Xone one diode
-Xproduct a b one out product
-Mout drain out source 0 generic_n w=40u l=1u
-Vdrain drain 0 1.5
+Vin in 0 1.7
+Xbias bias vdd 0 {bias}
+Xbuffer out in bias vdd 0 {buffer}
 .options gmin=1e-18 abstol=1e-13 method=gear
 .tran 1m 0.1 uic
 .end
 """
-    _, found = ngspice.simulate(text, ["i(vdrain)"], 0.1, 60)
-    assert -found["i(vdrain)"][-1] == pytest.approx(1e-9 * 0.4 / 2, rel=0.05)
+    _, found = ngspice.simulate(text, ["v(out)"], 0.1, 60)
+    assert found["v(out)"][-1] == pytest.approx(1.7, abs=0.005)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from hwsim.errors import InputError
 from hwsim.netlist import Batch, Trace
 from hwsim.spice.behavioral.calibration import Fit, fitted
 from hwsim.spice.behavioral.chips import Chips
@@ -15,6 +16,8 @@ class Behavioral(AnalogModel):
 
     @cached_property
     def fit(self) -> Fit:
+        if self.options.cells:
+            raise InputError("your own cells have no behavioral model; run them on the back end spice")
         return fitted(self.schematic.process, self.options, self.timing.step_seconds)
 
     @cached_property

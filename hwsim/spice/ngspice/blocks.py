@@ -60,6 +60,7 @@ class Block:
     """An instance. `ports` gives the parent's node for each of its own.
 
     A cell has `elements`, and `devices` as they are drawn. The user's has its subcircuit's `call`.
+    Cells that are wired alike have one `tag`, in every chip.
     """
 
     name: str
@@ -70,6 +71,7 @@ class Block:
     elements: list[Element] = field(default_factory=list)
     devices: dict[str, Device] = field(default_factory=dict)
     call: str = ""
+    tag: str = ""
 
     @property
     def values(self) -> dict[str, str]:
@@ -95,7 +97,7 @@ class Subcircuits:
         name, nodes = f"X{prefix}{block.name}", [outside(node) for node in block.ports.values()]
         if block.call:
             yield _line(name, *nodes, block.call)
-        elif len(nodes) > MOST_PORTS:
+        if block.call or len(nodes) > MOST_PORTS:
             # Its nodes get the names that ngspice would have given them.
             def inside(node: str) -> str:
                 return outside(block.ports.get(node) or f"x{block.name}.{node}")
@@ -106,13 +108,14 @@ class Subcircuits:
             for inner in block.blocks:
                 yield from self.instance(inner, inside, prefix)
         else:
-            defaults = self._defaults.get(block.subcircuit) or self._define(block)
+            defaults = self.define(block)
             changed = (f"{key}={value}" for key, value in block.values.items() if value != defaults[key])
             yield _line(name, *nodes, block.subcircuit, *changed)
 
-    def _define(self, block: Block) -> dict[str, str]:
-        values = self._defaults[block.subcircuit] = block.values
+    def define(self, block: Block) -> dict[str, str]:
+        """Its subcircuit, unless that is there already. Gives the defaults."""
         if block.subcircuit not in self.definitions:
+            values = self._defaults[block.subcircuit] = block.values
             lines = [
                 f"* {block.about}",
                 _line(".subckt", block.subcircuit, *block.ports, *map("=".join, values.items())),
@@ -121,4 +124,4 @@ class Subcircuits:
                 f".ends {block.subcircuit}",
             ]
             self.definitions[block.subcircuit] = "\n".join(lines)
-        return values
+        return self._defaults[block.subcircuit]

@@ -6,7 +6,10 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+
+import numpy as np
 
 from hwsim.cache import digest
 from hwsim.errors import InputError
@@ -58,7 +61,7 @@ class Hierarchy:
         self, flat: FlatCircuit, pins: Sequence[str], outputs: Sequence[str], options: AnalogOptions
     ) -> None:
         self.flat, self.options, s = flat, options, flat.schematic
-        self.own = OwnCells(options.cells, s.process) if options.cells else None
+        self.own = OwnCells(options.cells, s.process, options.seed) if options.cells else None
         self.paths: dict[str, str] = {}
         self.replaced: list[int] = []
         units = _Names(SHARED_UNIT)
@@ -171,10 +174,16 @@ class Hierarchy:
         variants, body = self._variants[tagged], (tuple(ports), *(each[:3] for each in elements))
         name = variants.setdefault(body, f"{tagged}_{len(variants) + 1}" if variants else tagged)
         about = " ".join((type(cell).__doc__ or kind).split("\n\n")[0].replace("`", "").split())
-        stock = Block(instance, name, about, ports, elements=elements, devices=devices)
-        if self.own and (own := self.own.stand_in(stock, (name, tagged, kind), shared, flat.size)):
+        stock = Block(instance, name, about, ports, elements=elements, devices=devices, tag=tagged)
+        if self.own and (own := self.own.stand_in(stock, (name, tagged, kind), shared, flat.size, number)):
             self.replaced.append(number)
             inner.clear()
+            # The wiring of its ports is still there.
+            own.elements = [
+                e
+                for e in elements
+                if e.name[1:] not in devices and e.name[0] == "C" and {*e.nodes} <= {*own.ports}
+            ]
             return own
         return stock
 
@@ -210,6 +219,19 @@ class Hierarchy:
             lambda found: found[1] + (self.paths if found[1] == "v(" else self.names).get(found[2], found[2]),
             name,
         )
+
+    @cached_property
+    def drawn(self) -> FlatCircuit:
+        """The devices to count and to weigh: the user's, in the cells that they replace."""
+        devices = tuple(device for cell in self.cells for device in cell.devices.values())
+        names = tuple(name for cell in self.cells for name in cell.devices)
+        starts = np.cumsum([0, *(len(cell.devices) for cell in self.cells)])
+        return replace(self.flat, devices=devices, names=names, starts=starts)
+
+    def cells_of(self, unit: str) -> list[Block]:
+        return [
+            cell for cell, owner in zip(self.cells, self.flat.schematic.owners, strict=True) if owner == unit
+        ]
 
     def menu(self) -> str:
         """Each subcircuit of a cell, with its ports."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 
 from hwsim import progress
 from hwsim.errors import InputError
-from hwsim.executor import spread
-from hwsim.netlist import Batch, Delay, Kind, bind
+from hwsim.executor import in_parallel, spread
+from hwsim.netlist import Batch, Delay, Kind, Netlist, bind
 from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
 from hwsim.spice.behavioral import Behavioral
@@ -34,14 +34,15 @@ USUAL_VALUES: dict[str, tuple[Any, ...]] = {
 ERROR_UNITS = {Kind.PROB: "% of value", Kind.LOG: "nat", Kind.REAL: "% of range"}
 SETTLED = {Kind.PROB: 2.0, Kind.LOG: 0.1, Kind.REAL: 1.0}  # in those units
 LEAST_JUDGED = 1e-3  # smaller probabilities are on the curve, but not in its worst error
-CHIPS, NOISE_FRAMES = 256, 256
+CHIPS, NOISE_FRAMES, CHIPS_IN_NGSPICE = 256, 256, 32
 
 
 @dataclass(frozen=True)
 class SweepPoint:
     """A cell under one set of conditions. Errors, noise and mismatch are in the `ERROR_UNITS` of its kind.
 
-    Noise and mismatch are standard deviations, from the behavioral models; all else is from ngspice.
+    Noise and mismatch are standard deviations, from the behavioral models; all else is from ngspice. With
+    `own_cells`, which have no such model, mismatch is from ngspice too, and noise is not a number.
     """
 
     value: Any
@@ -57,6 +58,7 @@ class SweepPoint:
     power_nw: float
     area_um2: float
     transistors: int
+    own_cells: Sequence[str] = ()
 
 
 FIGURES = "worst_error", "settling_ms", "noise", "mismatch", "power_nw", "area_um2", "transistors"
@@ -94,7 +96,7 @@ class Sweep:
             for name in FIGURES
         ]
         rows = [
-            [str(p.value), *(f"{float(f'{getattr(p, name):.3g}'):g}" for name in FIGURES)]
+            [str(p.value), *(f"{float(f'{getattr(p, name):.3g}'):g}".replace("nan", "") for name in FIGURES)]
             for p in self.points
         ]
         return [[self.over, *header], *rows]
@@ -156,16 +158,24 @@ def _characterise(cell: str, over: str, options: AnalogOptions, value: Any) -> S
     unsettled = (abs(in_units(moving, moving[-1])) > SETTLED[kind]).any(axis=1)
     settled = shares[np.flatnonzero(unsettled).max(initial=-1) + 1] - 0.01
 
-    fit, flat = Behavioral(net, options).fit, circuit.flat
-    own = flat.owners == "out"
-    draws = np.stack([flat.mismatch(seed) for seed in range(CHIPS)], axis=-1) * own[:, None]
-    usual = np.full(NOISE_FRAMES, inputs[3 * len(inputs) // 4])
-    chips = np.array(
-        [v["out"][-1, 0] for v in Chips(net, fit, flat, draws, None).run(batch(usual[:1]), ["out"])]
-    )
-    noisy = Chips(net, fit, flat, 0 * draws[..., :1], 0).run(batch(usual), ["out"])[0]["out"][lag:, 0]
+    def error_on_chip(seed: int) -> float:
+        values = Transistors(net, options, seed=seed).trace(usual[0], ["x", "out"]).values
+        right = spec.apply(net, unit, values, usual[0].lengths)["out"]
+        return float(in_units(values["out"][-1, 0], right[-1, 0]))
 
-    bare = Transistors(bench.netlist(bare=True), options, frame_seconds=circuit.timing.step_seconds).trace(
+    usual = [batch(np.full(frames, inputs[3 * len(inputs) // 4])) for frames in (1, NOISE_FRAMES)]
+    if options.cells:
+        noise, mismatch = np.nan, np.std(in_parallel(error_on_chip, range(CHIPS_IN_NGSPICE), options.workers))
+    else:
+        chips, noisy = _modelled(net, options, *usual)
+        noise, mismatch = (
+            in_units(noisy[lag:], np.array(noisy[lag:].mean())).std(),
+            in_units(chips, np.array(np.median(chips))).std(),
+        )
+
+    flat = circuit.hierarchy.drawn
+    own, seconds = flat.owners == "out", circuit.timing.step_seconds
+    bare = Transistors(bench.netlist(bare=True), replace(options, cells=None), frame_seconds=seconds).trace(
         ramp, ["x"]
     )
     return SweepPoint(
@@ -177,9 +187,21 @@ def _characterise(cell: str, over: str, options: AnalogOptions, value: Any) -> S
         errors,
         float(abs(errors[judged]).max()),
         1e3 * settled * circuit.timing.step_seconds,
-        float(in_units(noisy, noisy.mean()).std()),
-        float(in_units(chips, np.median(chips)).std()),
+        float(noise),
+        float(mismatch),
         1e9 * (trace.facts["power_watts"] - bare.facts["power_watts"]),
         float(flat.areas_um2[own].sum()),
         sum(isinstance(device, Mos) for device, mine in zip(flat.devices, own, strict=True) if mine),
+        trace.facts.get("own_cells", ()),
     )
+
+
+def _modelled(net: Netlist, options: AnalogOptions, short: Batch, long: Batch) -> tuple[Floats, Floats]:
+    """The behavioral output: of many chips with the cell's own mismatch, and of many frames with noise."""
+    model = Behavioral(net, options)
+    fit, flat = model.fit, model.flat
+    draws = (
+        np.stack([flat.mismatch(seed) for seed in range(CHIPS)], axis=-1) * (flat.owners == "out")[:, None]
+    )
+    chips = np.array([v["out"][-1, 0] for v in Chips(net, fit, flat, draws, None).run(short, ["out"])])
+    return chips, Chips(net, fit, flat, 0 * draws[..., :1], 0).run(long, ["out"])[0]["out"][:, 0]
