@@ -174,9 +174,10 @@ def reduce(name: str, x: Shaped, axes: Axes, function: Literal["sum", "mean", "m
     over_time = [axis for axis in wide if x.spans_time(axis)]
     # Within a frame first, which leaves less for delay lines to hold.
     parts = [part for part in ([axis for axis in wide if axis not in over_time], over_time) if part]
+    count = math.prod(x.shape[axis] for axis in wide)
     for part in parts:
         own, terms = name if part is parts[-1] else f"{name}/frame", _rows(x, part)
-        weight = 1 / terms.shape[-1] if function == "mean" else 1.0
+        weight = 1 / count if function == "mean" and part is parts[-1] else 1.0
         y = maxima(own, terms) if function == "max" else sums(own, terms, weight, learned=False)
         x = y.holding(np.expand_dims(y.cells, part))
     return x

@@ -109,6 +109,7 @@ def pool(
     pads = _per_axis(x, "the padding", padding, 0, (2,))
     # One axis at a time, and time last, which leaves less for delay lines to hold.
     order = sorted(range(len(sizes)), key=lambda i: x.spans_time(2 + i))
+    divisor = 1  # what the axes so far have left for the last one to divide by
     for i in order:
         x, own = x.moveaxis(2 + i, -1), name if i == order[-1] else f"{name}/axis{2 + i}"
         length, (before, after) = x.shape[-1], pads[i]
@@ -121,12 +122,14 @@ def pool(
             raise InputError(f"a window of {name!r} does not fit, or holds only padding")
         nearest = np.take_along_axis(places.clip(0, length - 1), inside.argmax(axis=1, keepdims=True), 1)
         terms = x[..., np.where(inside, places, nearest)]
-        if sizes[i] == 1 and inside.all():
+        if sizes[i] == 1 and inside.all() and (divisor == 1 or i != order[-1]):
             x = terms[..., 0]
         elif function == "max":
             x = maxima(own, terms)
         else:
-            counted = places < length + after if count_padding else inside
-            x = sums(own, terms, inside / counted.sum(axis=1, keepdims=True), learned=False)
+            counts = (places < length + after if count_padding else inside).sum(axis=1, keepdims=True)
+            if i != order[-1] and not np.ptp(counts):
+                counts, divisor = 1, divisor * counts[0, 0]
+            x = sums(own, terms, inside / (counts * (divisor if i == order[-1] else 1)), learned=False)
         x = x.moveaxis(-1, 2 + i)
     return x

@@ -1,0 +1,82 @@
+"""MLPerf Tiny's keyword model (MLCommons, Apache-2.0), from its ONNX file to a tuned and folded design.
+
+    python -m benchmarks.mlperf FOLDER [load] [tune] [test] [cost]
+
+The width search sees only clips of `keywords/train`. The 279 clips that come with the model, from other
+speakers, are used only to report. FOLDER keeps the tuned design between the steps.
+"""
+
+from __future__ import annotations
+
+import os
+import resource
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import hwsim
+from hwsim.design import Design
+from hwsim.speech.mlperf import RATE, MLPerf
+
+DATA = Path(os.environ.get("HWSIM_DATA", "../shared/data"))
+MODEL = DATA / "onnx" / "mlperf-ds-cnn.onnx"
+LIBERTY = DATA / "pdk" / "gf180mcu-cells"
+LABELS = ("down", "go", "left", "no", "off", "on", "right", "stop", "up", "yes", "_silence_", "_unknown_")
+FRAMES, TUNING_CLIPS, RTL_CLIPS = 49, 480, 4
+
+
+def clips(X: np.ndarray, labels: np.ndarray, chosen: np.ndarray | slice) -> hwsim.Dataset:
+    rows = X.reshape(len(labels), FRAMES, -1)[chosen]
+    return hwsim.Dataset(np.vstack(rows), np.full(len(rows), FRAMES), tuple(labels[chosen].tolist()))
+
+
+def for_tuning() -> hwsim.Dataset:
+    words = [label for label in LABELS if label != "_silence_"]
+    parts = [hwsim.load_data(DATA / "keywords" / "train" / word, MLPerf(RATE)).X for word in words]
+    labels = np.repeat(words, [len(part) // FRAMES for part in parts])
+    return clips(np.vstack(parts), labels, np.random.default_rng(0).permutation(len(labels))[:TUNING_CLIPS])
+
+
+def for_reporting(chosen: np.ndarray | slice = np.s_[:]) -> hwsim.Dataset:
+    given = np.load(MODEL.with_suffix(".npz"))
+    return clips(given["X"], np.array(LABELS)[given["labels"].astype(int)], chosen)
+
+
+def load(_: Path) -> None:
+    for hop in 1, FRAMES:
+        start, net = time.process_time(), hwsim.load(MODEL, hop=hop)
+        seconds, kilobytes = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        print(f"hop {hop}: {seconds:.1f} CPU s, {kilobytes / 1e6:.2f} GB, {net.weights:,} products a row")
+
+
+def tune(folder: Path) -> None:
+    data = for_tuning()
+    reach = 2 ** np.ceil(np.log2(np.abs(data.X).max()))
+    net = hwsim.load(MODEL, hop=FRAMES, labels=LABELS, frontend="mlperf", input_range=(-reach, reach))
+    start, found = time.process_time(), hwsim.tune(net, data, fold=True)
+    hwsim.save(found.design, folder / "design.json")
+    print(f"{found.goal}: {found.tried} designs in {time.process_time() - start:.0f} CPU s")
+    print(found.confirmation)
+
+
+def stored(folder: Path) -> Design:
+    design = hwsim.load(folder / "design.json")
+    assert isinstance(design, Design)
+    return design
+
+
+def test(folder: Path) -> None:
+    design, data = stored(folder), for_reporting()
+    for backend in "float", "fixed":
+        out = hwsim.run(design, data, backend=backend)
+        right = np.array(LABELS)[out["winner"]] == np.array(data.labels)
+        print(f"{backend}: {right.mean():.1%}, {right.sum()} of {len(right)}; {out.overflow.sum()} overflow")
+    print(hwsim.check(design, for_reporting(np.linspace(0, 278, RTL_CLIPS).astype(int))))
+
+
+if __name__ == "__main__":
+    steps = {"load": load, "tune": tune, "test": test}
+    for name in sys.argv[2:] or steps:
+        steps[name](Path(sys.argv[1]))
