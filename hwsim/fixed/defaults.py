@@ -49,6 +49,7 @@ LOOP_BITS = 22  # the least precision of signed reals that go round a loop
 SHORTEST = 2**12  # steps: the least for which a growing state is sized, to leave it those bits
 TERM_BITS = 12  # after the point, of the largest term of a log density
 RACE_BITS = 26  # after the point: a million frames then round by under a hundredth of a nat
+MANY_TERMS = 2**18  # in a row of a net without loops: so many roundings show their error on a short stimulus
 CLOSE_NATS = 0.25  # a frame: rivals that never part faster than this can stay close for ever
 
 
@@ -70,7 +71,13 @@ class Trial:
     def __init__(self, net: Netlist) -> None:
         self.net = net
         scale = max(1, round(math.sqrt(net.period)))
-        self.batch = stimulus(net, [max(4, frames // scale) for frames in [96] * 24 + [512] * 2])
+        terms = sum(
+            len(wire) * net.period / wire.period for unit in net.units for wire in unit.wires.values()
+        )
+        lengths = (
+            [96] * 8 if terms > MANY_TERMS and not any(s.loop for s in net.stages) else [96] * 24 + [512] * 2
+        )
+        self.batch = stimulus(net, [max(4, frames // scale) for frames in lengths])
         # What must stay close to float: the outputs, and the candidates that an index among them picks from.
         self.wires = [wire for wire in net.outputs.values() if wire.kind is not Kind.INDEX]
         self.wires += [picker.x for name in net.outputs if (picker := net.picker(name))]

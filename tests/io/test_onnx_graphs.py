@@ -155,6 +155,11 @@ def test_a_quantisers_steps_are_its_format_and_hardware_gives_the_graphs_codes(t
     assert np.mean(np.rint(found / 0.02) == np.rint(graph.in_onnxruntime(x) / 0.02)) > 0.95
 
 
+def test_a_quantiser_at_the_input_is_not_taken_for_a_scaler(tmp_path):
+    graph = Graph("N", 3)("Add", 0.5)("QuantizeLinear", 0.02)("DequantizeLinear", 0.02)
+    assert hwsim.load(graph.save(tmp_path)).high.min() >= 255 * 0.02
+
+
 def wide(folder):
     return Graph(1, 1, 9, 30)("Conv", RNG.normal(size=(8, 1, 3, 3)), pads=[1] * 4)("Relu")(
         "GlobalMaxPool"

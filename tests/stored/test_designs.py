@@ -64,3 +64,9 @@ def test_a_damaged_design_gives_a_result_or_the_projects_own_error(name, tmp_pat
         except HwsimError:
             refused += 1
     assert refused > 70
+
+
+def test_a_model_saved_from_an_onnx_import_gives_its_stored_scores():
+    net = hwsim.networks.build(hwsim.load(HERE / "v1-onnx.model.json"))
+    stored = json.loads((HERE / "v1-onnx.results.json").read_text())
+    np.testing.assert_allclose(hwsim.simulator(net).run(stored["X"])["score"], stored["score"], atol=1e-12)

@@ -207,7 +207,8 @@ def _bounds(net: Netlist, given: Any, data: Dataset | None) -> tuple[Floats, Flo
     readers = [unit for unit in net.units if port in net.reads(unit) and not isinstance(unit, Delay)]
     first = readers[0] if len(readers) == 1 else None
     # A scaler is a whole operator, where a clip's first Sum is only a part, and is named as one.
-    if isinstance(first, Sum) and (first.groups == 1).all() and "/" not in first.name:
+    # A quantiser's scale is a step, and no spread.
+    if isinstance(first, Sum) and (first.groups == 1).all() and "/" not in first.name and not first.whole:
         live = (first.x.which == first.x.sources.index(port.name)) & (first.weights.values != 0)
         own, scale = first.x.element[live], first.weights.values[live]
         centre, spread = -first.bias.values[live] / scale, 1 / np.abs(scale)
