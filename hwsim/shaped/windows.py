@@ -129,7 +129,7 @@ def pool(
         else:
             counts = (places < length + after if count_padding else inside).sum(axis=1, keepdims=True)
             if i != order[-1] and not np.ptp(counts):
-                counts, divisor = 1, divisor * counts[0, 0]
+                counts, divisor = np.ones_like(counts), divisor * counts[0, 0]
             x = sums(own, terms, inside / (counts * (divisor if i == order[-1] else 1)), learned=False)
         x = x.moveaxis(-1, 2 + i)
     return x
