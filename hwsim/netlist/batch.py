@@ -93,6 +93,12 @@ class Batch:
         """One sequence on its own."""
         return self._steps(self.lengths[:number].sum(), self.lengths[number : number + 1], number)
 
+    def chosen(self, steps: NDArray[np.bool_]) -> Batch:
+        """Only these steps, and only the sequences that have any."""
+        kept = np.add.reduceat(steps, np.cumsum(self.lengths) - self.lengths, dtype=np.int64)
+        labels = self.labels and [self.labels[i] for i in np.flatnonzero(kept).tolist()]
+        return Batch({name: x[steps] for name, x in self.inputs.items()}, kept[kept > 0], labels)
+
     def pieces(self, steps: int, cut: int = 0) -> Iterator[Batch]:
         """Whole sequences, about this many steps at a time. A longer one is cut at multiples of `cut`, if any."""
         ends, number = np.cumsum(self.lengths), 0

@@ -14,6 +14,7 @@ from hwsim.netlist.ranges import AnyUnit
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.reference import rules
 from hwsim.reference.fold import Fold, Rule
+from hwsim.reference.linear import Faintest, Over
 from hwsim.reference.matrix import FRAMES, Matrix, block_vectors
 from hwsim.reference.moves import Choose, Port, Row
 
@@ -72,8 +73,8 @@ def lower(net: Netlist, outputs: Sequence[str], lanes: int) -> Schedule:
     """The operations that give `outputs`, and no more."""
     lowering = _Lowering(net, lanes)
     frame = lowering.frame(outputs, [unit for unit in net.units if lowering.runs_ahead(unit)])
-    frame += lowering.latches
     frame += [(net.signals[name].period, lowering.port(net.signals[name], inward=False)) for name in outputs]
+    frame += lowering.latches
     return Schedule(lowering.start, frame, lowering.arrays, lowering.size + lanes)
 
 
@@ -200,14 +201,23 @@ class _Lowering:
                 entries = self.registers(unit.table) if isinstance(unit.table, Wire) else unit.table.values
                 indices = np.broadcast_to(self.registers(unit.index), unit.columns)
                 yield Choose(out, indices, entries.reshape(unit.rows, -1))
+            case Over() if len(unit.a) <= self.lanes:
+                yield self.each(out, rules.SHARE, self.registers(unit.a), self.registers(unit.b))
+            case Over():
+                divisors, which = np.unique(self.registers(unit.b), return_inverse=True)
+                yield self.each(inverses := self.allocate(len(divisors)), rules.INVERSE, divisors)
+                yield self.each(out, rules.TIMES, self.registers(unit.a), inverses + which)
             case units.Product():
                 yield self.each(out, rules.TIMES, self.registers(unit.a), self.registers(unit.b))
             case units.Activation():
                 yield self.each(out, rules.FUNCTIONS[unit.function], self.registers(unit.x))
+            case units.Delay() if not any(isinstance(source, units.Delay) for source in self.net.reads(unit)):
+                self.state(out, unit.initial.values)  # it takes its next value in place, after all others
+                self.latches.append((unit.x.period, self.each(out, rules.COPY, self.registers(unit.x))))
             case units.Delay():
                 held = self.state(self.allocate(len(unit.x)), unit.initial.values)
-                self.latches.append(
-                    (unit.x.period, self.each(int(held[0]), rules.COPY, self.registers(unit.x)))
+                self.latches.insert(
+                    0, (unit.x.period, self.each(int(held[0]), rules.COPY, self.registers(unit.x)))
                 )
                 yield self.each(out, rules.COPY, held)
             case units.Total():
@@ -251,6 +261,8 @@ class _Lowering:
                     yield Fold(self.lanes, out, x, groups, rule, weights, bias=bias)
                 if unit.whole:
                     yield self.each(out, rules.ROUND, out + group)
+            case Faintest():
+                yield Fold(self.lanes, out, x, groups, rules.FAINTEST)
             case units.Max():
                 yield Fold(self.lanes, out, x, groups, rules.BEST)
                 if second is not None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from hwsim import progress
 from hwsim.errors import InputError
+from hwsim.executor import check_wanted, cores, in_parallel
 from hwsim.jit import native
 from hwsim.jit.ir import Function, Module
 from hwsim.jit.native import aligned
@@ -26,6 +27,7 @@ from hwsim.reference.moves import Port, Row
 UNROLL_ONE, UNROLL_ALL = 400, 1200
 # About a tenth of a second. Between such runs, progress is shown and Ctrl-C is heard.
 INSTRUCTIONS_PER_CALL = 4e8
+SHARES_PER_CALL = 40  # a share of a few milliseconds pays for a thread
 PARAMETERS = "ptr noalias %registers, ptr noalias %floats, ptr noalias %ints, ptr noalias %job"
 
 
@@ -45,6 +47,7 @@ class Program:
         self._steps_per_call = int(INSTRUCTIONS_PER_CALL / sum(op.cost for _, op in schedule.frame)) + 1
 
     def run(self, batch: Batch) -> dict[str, Array]:
+        """Whole sequences are shared out among the cores."""
         lengths = np.ascontiguousarray(batch.lengths, np.int64)
         steps = int(lengths.sum())
         given: list[Array] = [
@@ -57,21 +60,28 @@ class Program:
             s.name: np.empty((rows_per_sequence(lengths, s.period).sum(), s.size), _dtype(s.kind))
             for s in self._outputs
         }
-        arrays = [array.ctypes.data for array in (*given, *results.values())]
-        lengths = (
-            lengths + batch.start + batch.unfinished
-        )  # as the code counts them, from the sequence's start
-        job = np.array([self._floats.ctypes.data, self._ints.ctypes.data, lengths.ctypes.data, 0, 0, *arrays])
-        job[STEP] = batch.start
-        registers = batch.kept(self, lambda: aligned(self._registers, np.float64))
+        arrays = list(zip([*self._inputs, *self._outputs], [*given, *results.values()], strict=True))
+        ends = lengths + batch.start + batch.unfinished  # as the code counts them, from the sequence's start
         long = steps > self._steps_per_call
+
+        def run_share(sequences: tuple[int, int]) -> None:
+            first, share = sequences[0], int(lengths[slice(*sequences)].sum())
+            rows = [x[rows_per_sequence(lengths[:first], s.period).sum() :] for s, x in arrays]
+            tables = self._floats, self._ints, ends[first:]
+            job = np.array([*(x.ctypes.data for x in tables), batch.start, 0, *(x.ctypes.data for x in rows)])
+            registers = batch.kept(self, lambda: aligned(self._registers, np.float64))
+            for done in range(0, share, self._steps_per_call):
+                check_wanted()
+                job[STEPS] = min(self._steps_per_call, share - done)
+                self._code.run(registers.ctypes.data, job.ctypes.data)
+                advance(int(job[STEPS]))
+
+        shares = max(1, min(cores(), SHARES_PER_CALL * steps // self._steps_per_call))
+        cuts = np.searchsorted(np.cumsum(lengths), np.arange(shares + 1) * steps // shares, side="right")
         with (
             progress.task("Running in float", steps) if long else nullcontext(lambda amount: None) as advance
         ):
-            for first in range(0, steps, self._steps_per_call):
-                job[STEPS] = min(self._steps_per_call, steps - first)
-                self._code.run(registers.ctypes.data, job.ctypes.data)
-                advance(int(job[STEPS]))
+            in_parallel(run_share, list(pairwise(np.unique(cuts).tolist())))
         return results
 
 

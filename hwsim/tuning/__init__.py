@@ -204,10 +204,4 @@ def _split(batch: Batch) -> tuple[Batch, Batch]:
         back = frame_numbers(lengths) >= np.repeat(np.ceil(lengths * (1 - HELD_BACK)), lengths)
     if not back.any():
         raise InputError("there is too little data to hold any back; give at least 4 frames")
-
-    def part(rows: np.ndarray) -> Batch:
-        kept = np.add.reduceat(rows, np.cumsum(lengths) - lengths, dtype=np.int64)
-        labels = batch.labels and [batch.labels[i] for i in np.flatnonzero(kept).tolist()]
-        return Batch({name: x[rows] for name, x in batch.inputs.items()}, kept[kept > 0], labels)
-
-    return part(~back), part(back)
+    return batch.chosen(~back), batch.chosen(back)
