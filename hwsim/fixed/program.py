@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import groupby
 from typing import NamedTuple, assert_never
 
@@ -33,9 +32,14 @@ ANYTHING: Span = -(2**62), 2**62
 Fields = Mapping[str, int | Array]
 
 
-@cache
+_library: dict[Kernel | Move | Driver, native.Code] = {}
+
+
 def compiled(kernel: Kernel | Move | Driver) -> native.Code:
-    return native.Code(kernel.text(), native.pick_isa(None))
+    """Programs hold only its address, so threads that compile it at once must all get the copy that is kept."""
+    return _library.get(kernel) or _library.setdefault(
+        kernel, native.Code(kernel.text(), native.pick_isa(None))
+    )
 
 
 class When(NamedTuple):

@@ -66,10 +66,8 @@ def object_code(ir: str, machine: llvm.TargetMachine) -> bytes:
     return machine.emit_object(module)
 
 
-@functools.cache
-def _linker() -> llvm.LLJIT:
-    """JITLink keeps code beside its constants, and reports a fault where MCJIT would end the process."""
-    return llvm.create_lljit_compiler(use_jit_link=True)
+# JITLink keeps code beside its constants, and reports a fault where MCJIT would end the process.
+_linker = llvm.create_lljit_compiler(use_jit_link=True)
 
 
 class Code:
@@ -86,6 +84,6 @@ class Code:
 
         code = cached("batchsim", [str(llvm.llvm_version_info), triple, cpu, ir], compiled)
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("run")
-        self._library = builder.link(_linker(), f"design{next(_serial)}")
+        self._library = builder.link(_linker, f"design{next(_serial)}")
         self.address: int = self._library["run"]
         self.run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)(self.address)

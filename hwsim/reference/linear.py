@@ -80,10 +80,8 @@ def in_probabilities(net: Netlist, signals: Sequence[str]) -> Linear | None:
             if all(linear(unit, units) for unit in units):
                 chosen += stage.units
                 loop_nats += sum(map(_nats, units | {source for u in units for source in net.reads(u)}))
-        elif (
-            units and not stage.loop and set(net.reads(*units)) & set(chosen) and linear(*units, set(chosen))
-        ):
-            chosen += units
+        elif units and not stage.loop and set(net.reads(unit := stage.units[0])) & set(chosen):
+            chosen += units if linear(unit, set(chosen)) else ()
     watched = [unit for unit in chosen if isinstance(unit, Normalize)]
     depth = RANGE_NATS - WATCH_EVERY * loop_nats - sum(map(_nats, {*chosen, *tables}))
     if not watched or depth < LEAST_DEPTH_NATS or len({unit.x.period for unit in watched}) > 1:
@@ -187,4 +185,4 @@ class _Rewriter:
 
 def _weighted(name: str, x: Wire, weights: Floats | float = 1.0) -> Sum:
     ones = np.ones(len(x), np.int64)
-    return Sum(name, x, ones, Parameter(ones * weights), Parameter(ones * 0.0), x.kind)
+    return Sum(name, x, ones, Parameter(frozen(ones * weights)), Parameter(frozen(0 * ones)), x.kind)

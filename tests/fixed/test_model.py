@@ -1,12 +1,14 @@
 """The integer model gives the same bits however its work is laid out. tests/rtl holds it to the RTL."""
 
+import threading
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import hwsim
-from hwsim.fixed import Format, IntegerModel, model
+from hwsim.executor import in_parallel
+from hwsim.fixed import Format, IntegerModel, model, program
 from hwsim.netlist import Builder, bind, join
 from tests.random_formats import random_design
 from tests.random_nets import random_batch, random_net
@@ -66,3 +68,11 @@ def test_a_short_group_of_narrow_codes_that_align_past_32_bits(monkeypatch):
     formats = {"x": Format(12, 0, True), "fine": Format(28, 28), "best": Format(40, 28, True)}
     found = hwsim.run(hwsim.Design(b.build({"best": best}), formats), [[-1500, -7]], backend="fixed")
     assert found["best"].tolist() == [[-1500, 0]]
+
+
+def test_threads_that_compile_a_kernel_at_once_share_one_copy(monkeypatch):
+    both = threading.Barrier(2, timeout=60)
+    monkeypatch.setattr(program, "_library", {})
+    monkeypatch.setattr(program.native, "Code", lambda *_: [both.wait()])
+    first, second = in_parallel(program.compiled, [program.Driver(1)] * 2, workers=2)
+    assert first is second
