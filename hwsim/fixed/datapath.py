@@ -43,7 +43,7 @@ class Datapath:
 
     def stored(self, parameter: Parameter) -> bool:
         """Whether a parameter sits in writable memory, so that its values cannot be built in."""
-        return self.reloadable and parameter.learned and parameter.values.size > 0
+        return self.reloadable and parameter.learned and parameter.stored.size > 0
 
     def limited(self, unit: Unit) -> bool:
         """Whether a Sum's format reaches its `limit`, beyond which a real stops and a score is −∞."""

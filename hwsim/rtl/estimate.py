@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, assert_never
 
 import numpy as np
@@ -130,10 +131,16 @@ class _Counting:
         self.datapath, self.unit, self.form, self.counts = datapath, unit, datapath.formats[unit.name], counts
         self.folded, self.lanes = lanes is not None, lanes or []
         self.method = self.lanes[0].method if self.lanes else None
-        self.held = [read(wire, datapath.bounds[0]) for wire in unit.wires.values()]
-        self.operands = [self._widths(*pair) for pair in zip(unit.wires.values(), self.held, strict=True)]
         self.result = widths(datapath.bounds[0][unit.name], self.form.step)
         self.unsaturated = widths(datapath.bounds[1][unit.name], self.form.step)
+
+    @cached_property
+    def held(self) -> list[Range]:
+        return [read(wire, self.datapath.bounds[0]) for wire in self.unit.wires.values()]
+
+    @cached_property
+    def operands(self) -> list[Array]:
+        return [self._widths(*pair) for pair in zip(self.unit.wires.values(), self.held, strict=True)]
 
     def _widths(self, wire: Wire, held: Range) -> Array:
         """Of each element in its own signal's format: the zeros that align it cost nothing."""
@@ -208,9 +215,9 @@ class _Counting:
         codes = np.where(codes == IMPOSSIBLE, form.low, codes)
         tables = [np.atleast_2d(codes)]
         if self.folded:
-            own = [
-                job.terms[job.terms >= 0] if name.endswith(".weights") else job.elements for job in self.lanes
-            ]
+            kernel = self.unit.parameters[name].places is not None
+            weights = (job.kernel[0] if kernel else job.weighted for job in self.lanes)
+            own = [*weights] if name.endswith(".weights") else [job.elements for job in self.lanes]
             tables = [codes.T[words].reshape(-1, 1) for words in own or [np.arange(len(codes))]]
         for table in (table for table in tables if table.size):
             if stored:

@@ -28,6 +28,9 @@ class Tally(defaultdict[str, float]):
         """Of operands with these bits. Yosys extends a signed one across the whole product."""
         self["multiplier bit"] += float(np.sum(np.maximum(a - 1, 0) * np.maximum(b - 1, 0)))
         self["sign bit"] += float(np.sum(np.minimum(a, b) ** 2 / 2 * signed))
+        for size in (16, 18):  # Yosys gives DSPs to all but the smallest products
+            large = (np.minimum(a, b) > 1) & (a + b > 10)
+            self[f"{size}-bit multiplier"] += float(np.sum(np.ceil(a / size) * np.ceil(b / size) * large))
 
     def memory(self, words: int, bits: int, small: bool, ports: int = 1) -> None:
         """One that is written. In block RAM, each read port takes a copy."""

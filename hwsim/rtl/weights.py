@@ -27,7 +27,7 @@ class Region:
 
 def register_map(datapath: Datapath) -> dict[str, Region]:
     """Where each stored parameter lies. Regions start at a power of two, largest first, to decode cheaply."""
-    stored = {name: p.values.size for name, p in datapath.net.parameters.items() if datapath.stored(p)}
+    stored = {name: p.stored.size for name, p in datapath.net.parameters.items() if datapath.stored(p)}
     regions, base = {}, 0
     for name in sorted(stored, key=lambda name: -stored[name]):
         regions[name] = Region(name, base, stored[name], datapath.formats[name])
@@ -36,8 +36,13 @@ def register_map(datapath: Datapath) -> dict[str, Region]:
 
 
 def words(datapath: Datapath, name: str) -> Ints:
-    """A parameter's codes in the order of its region."""
-    return datapath.constants[name].T.reshape(-1)
+    """A parameter's codes in the order of its region. A kernel's are there once."""
+    codes, parameter = datapath.constants[name], datapath.net.parameters[name]
+    if parameter.places is None:
+        return codes.T.reshape(-1)
+    kernel = np.zeros(len(parameter.stored), np.int64)
+    kernel[parameter.places] = codes
+    return kernel
 
 
 def memory_image(datapath: Datapath) -> list[tuple[int, int]]:
@@ -63,8 +68,14 @@ class Weights:
         self.datapath, self.port, self.regions = datapath, port, register_map(datapath)
         self._words = {name: words(datapath, name) for name in datapath.net.parameters}
 
-    def one(self, logic: Logic, name: str, word: int) -> Number:
-        """One word of a parameter."""
+    def places(self, name: str, values: Ints) -> Ints:
+        """The words that hold some of a parameter's values."""
+        places = self.datapath.net.parameters[name].places
+        return values if places is None else places[values].astype(np.int64)
+
+    def one(self, logic: Logic, name: str, value: int) -> Number:
+        """One value of a parameter."""
+        word = int(self.places(name, np.array(value)))
         return self.read(logic, name, slice(word, word + 1), constant(0))
 
     def read(

@@ -13,6 +13,7 @@ from amaranth.hdl import Mux, Signal, Value
 from hwsim.netlist.wire import Ints
 from hwsim.rtl.arithmetic.logic import LOGIC_ROM_BITS, Logic, Number, constant, shape_of
 from hwsim.rtl.folded.patterns import (
+    Indexed,
     Nested,
     Pattern,
     Ramp,
@@ -75,6 +76,8 @@ class Player:
                 place = Player(logic, self.step, self.clear | closing)._counter(0, 1, longest)
                 address = logic.add(rows.play(logic, starts), place).within(0, len(words) - 1)
                 return logic.add(logic.rom(words.tolist(), address, enable), late(rows.play(logic, offsets)))
+            case Indexed(words, address):
+                return logic.rom(words.tolist(), self.play(logic, address).within(0, len(words) - 1), enable)
         assert_never(pattern)
 
     def _count(self, start: int, stride: int, count: int) -> Number:

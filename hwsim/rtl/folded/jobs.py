@@ -20,6 +20,7 @@ from hwsim.netlist import Activation, Delay, LogSum, Lookup, Max, Netlist, Produ
 from hwsim.netlist.ranges import read
 from hwsim.netlist.units import Grouped
 from hwsim.netlist.wire import Ints
+from hwsim.rtl.folded.patterns import Pattern, compress
 
 NO_TERM = -1  # in a Sum's empty group, or beside a LogSum's lone value
 
@@ -65,6 +66,21 @@ class Job:
     def closes(self) -> Ints:
         """The last step of each element."""
         return np.cumsum(self.sizes) - 1
+
+    @property
+    def weighted(self) -> Ints:
+        """The weight that each step of a Sum takes. A step that has no term takes its neighbour's."""
+        real = self.terms[self.terms != NO_TERM]
+        return np.maximum.accumulate(np.maximum(self.terms, real[0] if len(real) else 0))
+
+    @cached_property
+    def kernel(self) -> tuple[Ints, Pattern]:
+        """For a Sum whose terms share weights: a term for each weight, and which of those each step takes."""
+        terms = self.weighted
+        uses = cast(Sum, self.unit).weights.uses[terms]
+        _, first, which = np.unique(uses, return_index=True, return_inverse=True)
+        order = np.argsort(first)
+        return terms[first[order]], compress(np.argsort(order)[which], self.sizes)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from hwsim.rtl.arithmetic.logic import Logic, Number, constant, hull, product_ra
 from hwsim.rtl.folded.control import Steps
 from hwsim.rtl.folded.jobs import Job, Method
 from hwsim.rtl.folded.memories import Memories
-from hwsim.rtl.folded.plan import weighted
 from hwsim.rtl.stream import StreamLayout
 
 
@@ -141,7 +140,7 @@ class Lane:
     def _sum(self, unit: Sum) -> Number:
         logic, job, name = self.logic, self.job, f"{unit.name}.weights"
         if job.method.multiplies:
-            weight = self.weight or self.memories.parameter(job, self.steps, name, weighted(job))
+            weight = self.weight or self.memories.parameter(job, self.steps, name, job.weighted)
             term, later = self._product(self.operands[0], weight), 1
         else:
             term, later = constant(0), 0

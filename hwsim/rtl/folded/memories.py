@@ -56,13 +56,16 @@ class Memories:
         """The cycles in which a job's result register has a new element."""
         return self.steps(job).some(job.closes).later(job.method.latency)
 
-    def parameter(self, job: Job, steps: Steps, name: str, words: Ints) -> Number:
-        """A parameter's word `words[i]` in the cycle of step i."""
+    def parameter(self, job: Job, steps: Steps, name: str, values: Ints) -> Number:
+        """A parameter's value number `values[i]` in the cycle of step i."""
         logic, clock = self.modules[job.unit.name], self.clocks[job.period]
+        words = self.weights.places(name, values)
         if name not in self.weights.regions:
             return self.weights.listed(name, words, lambda codes: clock.play(logic, steps, codes))
         early, span = steps.later(-1), slice(int(words.min()), int(words.max()) + 1)
-        index = clock.play(logic, early, words - span.start)
+        index = clock.play(
+            logic, early, words - span.start, job.sizes if len(words) == len(job.terms) else None
+        )
         return self.weights.read(logic, name, span, index, clock.strobe(early))
 
     def operand(self, job: Job, which: int, fraction: int) -> Number:

@@ -12,7 +12,18 @@ from hwsim.netlist import Activation, Input, Lookup, Sum
 from hwsim.netlist.wire import Ints
 from hwsim.rtl.arithmetic.logic import shape_of
 from hwsim.rtl.folded.jobs import Job, Method
-from hwsim.rtl.folded.patterns import Nested, Pattern, Ramp, Rows, Table, Window, compress, one_period, parts
+from hwsim.rtl.folded.patterns import (
+    Indexed,
+    Nested,
+    Pattern,
+    Ramp,
+    Rows,
+    Table,
+    Window,
+    compress,
+    one_period,
+    parts,
+)
 from hwsim.rtl.folded.plan import Plan
 from hwsim.rtl.folded.schedule import LONGEST_ECHO
 from hwsim.rtl.folded.storage import Storage, choices
@@ -61,6 +72,9 @@ def count_pattern(tally: Tally, pattern: Pattern, counters: set[Ramp]) -> None:
             tally["adder bit"] += isinstance(pattern, Nested) * count.bit_length() / 2
         case Ramp():
             counter = pattern
+        case Indexed(words):
+            counter = Ramp(0, 1, 1)
+            tally.table(words[:, None])
     if counter not in counters:
         counters.add(counter)
         tally["counter bit"] += (counter.count - 1).bit_length()
@@ -84,11 +98,10 @@ def _multiplier(tally: Tally, plan: Plan, jobs: list[Job]) -> None:
     squares = all(isinstance(job.unit, Activation) for job in jobs)
     tally.multiplier(wide, narrow * (0.6 if squares else 1), signed)
     tally["multiplexer bit"] += float(np.sum(pairs) - narrow - wide)
-    # The widest sets the multiplier's size, but each job's own bits decide how much of it switches.
     tally["gate"] += float(np.sum(pairs)) / 2
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=4)
 def _control(storage: Storage) -> dict[str, Tally]:
     """Strobes, counters and tables of addresses, none of which depends on a width."""
     found: dict[str, Tally] = defaultdict(Tally)
@@ -119,7 +132,7 @@ def _control(storage: Storage) -> dict[str, Tally]:
 
 def _lists(storage: Storage, job: Job) -> Iterator[tuple[Ints, Ints | None]]:
     """The lists that a job's steps follow, other than addresses and parameters."""
-    yield np.isin(np.arange(len(job.terms)), job.closes).astype(np.int64), None
+    yield np.bincount(job.closes), None
     if isinstance(job.unit, Input | Lookup) and job.method in (Method.DIRECT, Method.TABLE):
         yield job.elements - job.elements[0], None
     for fetches in storage.fetches[job]:

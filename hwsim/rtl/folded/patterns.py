@@ -57,7 +57,15 @@ class Rows:
     offsets: Pattern
 
 
-Pattern = Table | Ramp | Window | Nested | Rows
+@dataclass(frozen=True, eq=False)
+class Indexed:
+    """The `words` at the places that `address` gives."""
+
+    words: Ints
+    address: Pattern
+
+
+Pattern = Table | Ramp | Window | Nested | Rows | Indexed
 
 
 def compress(values: Ints, rows: Ints | None = None) -> Pattern:
@@ -71,13 +79,15 @@ def compress(values: Ints, rows: Ints | None = None) -> Pattern:
 
 def tables(pattern: Pattern) -> list[Ints]:
     """The words that a pattern stores."""
-    own = [pattern.words] if isinstance(pattern, Table | Rows) and len(pattern.words) > 1 else []
+    own = [pattern.words] if isinstance(pattern, Table | Rows | Indexed) and len(pattern.words) > 1 else []
     return own + [words for part in parts(pattern) for words in tables(part)]
 
 
 def parts(pattern: Pattern) -> list[Pattern]:
     if isinstance(pattern, Nested):
         return [pattern.inner, pattern.outer]
+    if isinstance(pattern, Indexed):
+        return [pattern.address]
     return [pattern.ends, pattern.starts, pattern.offsets] if isinstance(pattern, Rows) else []
 
 

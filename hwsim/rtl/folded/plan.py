@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import cast
 
 import numpy as np
 
 from hwsim.fixed.datapath import Datapath
 from hwsim.netlist import Netlist, Sum, Unit, Wire
-from hwsim.netlist.wire import Ints
 from hwsim.rtl.architecture import Architecture
 from hwsim.rtl.arithmetic.logic import LOGIC_ROM_BITS, shape_of
-from hwsim.rtl.folded.jobs import NO_TERM, Choices, Job, Work
-from hwsim.rtl.folded.patterns import Pattern, Table, compress, table_bits
-from hwsim.rtl.folded.schedule import schedule
-from hwsim.rtl.folded.storage import MOST_WASTE, Ram, Storage, meet
+from hwsim.rtl.folded.jobs import Choices, Job, Work
+from hwsim.rtl.folded.patterns import Indexed, Pattern, Table, compress, table_bits
+from hwsim.rtl.folded.schedule import meet, schedule
+from hwsim.rtl.folded.storage import MOST_WASTE, Ram, Storage
 from hwsim.rtl.stream import Timing
 
 HANDSHAKE_CYCLES = 2  # from a beat on the port to cycle 0 of its frame
@@ -45,10 +45,13 @@ class Rom:
     """The weights of some jobs that share a multiplier, in the order in which it takes them."""
 
     jobs: Sequence[Job]
-    cycles: Ints
     pattern: Pattern
     low: int
     high: int
+
+    @property
+    def steps(self) -> int:
+        return sum(len(job.terms) for job in self.jobs)
 
 
 class Plan:
@@ -92,13 +95,19 @@ class Plan:
         return isinstance(job.unit, Sum) and not self.datapath.stored(job.unit.weights)
 
     def _rom(self, jobs: Sequence[Job]) -> Rom:
-        cycles = np.concatenate([self.times[job] for job in jobs])
-        codes = np.concatenate(
-            [self.datapath.constants[f"{job.unit.name}.weights"][weighted(job)] for job in jobs]
+        unit, codes = (
+            cast(Sum, jobs[0].unit),
+            [self.datapath.constants[f"{job.unit.name}.weights"] for job in jobs],
         )
-        order = np.argsort(cycles)
-        pattern = Table(codes[order]) if jobs[1:] else compress(codes, jobs[0].sizes)
-        return Rom(jobs, cycles[order], pattern, int(codes.min()), int(codes.max()))
+        if unit.weights.places is not None:
+            terms, address = jobs[0].kernel
+            words = codes[0][terms]
+            pattern: Pattern = Indexed(words, address)
+        else:
+            words = np.concatenate([its[job.weighted] for job, its in zip(jobs, codes, strict=True)])
+            order = np.argsort(np.concatenate([self.times[job] for job in jobs]), kind="stable")
+            pattern = Table(words[order]) if jobs[1:] else compress(words, jobs[0].sizes)
+        return Rom(jobs, pattern, int(words.min()), int(words.max()))
 
     @cached_property
     def ends(self) -> dict[int, int]:
@@ -117,18 +126,12 @@ class Plan:
         return Timing(interval[out], interval)
 
 
-def weighted(job: Job) -> Ints:
-    """The weight that each step of a Sum takes. A step that has no term takes its neighbour's."""
-    real = job.terms[job.terms != NO_TERM]
-    return np.maximum.accumulate(np.maximum(job.terms, real[0] if len(real) else 0))
-
-
 def _is_large(rom: Rom) -> bool:
     """Whether weights are a table for block RAM that no step reads twice."""
     pattern = rom.pattern
     return (
         isinstance(pattern, Table)
-        and len(pattern.words) == len(rom.cycles)
+        and len(pattern.words) == rom.steps
         and table_bits(pattern) > LOGIC_ROM_BITS
     )
 
@@ -136,10 +139,10 @@ def _is_large(rom: Rom) -> bool:
 def _are_alike(roms: Sequence[Rom]) -> bool:
     bits = (max(rom.high for rom in roms) - min(rom.low for rom in roms)).bit_length()
     apart = sum(table_bits(rom.pattern) for rom in roms)
-    return apart >= (1 - MOST_WASTE) * bits * sum(len(rom.cycles) for rom in roms)
+    return apart >= (1 - MOST_WASTE) * bits * sum(rom.steps for rom in roms)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=4)
 def _scheduled(
     units: tuple[Unit, ...],
     outputs: tuple[tuple[str, Wire], ...],

@@ -51,6 +51,11 @@ def emitted(job: Job, times: Ints) -> Ints:
     return times[job.closes] + job.method.latency
 
 
+def meet(a: Ints, b: Ints) -> bool:
+    """Whether two rising lists of cycles have one in common."""
+    return bool(a[0] <= b[-1] and b[0] <= a[-1] and (b[np.searchsorted(b, a) % len(b)] == a).any())
+
+
 def _sources(work: Work, job: Job) -> list[_Source]:
     if not job.operands:
         return []
@@ -68,7 +73,7 @@ class _Pass:
         self.emitted: dict[Job, Ints] = {}
         self.head: dict[Job, Job] = {}
         self.uses: dict[Job, dict[str, Ints]] = {}  # the steps in which a job needs each shared thing
-        self.taken: dict[tuple[int, str], set[int]] = defaultdict(set)
+        self.taken: dict[tuple[int, str], list[Ints]] = defaultdict(list)
         self.lines = {
             x.job for found in sources.values() for x in found if x.lags.max() * len(x.job.sizes) > HISTORY
         }
@@ -141,9 +146,10 @@ class _Pass:
 
         def slot(times: Ints, tries: int) -> Ints | None:
             times = times + (earliest - times).max()
-            wanted = {thing: cycles(times, thing).tolist() for thing in uses}
+            wanted = {thing: cycles(times, thing) for thing in uses}
             for slip in range(tries):
-                if all(taken[thing].isdisjoint(t + slip for t in wanted[thing]) for thing in uses):
+                asked = ((wanted[thing][:n] + slip, taken[thing]) for n in (16, None) for thing in uses)
+                if not any(meet(mine, other) for mine, others in asked for other in others):
                     return times + slip
             return None
 
@@ -156,11 +162,11 @@ class _Pass:
             idle = np.maximum(self._paces.get(job, 1) - job.sizes, 0)
             own = np.arange(len(job.terms)) + (np.cumsum(idle) - idle).repeat(job.sizes)
             if (times := slot(own, 1)) is None:
-                after = max(max(taken[thing], default=0) + 1 - cycles(own, thing)[0] for thing in uses)
+                after = max(other[-1] + 1 - cycles(own, thing)[0] for thing in uses for other in taken[thing])
                 times = own + max(after, (earliest - own).max())
         self.times[job], self.emitted[job] = times, emitted(job, times)
         for thing in uses:
-            taken[thing].update(cycles(times, thing).tolist())
+            taken[thing].append(cycles(times, thing))
 
     def _is_stored(self, source: _Source, head: Job) -> bool:
         """Whether a source will likely come from a memory. `storage` decides; this only steers the schedule."""
@@ -171,7 +177,7 @@ class _Pass:
     def _uses(self, job: Job, stored: list[_Source]) -> dict[str, Ints]:
         uses = {"multiply": np.arange(len(job.terms))} if job.method.multiplies else {}
         if stored:
-            uses["read"] = np.unique(np.concatenate([x.steps for x in stored]))
+            uses["read"] = np.flatnonzero(np.bincount(np.concatenate([x.steps for x in stored])))
         return uses | ({"write": job.closes} if job in self.lines else {})
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from hwsim.netlist.wire import Ints
 from hwsim.rtl.arithmetic.logic import blocks
 from hwsim.rtl.folded.jobs import Job, Work
-from hwsim.rtl.folded.schedule import HISTORY, MEMORY_CYCLES, emitted
+from hwsim.rtl.folded.schedule import HISTORY, MEMORY_CYCLES, emitted, meet
 
 SMALL_BITS = 160  # up to here a memory is cheaper in flip-flops than in a block RAM
 MOST_WASTE = 1 / 8  # of a memory's bits, where values of several widths share it
@@ -237,8 +237,3 @@ def _ports(ports: Sequence[Sequence[Read]], buffer: Buffer) -> list[list[Read]]:
         else:
             port.append(read)
     return found
-
-
-def meet(a: Ints, b: Ints) -> bool:
-    """Whether two rising lists of cycles have one in common."""
-    return bool(a[0] <= b[-1] and b[0] <= a[-1] and (b[np.searchsorted(b, a) % len(b)] == a).any())
