@@ -113,7 +113,8 @@ class RtlModel:
         for echo in (echo for echo in probe.echoes if echo.delay in values):
             codes = line[np.arange(longest, len(line))[:, None] - echo.lags, echo.places]
             if echo.shift:
-                codes = np.where(codes == IMPOSSIBLE, codes, codes << echo.shift)
+                moved = codes << echo.shift if echo.shift > 0 else codes >> -echo.shift
+                codes = np.where(codes == IMPOSSIBLE, codes, moved)
             initial = self.datapath.constants[f"{echo.delay}.initial"][echo.elements]
             values[echo.delay][:, echo.elements] = np.where(ages[:, None] < echo.lags, initial, codes)
 

@@ -150,3 +150,13 @@ def test_a_source_that_cannot_wait_loses_nothing_at_the_stated_pace(short):
     ports = BatchSimulator(top).run({"s_axis_tvalid": valid, "m_axis_tready": np.ones_like(valid)})
     lost = (valid & ~ports["s_axis_tready"]).sum()
     assert lost > 0 if short else (lost == 0 and ports["m_axis_tvalid"].sum() == samples // 10)
+
+
+def test_groups_of_unlike_sizes_need_no_table_for_each_term():
+    rng, b = np.random.default_rng(0), Builder()
+    x, sizes = b.input("x", 40, low=-1, high=1), rng.integers(20, 41, 30)
+    terms = x[np.concatenate([np.arange(size) for size in sizes])]
+    net = b.build({"sum": b.sum_groups("sum", terms, sizes), "place": b.max("pick", terms, sizes)[1]})
+    [read, _] = plan_of(net).storage.buffers[0].reads
+    assert table_bits(compress(read.places, read.rows)) < sizes.sum() / 2
+    assert hwsim.check(net, rng.uniform(-1, 1, (5, 40)), fold=True).backends["rtl"].exact.passed

@@ -14,6 +14,7 @@ from hwsim.netlist.wire import Ints
 from hwsim.rtl.arithmetic.logic import LOGIC_ROM_BITS, Logic, Number, constant, shape_of
 from hwsim.rtl.folded.patterns import (
     Indexed,
+    Marks,
     Nested,
     Pattern,
     Ramp,
@@ -46,7 +47,7 @@ class Player:
 
     def __init__(self, logic: Logic, step: Value, clear: Value) -> None:
         self.logic, self.step, self.clear = logic, step, clear
-        self._counter, self._every = cache(self._count), cache(self._slower)
+        self._counter, self._every, self.runs = cache(self._count), cache(self._slower), cache(self._by_runs)
 
     def play(self, logic: Logic, pattern: Pattern, registered: bool = False) -> Number:
         """The pattern's numbers; if `registered`, each from the cycle after its step."""
@@ -70,10 +71,11 @@ class Player:
             case Nested(inner, count, outer):
                 slower = self._every(count).play(logic, outer)
                 return logic.add(self.play(logic, inner, registered), late(slower))
-            case Rows(words, longest, ends, starts, offsets):
-                closing = logic.net(self.step & self.play(logic, ends).value)
-                rows = Player(logic, closing, self.clear)
-                place = Player(logic, self.step, self.clear | closing)._counter(0, 1, longest)
+            case Marks(_, _, opening):
+                place, closes, _ = self.runs(pattern)
+                return late(logic.wire(place.value == 0 if opening else closes, 0, 1))
+            case Rows(words, runs, starts, offsets):
+                place, _, rows = self.runs(runs)
                 address = logic.add(rows.play(logic, starts), place).within(0, len(words) - 1)
                 return logic.add(logic.rom(words.tolist(), address, enable), late(rows.play(logic, offsets)))
             case Indexed(words, address):
@@ -90,6 +92,14 @@ class Player:
         again = self.clear if wraps else self.logic.net(self.clear | (value == last))
         self.logic.update(value, Mux(again, start, value + stride), self.logic.net(self.step | self.clear))
         return Number(value, low, high)
+
+    def _by_runs(self, runs: Marks) -> tuple[Number, Value, Player]:
+        """The place within a run, whether that is its last, and a player that moves on with each run."""
+        logic, closes = self.logic, Signal(name="")
+        slower = Player(logic, logic.net(self.step & closes), self.clear)
+        place = Player(logic, self.step, logic.net(self.clear | slower.step))._counter(0, 1, runs.longest)
+        logic.m.d.comb += closes.eq(place.value + 1 == slower.play(logic, runs.sizes).value)
+        return place, closes, slower
 
     def _slower(self, count: int) -> Player:
         ends = self._counter(0, 1, count).value == count - 1
@@ -129,6 +139,12 @@ class Clock:
         pattern = compress(values, rows)
         found = self.follow(logic, lambda shift: self.strobe(steps.later(shift)), pattern)
         return found.within(int(values.min()), int(values.max()))
+
+    def place(self, logic: Logic, steps: Steps, sizes: Ints) -> Number:
+        """Each step's place within runs of these sizes."""
+        if not np.ptp(sizes):
+            return self.play(logic, steps, np.arange(sizes[0]))
+        return self._player(logic, self.strobe(steps)).runs(Marks(compress(sizes), int(sizes.max())))[0]
 
     def follow(self, logic: Logic, strobe: Callable[[int], Value], pattern: Pattern) -> Number:
         """A pattern, in the cycles of `strobe(0)`. A large table is asked a cycle early, as block RAM must be."""

@@ -40,12 +40,12 @@ class Folded:
         self.modules = {unit.name: logic.child(f"u_{names[unit.name]}") for unit in net.units}
         self.memories = memories = Memories(plan, weights, self.modules, self.clocks, self.ages)
 
-        self.results: dict[Job, list[Number]] = defaultdict(list)
-        for stream, result in zip(work.streams, memories.results, strict=True):
-            self.results[stream.job].append(result)
+        streams: dict[Job, list[int]] = defaultdict(list)
+        for number, stream in enumerate(work.streams):
+            streams[stream.job].append(number)
         tables = {job: weight for rom in plan.roms for job, weight in self._weights(rom)}
         lanes = {
-            job: Lane(memories, job, self.results[job], tables.get(job), (layout, frame)) for job in work.jobs
+            job: Lane(memories, job, streams[job], tables.get(job), (layout, frame)) for job in work.jobs
         }
         for jobs in plan.multipliers:
             wanted = [lanes[job].multiplication for job in jobs]
@@ -122,7 +122,7 @@ class Folded:
             jobs = [job for job in lanes if job.unit.name == name and job.method is not Method.COPY]
             clock, emitted = self.clocks[jobs[0].period], [self.memories.emitted(job) for job in jobs]
             now = [
-                clock.strobe(steps) & lanes[job].math.is_something(self.results[job][0])
+                clock.strobe(steps) & lanes[job].math.is_something(lanes[job].results[0])
                 for job, steps in zip(jobs, emitted, strict=True)
             ]
             something = self.logic.net(Cat(now).any())
@@ -150,10 +150,10 @@ class Folded:
         found, work, fraction = [], self.plan.work, self.datapath.operand(wire).fraction
         for number, place in zip(work.stream[cells].tolist(), work.place[cells].tolist(), strict=True):
             stream, x = work.streams[number], self.memories.results[number]
-            if place < len(stream) - 1 or stream.job.period != wire.period:
+            if place < len(stream) - 1:
                 passing = self.clocks[wire.period].at(int(self.plan.storage.emitted[number][place]))
                 x = self.logic.register(x, enable=passing)
-            found.append(x.shifted(fraction - self.datapath.formats[stream.signal].fraction))
+            found.append(x.shifted(fraction - self.plan.spans[number].fraction))
         return found
 
     def _probes(self) -> Iterator[Probe]:
@@ -162,7 +162,7 @@ class Folded:
         for delay in work.delays:
             cells = work.cells_of(delay)
             for number, elements in work.sources(cells):
-                shift = formats[delay.name].fraction - formats[work.streams[number].signal].fraction
+                shift = formats[delay.name].fraction - self.plan.spans[number].fraction
                 mine = cells[elements]
                 echoes[number].append(Echo(delay.name, elements, work.place[mine], work.lag[mine], shift))
         for number, stream in enumerate(work.streams):

@@ -6,6 +6,7 @@ no job: to read it is to read its source's stream of some frames ago, so a whole
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -20,7 +21,7 @@ from hwsim.netlist import Activation, Delay, LogSum, Lookup, Max, Netlist, Produ
 from hwsim.netlist.ranges import read
 from hwsim.netlist.units import Grouped
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.folded.patterns import Pattern, compress
+from hwsim.rtl.folded.patterns import Pattern, compress, table_bits
 
 NO_TERM = -1  # in a Sum's empty group, or beside a LogSum's lone value
 
@@ -50,7 +51,8 @@ class Method(Enum):
 class Job:
     """Gives `elements` of each of its `signals`, taking `sizes` steps for each.
 
-    Each of `operands` has the cell that each step reads, and `terms` each step's place in a Sum's weights.
+    A copy may mix signals, so its `elements` are their cells. Each of `operands` has the cell that each step
+    reads, and `terms` each step's place in a Sum's weights.
     """
 
     unit: Unit
@@ -79,8 +81,9 @@ class Job:
         terms = self.weighted
         uses = cast(Sum, self.unit).weights.uses[terms]
         _, first, which = np.unique(uses, return_index=True, return_inverse=True)
-        order = np.argsort(first)
-        return terms[first[order]], compress(np.argsort(order)[which], self.sizes)
+        orders = np.argsort(first), np.arange(len(first))  # as first used, or as the kernel has them
+        found = [(terms[first[order]], compress(np.argsort(order)[which], self.sizes)) for order in orders]
+        return min(found, key=lambda pair: table_bits(pair[1]))
 
 
 @dataclass(frozen=True)
@@ -179,17 +182,19 @@ class Work:
         self.delays = [unit for unit in methods if isinstance(unit, Delay)]
         self.jobs: list[Job] = []
         self.streams: list[Stream] = []
-        self._cells: dict[tuple[str, int | str], Ints] = {}
+        self._cells: dict[str, Ints] = {}
         self._count = 0
         self._given: list[Ints] = []  # the cells of each stream
         for delay in self.delays:
-            self._named(delay.name, delay.x.period)
-        self._wanted = _crossings(net)
+            self._named(delay.name)
+        self._copies: dict[
+            tuple[str, int], Ints
+        ] = {}  # for readers of a period, the cells that are copied so far
         for unit, method in methods.items():
             if isinstance(method, Method):
                 self._lanes(unit, method, tuple(s.name for s in unit.signals if s.name in signals))
         sources = [self._delay(unit, cast(tuple[int, ...], methods[unit])) for unit in self.delays]
-        self.outputs = {name: self._streamed(wire) for name, wire in net.outputs.items()}
+        self.outputs = {name: self._copied(wire, outputs=True) for name, wire in net.outputs.items()}
 
         # The cell after the last is NO_TERM.
         self.stream, self.place, self.lag = np.zeros((3, self._count + 1), np.int64) - [[1], [0], [0]]
@@ -202,7 +207,18 @@ class Work:
         self.stream, self.place = self.stream[root], self.place[root]
 
     def cells_of(self, delay: Delay) -> Ints:
-        return self._cells[delay.name, delay.x.period]
+        return self._cells[delay.name]
+
+    @cached_property
+    def carried(self) -> list[list[tuple[str, Ints]]]:
+        """For each stream, the signals that it has elements of, with those elements."""
+        return [self._carried(stream) for stream in self.streams]
+
+    def _carried(self, stream: Stream) -> list[tuple[str, Ints]]:
+        if stream.job.method is not Method.COPY:
+            return [(stream.signal, stream.job.elements)]
+        found = ((name, np.isin(cells, stream.job.elements)) for name, cells in self._cells.items())
+        return [(name, np.flatnonzero(mine)) for name, mine in found if mine.any()]
 
     def sources(self, cells: Ints) -> Iterator[tuple[int, Ints]]:
         """Each stream that some cells come from, and the places of those among them."""
@@ -212,15 +228,17 @@ class Work:
             if streams[places[0]] != NO_TERM:
                 yield int(streams[places[0]]), places
 
-    def _named(self, signal: str, role: int | str) -> Ints:
-        if (signal, role) not in self._cells:
-            size = self.net.signals[signal].size
-            self._cells[signal, role] = np.arange(self._count, self._count + size)
-            self._count += size
-        return self._cells[signal, role]
+    def _named(self, signal: str) -> Ints:
+        if signal not in self._cells:
+            self._cells[signal] = self._fresh(self.net.signals[signal].size)
+        return self._cells[signal]
 
-    def _add(self, job: Job, role: int | str) -> None:
-        """Add a job, as so many lanes that none takes more than `clocks` steps."""
+    def _fresh(self, count: int) -> Ints:
+        self._count += count
+        return np.arange(self._count - count, self._count)
+
+    def _add(self, job: Job, cells: Sequence[Ints]) -> None:
+        """Add a job that gives these cells of each signal, as so many lanes that none has over `clocks` steps."""
         for lane in lanes(job.sizes, self.clocks):
             steps = slice(job.closes[lane.start] + 1 - job.sizes[lane.start], job.closes[lane.stop - 1] + 1)
             operands = tuple(cells[steps] for cells in job.operands)
@@ -232,41 +250,48 @@ class Work:
                 terms=job.terms[steps],
             )
             self.jobs.append(part)
-            for signal in job.signals:
+            for signal, given in zip(job.signals, cells, strict=True):
                 self.streams.append(Stream(part, signal))
-                self._given.append(self._named(signal, role)[part.elements])
+                self._given.append(given[lane])
 
     def _move(self, signal: str, method: Method, period: int, elements: Ints, cells: Ints) -> Job:
         unit = self.net.drivers[signal]
         return Job(unit, method, period, (signal,), elements, np.ones_like(elements), (cells,), elements)
 
     def _read(self, wire: Wire) -> Ints:
-        """A wire's cells, and one more for NO_TERM. A faster signal is first copied to the wire's period."""
-        cells = np.full(len(wire) + 1, NO_TERM)
-        for which, name in enumerate(wire.sources):
-            if (name, wire.period) not in self._cells and self.net.signals[name].period != wire.period:
-                source, wanted = self._as_stream(name), self._wanted[name, wire.period]
-                for given in list(self._given):
-                    if len(elements := wanted[np.isin(source[wanted], given)]):
-                        job = self._move(name, Method.COPY, wire.period, elements, source[elements])
-                        self._add(job, wire.period)
-            mine = np.flatnonzero(wire.which == which)
-            cells[mine] = self._named(name, wire.period)[wire.element[mine]]
-        return cells
+        """A wire's cells, and one more for NO_TERM."""
+        return np.append(self._copied(wire, outputs=False), NO_TERM)
 
-    def _as_stream(self, name: str) -> Ints:
-        """A signal's cells that have no lag: a Delay's take a job that reads it out."""
-        unit, signal = self.net.drivers[name], self.net.signals[name]
-        cells = self._named(name, signal.period)
-        if not isinstance(unit, Delay):
-            return cells
-        if (name, "now") not in self._cells:
-            self._add(self._move(name, Method.COPY, signal.period, np.arange(signal.size), cells), "now")
-        return self._cells[name, "now"]
+    def _copied(self, wire: Wire, outputs: bool) -> Ints:
+        """A wire's cells. Those of shorter periods are copied to its own, and the outputs' Delays are read out."""
+        period, missing = wire.period, defaultdict(list)
+        signals = [self.net.signals[name] for name in wire.sources]
+        tables = [self._named(signal.name) for signal in signals]
+        for which, signal in enumerate(signals):
+            delayed = isinstance(self.net.drivers[signal.name], Delay)
+            if signal.period != period or (outputs and delayed):
+                copies = self._copies.setdefault((signal.name, period), np.full(signal.size, NO_TERM))
+                used = np.bincount(wire.element[wire.which == which], minlength=signal.size) > 0
+                if len(new := np.flatnonzero(used & (copies == NO_TERM))):
+                    copies[new] = self._fresh(len(new))
+                    missing[signal.period].append((signal.name, tables[which][new], copies[new]))
+                tables[which] = copies
+        for faster, parts in missing.items():
+            self._copy(parts, faster, period)
+        starts = np.cumsum([0, *map(len, tables)])
+        return np.concatenate([starts[:0], *tables])[starts[wire.which] + wire.element]
 
-    def _streamed(self, wire: Wire) -> Ints:
-        sources = [self._as_stream(name) for name in wire.sources]
-        return np.array([sources[which][e] for which, e in zip(wire.which, wire.element, strict=True)])
+    def _copy(self, parts: Sequence[tuple[str, Ints, Ints]], faster: int, period: int) -> None:
+        """Copy signals' cells to others. A longer period takes them as they go by, so they must be in streams."""
+        names, (cells, copies) = [part[0] for part in parts], np.hstack([part[1:] for part in parts])
+        streamed = cells
+        if any(isinstance(self.net.drivers[name], Delay) for name in names):
+            streamed = copies if faster == period else self._fresh(len(cells))
+            self._add(self._move(names[0], Method.COPY, faster, cells, cells), [streamed])
+        for stream, given in [*zip(self.streams, self._given, strict=True)] * (faster != period):
+            if (mine := np.isin(streamed, given)).any():
+                job = self._move(stream.signal, Method.COPY, period, cells[mine], streamed[mine])
+                self._add(job, [copies[mine]])
 
     def _lanes(self, unit: Unit, method: Method, signals: tuple[str, ...]) -> None:
         size, wires = unit.signals[0].size, [*unit.wires.values()]
@@ -286,17 +311,17 @@ class Work:
             terms = [terms[0].repeat(unit.rows), np.arange(len(unit.table)).reshape(-1, size).T.reshape(-1)]
         operands = tuple(self._read(wire)[places] for wire, places in zip(wires, terms, strict=True))
         period, elements = unit.signals[0].period, np.arange(size)
-        self._add(
-            Job(unit, method, period, signals, elements, sizes, operands, [*terms, elements][0]), period
-        )
+        job = Job(unit, method, period, signals, elements, sizes, operands, [*terms, elements][0])
+        self._add(job, [self._named(signal) for signal in signals])
 
     def _delay(self, unit: Delay, latched: tuple[int, ...]) -> Ints:
         """The cells that this Delay gives a frame later."""
         cells, elements = self._read(unit.x)[:-1], np.array(latched, np.int64)
         for which in np.unique(unit.x.which[elements]):
             mine = elements[unit.x.which[elements] == which]
-            self._add(self._move(unit.name, Method.LATCH, unit.x.period, mine, cells[mine]), "next")
-            cells[mine] = self._cells[unit.name, "next"][mine]
+            job = self._move(unit.name, Method.LATCH, unit.x.period, mine, cells[mine])
+            cells[mine] = self._fresh(len(mine))
+            self._add(job, [cells[mine]])
         return cells
 
 
@@ -307,14 +332,3 @@ def lanes(sizes: Ints, clocks: float) -> Iterator[slice]:
         last = max(first + 1, int(np.searchsorted(ends, ends[first] - sizes[first] + clocks, "right")))
         yield slice(first, last)
         first = last
-
-
-def _crossings(net: Netlist) -> Mapping[tuple[str, int], Ints]:
-    """The elements of each signal that each longer period reads."""
-    found: dict[tuple[str, int], Ints] = {}
-    for wire in (wire for unit in net.units for wire in unit.wires.values()):
-        for which, name in enumerate(wire.sources):
-            if net.signals[name].period != wire.period:
-                mine = wire.element[wire.which == which]
-                found[name, wire.period] = np.union1d(found.get((name, wire.period), mine), mine)
-    return found

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from amaranth.hdl import Mux, Signal, Value
+from amaranth.hdl import Value
 
 from hwsim.fixed.lower import Ratio
 from hwsim.netlist import Activation, Input, LogSum, Lookup, Max, Product, Sum
@@ -47,13 +47,13 @@ def multiplier(logic: Logic, wanted: Sequence[Multiplication]) -> None:
 
 
 class Lane:
-    """Drives a job's `results`. `overflow` is high in a cycle in which one overflows, if any can."""
+    """Drives the `results` of a job's streams. `overflow` is high in a cycle in which one overflows, if any can."""
 
     def __init__(
         self,
         memories: Memories,
         job: Job,
-        results: Sequence[Number],
+        streams: Sequence[int],
         weight: Number | None,
         port: tuple[StreamLayout, Value],
     ) -> None:
@@ -64,9 +64,10 @@ class Lane:
         self.steps = memories.steps(job)
         self.multiplication: Multiplication | None = None
         self.overflow: Value | None = None
+        self.results = results = [memories.results[stream] for stream in streams]
         finishing = self.clock.strobe(memories.emitted(job).later(-1))
         if job.method is Method.COPY:
-            fraction = self.datapath.formats[job.signals[0]].fraction
+            fraction = memories.plan.spans[streams[0]].fraction
             self.logic.drive(results[0], memories.operand(job, 0, fraction), finishing)
             return
         wires = [*job.unit.wires.values()] * 2
@@ -165,13 +166,7 @@ class Lane:
     def _kept(self) -> list[Number]:
         """Of each group's terms, the largest and its place, or the one that an index selects."""
         logic, job, term = self.logic, self.job, self.operands[-1]
-        if (job.sizes == job.sizes[0]).all():
-            place = self._play(np.arange(len(job.terms)) % job.sizes[0])
-        else:
-            count = Signal(range(job.sizes.max()), name="", reset_less=True)
-            again = logic.net(self.clock.start | self.clock.strobe(self.steps.some(job.closes)))
-            logic.update(count, Mux(again, 0, count + 1), logic.net(self.clock.start | self._step()))
-            place = Number(count, 0, int(job.sizes.max()) - 1)
+        place = self.clock.place(logic, self.steps, job.sizes)
         kept = variable("kept", *hull([term]))
         if isinstance(self.unit, Lookup):
             return [

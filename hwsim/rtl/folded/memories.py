@@ -89,9 +89,7 @@ class Memories:
         else:
             choice = clock.play(logic, steps, np.searchsorted(fetch.taps, fetch.depths))
             found = logic.choose(choice, [self._history[fetch.stream][depth] for depth in fetch.taps])
-        found = found.shifted(
-            fraction - self.plan.datapath.formats[self.work.streams[fetch.stream].signal].fraction
-        )
+        found = found.shifted(fraction - self.plan.spans[fetch.stream].fraction)
         if not fetch.delayed:
             return found
         young = logic.net(

@@ -14,6 +14,7 @@ from hwsim.rtl.arithmetic.logic import shape_of
 from hwsim.rtl.folded.jobs import Job, Method
 from hwsim.rtl.folded.patterns import (
     Indexed,
+    Marks,
     Nested,
     Pattern,
     Ramp,
@@ -62,18 +63,21 @@ def overheads(plan: Plan) -> dict[str, Tally]:
 def count_pattern(tally: Tally, pattern: Pattern, counters: set[Ramp]) -> None:
     """`counters` are those that the same steps have already."""
     match pattern:
-        case Table(words) | Rows(words):
-            counter = Ramp(0, 1, pattern.longest if isinstance(pattern, Rows) else len(words))
+        case Table(words):
+            counter = Ramp(0, 1, len(words))
             tally.table(words[:, None])
-            tally["adder bit"] += isinstance(pattern, Rows) * 2 * len(words).bit_length()
+        case Marks(_, longest):
+            counter = Ramp(0, 1, longest)
+            tally["gate"] += longest.bit_length()
         case Window(_, _, count) | Nested(_, count):
             counter = Ramp(0, 1, count)
             tally["gate"] += count.bit_length() / 3
             tally["adder bit"] += isinstance(pattern, Nested) * count.bit_length() / 2
         case Ramp():
             counter = pattern
-        case Indexed(words):
+        case Indexed(words) | Rows(words):
             counter = Ramp(0, 1, 1)
+            tally["adder bit"] += isinstance(pattern, Rows) * 2 * len(words).bit_length()
             tally.table(words[:, None])
     if counter not in counters:
         counters.add(counter)

@@ -46,13 +46,21 @@ class Nested:
     outer: Pattern
 
 
+@dataclass(frozen=True)
+class Marks:
+    """Runs of these `sizes`, none over `longest`: 1 in the last place of each or, if `opening`, in the first."""
+
+    sizes: Pattern
+    longest: int
+    opening: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Runs of `words`, each with an offset added. `starts` and `offsets` move on where `ends` is 1."""
+    """For each of the `runs`, the `words` from one of `starts` on, with one of `offsets` added."""
 
     words: Ints
-    longest: int
-    ends: Pattern
+    runs: Marks
     starts: Pattern
     offsets: Pattern
 
@@ -65,16 +73,21 @@ class Indexed:
     address: Pattern
 
 
-Pattern = Table | Ramp | Window | Nested | Rows | Indexed
+Pattern = Table | Ramp | Window | Nested | Marks | Rows | Indexed
 
 
 def compress(values: Ints, rows: Ints | None = None) -> Pattern:
     """The pattern of a list. `rows` are the sizes of runs that may be alike, such as a Sum's groups."""
     found = _loops(values)
-    if rows is None or len(rows) < 3 or table_bits(found) <= 32 * SHORT_TABLE:
+    if table_bits(found) <= 4 * SHORT_TABLE:
         return found
-    shared = (_rows(values, rows, offsets) for offsets in (False, True))
-    return min([found, *shared], key=lambda p: table_bits(p) * (1.0 if p is found else 1.25))
+    others: list[Pattern] = []
+    if values.min() == 0 and values.max() == 1:
+        others.append(_marks(values))
+    if rows is not None and 2 < len(rows) < len(values) and table_bits(found) > 32 * SHORT_TABLE:
+        others += [_rows(values, rows, offsets) for offsets in (False, True)]
+    best = min(others, key=table_bits, default=found)
+    return best if 1.25 * table_bits(best) + 4 * SHORT_TABLE < table_bits(found) else found
 
 
 def tables(pattern: Pattern) -> list[Ints]:
@@ -84,11 +97,7 @@ def tables(pattern: Pattern) -> list[Ints]:
 
 
 def parts(pattern: Pattern) -> list[Pattern]:
-    if isinstance(pattern, Nested):
-        return [pattern.inner, pattern.outer]
-    if isinstance(pattern, Indexed):
-        return [pattern.address]
-    return [pattern.ends, pattern.starts, pattern.offsets] if isinstance(pattern, Rows) else []
+    return [part for part in vars(pattern).values() if isinstance(part, Pattern)]
 
 
 def table_bits(pattern: Pattern) -> int:
@@ -155,7 +164,15 @@ def _rows(values: Ints, sizes: Ints, offset: bool) -> Rows:
             at = len(words)
             words += row
         starts[row] = at // size
-    closing = np.zeros(len(values), np.int64)
-    closing[ends - 1] = 1
-    listed = closing, np.array([starts[row] for row in rows]), offsets
-    return Rows(np.frombuffer(words, np.int64), longest, *map(_loops, listed))
+    at_each = np.array([starts[row] for row in rows])
+    return Rows(
+        np.frombuffer(words, np.int64), Marks(_loops(sizes), longest), _loops(at_each), _loops(offsets)
+    )
+
+
+def _marks(mask: Ints) -> Marks:
+    ones, opening = np.flatnonzero(mask), bool(mask[0] and not mask[-1])
+    sizes = np.diff(ones, append=len(mask)) if opening else np.diff(ones, prepend=-1)
+    if not opening and not mask[-1]:  # the list ends before the last run does
+        sizes = np.append(sizes, len(mask) - ones[-1])
+    return Marks(_loops(sizes), int(sizes.max()), opening)

@@ -11,6 +11,7 @@ import numpy as np
 
 from hwsim.fixed.datapath import Datapath
 from hwsim.netlist import Netlist, Sum, Unit, Wire
+from hwsim.netlist.wire import Ints
 from hwsim.rtl.architecture import Architecture
 from hwsim.rtl.arithmetic.logic import LOGIC_ROM_BITS, shape_of
 from hwsim.rtl.folded.jobs import Choices, Job, Work
@@ -24,11 +25,23 @@ HANDSHAKE_CYCLES = 2  # from a beat on the port to cycle 0 of its frame
 
 @dataclass(frozen=True)
 class Span:
-    """The codes that a stream can hold, and whether it can be −∞."""
+    """The codes that a stream can hold, whether it can be −∞, and their bits after the point."""
 
     low: int
     high: int
     infinite: bool
+    fraction: int
+
+    @classmethod
+    def of(cls, datapath: Datapath, carried: Sequence[tuple[str, Ints]]) -> Span:
+        fraction = max(datapath.formats[name].fraction for name, _ in carried)
+        codes = [
+            code << fraction - datapath.formats[name].fraction
+            for name, elements in carried
+            for code in datapath.code_range(name, elements)
+        ]
+        infinite = any(datapath.bounds[0][name].dead[elements].any() for name, elements in carried)
+        return cls(min(codes), max(codes), infinite, fraction)
 
     @property
     def register_bits(self) -> int:
@@ -64,13 +77,7 @@ class Plan:
             net.units, tuple(net.outputs.items()), Choices.of(datapath), architecture
         )
         self.work, self.times = self.storage.work, self.storage.times
-        self.spans = [
-            Span(
-                *datapath.code_range(stream.signal, stream.job.elements),
-                bool(datapath.bounds[0][stream.signal].dead[stream.job.elements].any()),
-            )
-            for stream in self.work.streams
-        ]
+        self.spans = [Span.of(datapath, carried) for carried in self.work.carried]
 
     @cached_property
     def rams(self) -> list[Ram]:
