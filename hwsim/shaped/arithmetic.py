@@ -32,11 +32,13 @@ def sums(
     bias: ArrayLike | None = None,
     *,
     learned: bool = True,
+    keep_zeros: bool = False,
     **options: Any,
 ) -> Shaped:
     """Weighted sums along the last axis. A weight that broadcasting repeats is kept once.
 
-    Terms with a weight of 0 cost nothing, and constant terms join the bias. `options` are the Sum's.
+    Constant terms join the bias, and those with a weight of 0 are left out unless `keep_zeros`.
+    `options` are the Sum's.
     """
     nodes, kernel = terms.nodes, np.asarray(weights, float)
     offsets = np.asarray(0.0 if bias is None else bias, float)
@@ -48,7 +50,7 @@ def sums(
     places = np.broadcast_to(np.arange(kernel.size).reshape(kernel.shape), shape).reshape(x.shape)
     factors, fixed = kernel.ravel()[places], x.fixed
     offsets = np.broadcast_to(offsets, shape[:-1]).ravel() + (factors * x.rest).sum(axis=1, where=fixed)
-    live = (factors != 0) & ~fixed
+    live = ((factors != 0) | keep_zeros) & ~fixed
     varying = np.flatnonzero(live.any(axis=1))
 
     def make(rows: Ints, numbers: Ints) -> Ints:

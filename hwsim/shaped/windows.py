@@ -82,7 +82,9 @@ def conv(
     terms = np.moveaxis(grouped, (1, 2), (1 + axes, -1))
     terms = terms.reshape(*terms.shape[: 2 + axes], 1, -1)
     kernel = np.moveaxis(kernel, 1, -1).reshape(groups, len(kernel) // groups, -1)
-    y = sums(name, x.holding(terms), kernel, None if bias is None else np.reshape(bias, (groups, -1)))
+    offsets = None if bias is None else np.reshape(bias, (groups, -1))
+    # Leaving out a few zeros would give each channel addresses of its own, which costs folded hardware more.
+    y = sums(name, x.holding(terms), kernel, offsets, keep_zeros=bool(np.mean(kernel != 0) > 0.5))
     return y.reshape(*y.shape[:-2], -1).moveaxis(-1, 1)
 
 
