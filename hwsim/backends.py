@@ -126,8 +126,8 @@ class _Rtl:
     def observe(self, batch: Batch) -> Iterator[Observed]:
         datapath = self.datapath
         model, rtl = IntegerModel(datapath), self._compile(datapath.signals)
-        clocks = rtl.top.timing.pace * datapath.net.period
-        facts = {"clocks per frame": clocks, "latency in clocks": rtl.top.timing.latency}
+        clocks = rtl.timing.pace * datapath.net.period
+        facts = {"clocks per frame": clocks, "latency in clocks": rtl.timing.latency}
 
         def observed(piece: Batch) -> Observed:
             codes, run = model.codes(piece, datapath.signals), rtl.run(piece)

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from hwsim import crosscheck, progress, spice
+from hwsim.cache import remembered
 from hwsim.design import Design, Source, as_design
 from hwsim.errors import InputError
+from hwsim.executor import building
 from hwsim.files import write_bundle
 from hwsim.fixed.stimulus import stimulus
 from hwsim.io.designfile import design_text
@@ -71,10 +73,9 @@ def export(
         from hwsim.rtl.export import verilog
 
         verilog.check_name(name := "top" if name is None else name)
-        top = design.top()
-        files = verilog.sources(top, design.longest, name) | _vectors(design, top, batch, check)
-        files["design.json"] = design_text(design)
-        return write_bundle(folder, files, "manifest.json", {"module": name, **_facts(top)})
+        sources, facts, made_up = _hardware(design, name)
+        files = sources | _vectors(design, batch, made_up, check) | {"design.json": design_text(design)}
+        return write_bundle(folder, files, "manifest.json", {"module": name, **facts})
     if to != "spice":
         raise InputError(f"cannot export to {to!r}; choose verilog or spice")
     if fold or reloadable or name is not None:
@@ -97,13 +98,27 @@ def export_weights(
 
     `with_models` puts other models into the design. Parameters, result and errors are as for `export`.
     """
+    from hwsim.rtl.export import verilog
+
     design = as_design(design, outputs=design.exported)
     batch = None if X is None else bind(design.pruned_net(), X, lengths, U)
-    files = _vectors(design, design.top(), batch, check)
+    files = _vectors(design, batch, verilog.default_stimulus(design.top()), check)
     return write_bundle(folder, files, ".weights.manifest.json", mark=("expected.hex", rb"[01] [0-9a-f]+\s"))
 
 
-def _vectors(design: Design, top: Top, batch: Batch | None, check: bool) -> dict[str, str]:
+def _hardware(design: Design, name: str) -> tuple[dict[str, str], dict[str, Any], Batch]:
+    """The files that depend on no data, the manifest's facts, and a stimulus of a length that suits."""
+    from hwsim.rtl.export import verilog
+
+    @building()
+    def describe() -> tuple[dict[str, str], dict[str, Any], Batch]:
+        top = design.top()
+        return verilog.sources(top, design.longest, name), _facts(top), verilog.default_stimulus(top)
+
+    return remembered("verilog", (design.rtl_datapath(), design.architecture, design.longest, name), describe)
+
+
+def _vectors(design: Design, batch: Batch | None, made_up: Batch, check: bool) -> dict[str, str]:
     """The bench compares the RTL with the integer model, so its PASS is worth only that model's own verdict."""
     from hwsim.rtl.export import verilog
 
@@ -122,7 +137,7 @@ def _vectors(design: Design, top: Top, batch: Batch | None, check: bool) -> dict
         progress.note(
             "This design was tuned for accuracy. Give DATA to see that outputs besides its decision hold."
         )
-    return verilog.vectors(top.datapath, batch or verilog.default_stimulus(top))
+    return verilog.vectors(design.pruned_datapath(), batch or made_up)
 
 
 def _facts(top: Top) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from hwsim import networks
 from hwsim.budget import FIXED_POINT, Budget, Terms
+from hwsim.cache import remembered
 from hwsim.errors import InputError
 from hwsim.fixed.datapath import Datapath, quantise
 from hwsim.fixed.defaults import default_formats
@@ -111,7 +112,8 @@ class Design:
             if name in lowered.net.signals:
                 _check_pin(lowered.net.signals[name], pinned)
         complete = names <= set(self.formats)
-        chosen = {} if complete else default_formats(self.net, self.budget, self.longest, self.reloadable)
+        wanted = self.net, self.budget, self.longest, self.reloadable
+        chosen = {} if complete else remembered("formats", wanted, lambda: default_formats(*wanted))
         return quantise(lowered, {**chosen, **self.formats}, self.reloadable)
 
     def pruned_datapath(self, outputs: Sequence[str] | None = None) -> Datapath:

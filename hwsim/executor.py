@@ -6,6 +6,7 @@ Python's lock is free, and a thread costs nothing to start.
 
 from __future__ import annotations
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -49,6 +50,18 @@ def cluster(scheduler: str | None) -> Iterator[None]:
             yield
         finally:
             _cluster.reset(token)
+
+
+@contextmanager
+def building() -> Iterator[None]:
+    """Pause the garbage collector, which would else spend longer searching a large graph than it takes to build."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def cores(workers: int | None = None) -> int:

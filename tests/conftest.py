@@ -30,3 +30,12 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HWSIM_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def patched_code_is_other_code(request):
+    """The cache knows hwsim's code by its source files, so a test that may patch it shares no results."""
+    with pytest.MonkeyPatch.context() as patch:
+        if "monkeypatch" in request.fixturenames:
+            patch.setattr("hwsim.cache._own_code", lambda: request.node.nodeid)
+        yield

@@ -11,11 +11,12 @@ from amaranth.hdl import Const, Value
 from amaranth.lib import wiring
 
 from hwsim.batchsim import batch_driver, kernel
-from hwsim.batchsim.graph import building, cut, span
+from hwsim.batchsim.graph import cut, span
 from hwsim.batchsim.kernel import Kernel, State
 from hwsim.batchsim.lower import graph_of
 from hwsim.batchsim.plan import make_plan
 from hwsim.errors import InputError
+from hwsim.executor import building
 from hwsim.jit.native import pick_isa
 from hwsim.options import check_count, refusing_unknown
 

@@ -6,27 +6,13 @@ drops bits. So a slice that loses nothing disappears, and how wide a lane must b
 
 from __future__ import annotations
 
-import gc
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any
 
 _BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
-
-
-@contextmanager
-def building() -> Iterator[None]:
-    """Pause the garbage collector, which would else spend longer searching a large graph than it takes to build."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def span(width: int, signed: bool) -> tuple[int, int]:

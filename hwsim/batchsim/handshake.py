@@ -54,6 +54,8 @@ class HandshakeSimulator(ABC):
     def __init__(self, feed: Feed, taps: Mapping[str, Tap]) -> None:
         self.feed = _checked_feed(feed)
         self.taps = {name: _checked_tap(name, tap) for name, tap in taps.items()}
+        self._columns = len(self.feed.values)
+        self._records = {name: (len(tap.values), tap.dtype) for name, tap in self.taps.items()}
 
     def start(self, streams: int) -> State:
         """Streams just out of reset. Each `run` that is given this state carries on from the last."""
@@ -78,18 +80,23 @@ class HandshakeSimulator(ABC):
         takes over `max_cycles` or a tap fires too often; `state` then stays as it was.
         """
         rows, starts = _integers(rows, "rows", 2), _starts(counts, "counts")
-        streams, shape = len(starts) - 1, (int(starts[-1]), len(self.feed.values))
+        streams, shape = len(starts) - 1, (int(starts[-1]), self._columns)
         if rows.shape != shape:
             raise InputError(f"rows has shape {rows.shape}, but counts and the feed call for {shape}")
         for name in expect:
-            if name not in self.taps:
-                raise InputError(f"there is no tap {name!r}; the taps are {', '.join(map(repr, self.taps))}")
-        records = {name: _starts(expect[name], f"expect[{name!r}]") for name in self.taps if name in expect}
+            if name not in self._records:
+                raise InputError(
+                    f"there is no tap {name!r}; the taps are {', '.join(map(repr, self._records))}"
+                )
+        records = {
+            name: _starts(expect[name], f"expect[{name!r}]") for name in self._records if name in expect
+        }
         out = {}
         for name, at in records.items():
             if len(at) != len(starts):
                 raise InputError(f"expect[{name!r}] has {len(at) - 1} streams, but counts has {streams}")
-            out[name] = np.empty((at[-1], len(self.taps[name].values)), self.taps[name].dtype)
+            columns, dtype = self._records[name]
+            out[name] = np.empty((at[-1], columns), dtype)
         request = Request(rows, starts, records, out, check_count(max_cycles, "max_cycles", 0))
         check_state(state, self, streams)
         saved = self._simulate(request, thread_count(threads), state)

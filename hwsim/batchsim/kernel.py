@@ -73,6 +73,7 @@ class Kernel:
         self._tables = aligned(len(tables))
         self._tables[:] = np.frombuffer(tables, np.uint8)
         self._reset = self._initial(self.lanes)
+        self.plan = Plan([], {}, {}, {}, {}, plan.state, plan.size)  # the graph is large, and is done with
 
     def _initial(self, lanes: int) -> np.ndarray:
         return np.concatenate([np.repeat(values, lanes).view(np.uint8) for values in self.plan.state])

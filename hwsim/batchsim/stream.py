@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from hwsim.batchsim import handshake, stream_driver
-from hwsim.batchsim.graph import building
 from hwsim.batchsim.handshake import Feed, HandshakeSimulator, Request, Tap
 from hwsim.batchsim.kernel import SCALAR_BREAK_EVEN, Kernel, State
 from hwsim.batchsim.lower import graph_of
 from hwsim.batchsim.plan import make_plan
 from hwsim.batchsim.stream_driver import Channel, Ledger
-from hwsim.jit.native import pick_isa
+from hwsim.cache import remembered
+from hwsim.executor import building
+from hwsim.jit.native import available_isas, pick_isa
 from hwsim.options import refusing_unknown
 
 
@@ -56,7 +57,7 @@ class StreamSimulator(HandshakeSimulator):
         new, faults = kernel.launch(len(order), request.max_cycles, old, own, threads)
         if not faults:
             return new
-        handshake.check_rows(self.feed, rows)
+        self._check_rows(rows)
         culprit, stream, reached = Ledger(kernel.plan, kernel.lanes).read(faults[0], len(channels))
         taken, *made = (
             (int(row - at[stream]), int(at[stream + 1] - at[stream]))
@@ -66,6 +67,9 @@ class StreamSimulator(HandshakeSimulator):
             raise handshake.stalled(stream, request.max_cycles, taken, dict(zip(names, made, strict=True)))
         raise handshake.surplus(names[culprit - 1], stream, made[culprit - 1][1])
 
+    def _check_rows(self, rows: np.ndarray) -> None:
+        handshake.check_rows(self.feed, rows)
+
     @building()
     def _compile(self, names: tuple[str, ...], dtype: np.dtype, stateful: bool, isa: str) -> Kernel:
         taps = [self._taps[name] for name in names]
@@ -74,3 +78,25 @@ class StreamSimulator(HandshakeSimulator):
         ranges = [handshake.accepted(value) for value in self.feed.values]
         wiring = plan, self._inputs[0], [Channel(self._ready, self._inputs[1:], dtype), *taps], ranges
         return Kernel(plan, isa, lambda module: stream_driver.emit(module, *wiring, stateful))
+
+
+class RememberedSimulator(StreamSimulator):
+    """A `StreamSimulator` of what `describe` gives, which is called only if the cache lacks code for this `key`.
+
+    The key must change with anything that the design depends on, apart from hwsim itself.
+    """
+
+    def __init__(self, key: bytes, describe: Callable[[], tuple[Any, Feed, Mapping[str, Tap]]]) -> None:
+        self.isa, self._may_go_scalar = pick_isa(None), True
+        self._built = built = cache(lambda: StreamSimulator(*describe()))
+        self._columns, self._records = remembered(
+            "batchsim", key, lambda: (built()._columns, built()._records)
+        )
+        self._kernel = cache(
+            lambda *build: remembered(
+                "batchsim", (key, available_isas(), build), lambda: built()._compile(*build)
+            )
+        )
+
+    def _check_rows(self, rows: np.ndarray) -> None:
+        self._built()._check_rows(rows)

@@ -36,7 +36,7 @@ class Datapath:
     formats: Mapping[str, Format]
     constants: Mapping[str, Ints]
     reloadable: bool = False
-    like: Datapath | None = field(default=None, repr=False)
+    like: Datapath | None = field(default=None, repr=False, compare=False)
 
     def operand(self, wire: Wire) -> Format:
         return operand(wire, self.formats)

@@ -82,8 +82,13 @@ class Code:
             with progress.task("Compiling the design"):
                 return object_code(ir, target_machine(triple, cpu))
 
-        code = cached("batchsim", [str(llvm.llvm_version_info), triple, cpu, ir], compiled)
+        self.__setstate__(cached("batchsim", [str(llvm.llvm_version_info), triple, cpu, ir], compiled))
+
+    def __getstate__(self) -> bytes:
+        return self._object
+
+    def __setstate__(self, code: bytes) -> None:
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("run")
-        self._library = builder.link(_linker, f"design{next(_serial)}")
+        self._object, self._library = code, builder.link(_linker, f"design{next(_serial)}")
         self.address: int = self._library["run"]
         self.run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)(self.address)

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from amaranth.hdl import Value
+from amaranth.hdl import Const
 
 from hwsim import batchsim, progress
+from hwsim.batchsim.stream import RememberedSimulator
+from hwsim.cache import fingerprint, remembered
+from hwsim.executor import building
 from hwsim.fixed import Codes, Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
 from hwsim.netlist import Batch
 from hwsim.netlist.batch import frame_numbers, kept_rows, rows_per_sequence
 from hwsim.netlist.wire import Ints
 from hwsim.rtl.architecture import PARALLEL, Architecture
-from hwsim.rtl.stream import Probe
+from hwsim.rtl.stream import Echo, Probe, StreamLayout
 from hwsim.rtl.top import Top
-
-ENGINES = {"batchsim": batchsim.StreamSimulator, "amaranth": batchsim.AmaranthSimulator}
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,20 @@ class RtlRun:
     inside: Codes
 
 
+@dataclass(frozen=True)
+class _Watch:
+    """What is known of a `Probe` without its wires, and whether any of its numbers can be −∞."""
+
+    signal: str | None
+    period: int
+    elements: Ints
+    cycles: Ints
+    echoes: Sequence[Echo]
+    neg_inf: bool
+
+
 class RtlModel:
-    """A datapath as RTL, compiled once with probes on `signals`."""
+    """A datapath as RTL, compiled once with probes on `signals`. It is built only if the cache does not have it."""
 
     def __init__(
         self,
@@ -40,33 +54,50 @@ class RtlModel:
         signals: Sequence[str] = (),
         engine: str = "batchsim",
     ) -> None:
-        self.datapath, self.signals = datapath, tuple(signals)
+        self.datapath, self.signals, self.layout = datapath, tuple(signals), StreamLayout.of(datapath)
+        top, key = (
+            cache(building()(lambda: Top(datapath, architecture))),
+            fingerprint((datapath, architecture)),
+        )
         with progress.task("Compiling the RTL"):
-            self.top = top = Top(datapath, architecture)
-            self._probes = {
-                f"{probe.signal or probe.echoes[0].delay} ({i})": probe
-                for i, probe in enumerate(top.probes)
-                if probe.signal in signals or any(echo.delay in signals for echo in probe.echoes)
-            }
-            fields = [bits for field in top.layout.inputs for bits in field.slices(top.s_axis_tdata)]
-            feed = batchsim.Feed(
-                top.s_axis_tvalid, top.s_axis_tready, [*fields, top.s_axis_tlast], [(top.m_axis_tready, 1)]
+            self.timing, self._watches = remembered(
+                "rtl", key, lambda: (top().timing, [*map(_watch, top().probes)])
             )
-            taps = {name: batchsim.Tap(probe.strobe, _watched(probe)) for name, probe in self._probes.items()}
-            for i, field in enumerate([*top.layout.outputs, top.layout.flags]):
-                taps[f"m_axis_tdata field {i}"] = batchsim.Tap(
-                    top.m_axis_tvalid,
-                    field.slices(top.m_axis_tdata),
-                    np.uint8 if field is top.layout.flags else np.int64,
-                )
-            if signals:
-                taps["m_axis_tlast"] = batchsim.Tap(top.m_axis_tvalid, [top.m_axis_tlast])
-            self._simulator = ENGINES[engine](top, feed, taps)
-            self._port_taps = [name for name in taps if name not in self._probes]
+            self._probes = {
+                f"{watch.signal or watch.echoes[0].delay} ({i})": i
+                for i, watch in enumerate(self._watches)
+                if watch.signal in signals or any(echo.delay in signals for echo in watch.echoes)
+            }
+            self._port_taps = [f"m_axis_tdata field {i}" for i in range(len(self.layout.outputs) + 1)]
+            self._port_taps += ["m_axis_tlast"] if signals else []
+            self._simulator = (
+                RememberedSimulator(fingerprint((key, self.signals)), lambda: self._wired(top()))
+                if engine == "batchsim"
+                else batchsim.AmaranthSimulator(*self._wired(top()))
+            )
+
+    def _wired(self, top: Top) -> tuple[Top, batchsim.Feed, dict[str, batchsim.Tap]]:
+        fields = [bits for field in top.layout.inputs for bits in field.slices(top.s_axis_tdata)]
+        feed = batchsim.Feed(
+            top.s_axis_tvalid, top.s_axis_tready, [*fields, top.s_axis_tlast], [(top.m_axis_tready, 1)]
+        )
+        taps = {}
+        for name, number in self._probes.items():
+            probe = top.probes[number]
+            taps[name] = batchsim.Tap(probe.strobe, [x.value for x in probe.numbers])
+            if self._watches[number].neg_inf:
+                flags = [Const(0) if x.neg_inf is None else x.neg_inf for x in probe.numbers]
+                taps[f"{name} is -inf"] = batchsim.Tap(probe.strobe, flags, np.uint8)
+        ports = [
+            batchsim.Tap(top.m_axis_tvalid, field.slices(top.m_axis_tdata)) for field in top.layout.outputs
+        ]
+        ports += [batchsim.Tap(top.m_axis_tvalid, top.layout.flags.slices(top.m_axis_tdata), np.uint8)]
+        ports += [batchsim.Tap(top.m_axis_tvalid, [top.m_axis_tlast])]
+        return top, feed, taps | dict(zip(self._port_taps, ports, strict=False))
 
     def run(self, batch: Batch, threads: int | None = None) -> RtlRun:
         """Each sequence from reset, in a lane of its own."""
-        datapath, layout, lengths = self.datapath, self.top.layout, batch.lengths
+        datapath, layout, lengths = self.datapath, self.layout, batch.lengths
         codes = datapath.encode(batch)
         bits = max((field.format.bits + 1 for field in layout.inputs), default=1)
         dtype = np.min_scalar_type(-(1 << min(bits, 64) - 1))
@@ -77,9 +108,11 @@ class RtlModel:
             column += field.count
         rows[np.cumsum(lengths) - 1, -1] = not batch.unfinished
         expect = dict.fromkeys(self._port_taps, rows_per_sequence(lengths, datapath.net.period))
-        for name, probe in self._probes.items():
-            expect[name] = rows_per_sequence(lengths, probe.period) * len(probe.elements)
-        timing = self.top.timing
+        probes = {name: self._watches[number] for name, number in self._probes.items()}
+        for name, probe in probes.items():
+            records = rows_per_sequence(lengths, probe.period) * len(probe.elements)
+            expect |= dict.fromkeys([name, f"{name} is -inf"][: 1 + probe.neg_inf], records)
+        timing = self.timing
         limit = int(lengths.max()) * max(timing.interval.values()) + timing.latency + 8
         state = None if batch.carry is None else batch.kept(self, lambda: self._simulator.start(1))
         found = self._simulator.run(rows, lengths, expect, max_cycles=limit, threads=threads, state=state)
@@ -93,9 +126,13 @@ class RtlModel:
         for name in self.signals:
             signal = datapath.net.signals[name]
             values[name] = np.empty((rows_per_sequence(lengths, signal.period).sum(), signal.size), np.int64)
-        for name, probe in self._probes.items():
-            seen = _codes(probe, found[name])
-            if probe.signal in values:
+        for name, probe in probes.items():
+            if probe.neg_inf:
+                np.putmask(found[name], found[f"{name} is -inf"].view(bool), IMPOSSIBLE)
+            seen = found[name].reshape(-1, probe.elements.size)
+            if probe.signal in values and seen.shape == values[probe.signal].shape:
+                values[probe.signal] = seen
+            elif probe.signal in values:
                 first = int(probe.elements[0, 0])  # a signal's probe has consecutive elements
                 values[probe.signal][:, first : first + seen.shape[1]] = seen
             if probe.echoes:
@@ -103,7 +140,7 @@ class RtlModel:
         last = ports[-1][:, 0] if self.signals else np.zeros(0, np.int64)
         return RtlRun(outputs, last, Codes(values, flags & 1 > 0, flags & 2 > 0))
 
-    def _echo(self, probe: Probe, seen: Ints, batch: Batch, values: Mapping[str, Ints]) -> None:
+    def _echo(self, probe: _Watch, seen: Ints, batch: Batch, values: Mapping[str, Ints]) -> None:
         """Fill in the Delays that follow from what a probe saw. How the RTL reads them shows in their readers."""
         longest = max(int(echo.lags.max()) for echo in probe.echoes)
         before = batch.kept((self, id(probe)), lambda: np.zeros((longest, seen.shape[1]), np.int64))
@@ -120,7 +157,7 @@ class RtlModel:
 
     def accepted(self, length: int) -> Ints:
         """The cycle in which each step of a sequence enters, from its first, if each comes just as it can start."""
-        interval = self.top.timing.interval
+        interval = self.timing.interval
         waits, free = np.zeros(length, np.int64), dict.fromkeys(interval, 0)
         due = {
             period: set(kept_rows(np.array([length]), 1, period).tolist())
@@ -142,24 +179,17 @@ class RtlModel:
 
     def cycle(self, name: str | None, step: int, element: int | None = None) -> int:
         """When a step's signal is complete, or one element of it is valid; for no signal, when its beat leaves."""
-        after = np.array(self.top.timing.latency) if name is None else self._after(name)
+        after = np.array(self.timing.latency) if name is None else self._after(name)
         return int(self.accepted(step + 1)[-1] + (after.max() if element is None else after[element]))
 
     def _after(self, name: str) -> Ints:
         after = np.zeros(self.datapath.net.signals[name].size, np.int64)
-        for probe in self.top.probes:
+        for probe in self._watches:
             if probe.signal == name:
                 after[probe.elements] = probe.cycles[:, None]
         return after
 
 
-def _watched(probe: Probe) -> list[Value]:
-    return [x.value for x in probe.numbers] + [x.neg_inf for x in probe.numbers if x.neg_inf is not None]
-
-
-def _codes(probe: Probe, records: Ints) -> Ints:
-    """A probe's records as a row of codes for each frame."""
-    count = len(probe.numbers)
-    values, infinite = records[:, :count], [i for i, x in enumerate(probe.numbers) if x.neg_inf is not None]
-    values[:, infinite] = np.where(records[:, count:], IMPOSSIBLE, values[:, infinite])
-    return values.reshape(-1, probe.elements.size)
+def _watch(probe: Probe) -> _Watch:
+    neg_inf = any(x.neg_inf is not None for x in probe.numbers)
+    return _Watch(probe.signal, probe.period, probe.elements, probe.cycles, probe.echoes, neg_inf)

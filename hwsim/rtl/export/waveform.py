@@ -42,7 +42,7 @@ def write_vcd(
             f"the waveform would hold {total:,} values, and the limit is {MOST_VALUES:,}; use fewer sequences"
         )
     rtl = RtlModel(datapath, architecture, datapath.signals, engine)
-    run, timing = rtl.run(batch), rtl.top.timing
+    run, timing = rtl.run(batch), rtl.timing
     starts = np.cumsum([0, *(rtl.accepted(n)[-1] + max(timing.interval.values()) for n in lengths)])
     changes: list[tuple[int, Any, Any]] = []
 
