@@ -58,7 +58,7 @@ def test_a_second_run_builds_nothing_until_the_design_or_hwsim_changes(tmp_path,
 
     X, lengths = symbols(5, [6, 3])
     first, files = hwsim.check(design(), X, lengths), hwsim.export(design(), tmp_path / "first")
-    monkeypatch.setattr("hwsim.rtl.top.Top.__init__", build)
+    monkeypatch.setattr("hwsim.rtl.top.register_map", build)
     monkeypatch.setattr("hwsim.design.default_formats", build)
     assert hwsim.check(design(), X, lengths).to_json() == first.to_json()
     again = hwsim.export(design(), tmp_path / "again")
