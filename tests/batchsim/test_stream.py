@@ -173,7 +173,7 @@ def test_a_record_too_many_names_the_tap_and_the_stream(sim):
         ({"counts": [3, -1]}, "counts must be from 0"),
         ({"expect": {"bin": [1, 1]}}, "no tap 'bin'"),
         ({"expect": {"bins": [5]}}, "has 1 streams, but counts has 2"),
-        ({"max_cycles": -1}, "max_cycles must be"),
+        ({"max_cycles": -1}, "max_cycles is -1"),
         ({"threads": 0}, "threads must be"),
         ({"state": "fresh"}, "state must come from"),
     ],
