@@ -174,7 +174,7 @@ def test_a_record_too_many_names_the_tap_and_the_stream(sim):
         ({"expect": {"bin": [1, 1]}}, "no tap 'bin'"),
         ({"expect": {"bins": [5]}}, "has 1 streams, but counts has 2"),
         ({"max_cycles": -1}, "max_cycles is -1"),
-        ({"threads": 0}, "threads must be"),
+        ({"threads": 0}, "threads is 0"),
         ({"state": "fresh"}, "state must come from"),
     ],
 )
