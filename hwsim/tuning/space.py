@@ -66,6 +66,15 @@ class Space:
                 if isinstance(unit, Sum) and kind is not Kind.PROB and f"{unit.name}.weights" in learned:
                     self.kinds[f"{unit.name}.weights"] = Kind.REAL
         self.kinds = {name: kind for name, kind in self.kinds.items() if name not in design.formats}
+        # A delay line of signed reals has the format of what enters it, and no moves of its own.
+        self.follows = {
+            unit.name: unit.x.sources[0]
+            for stage in datapath.net.stages
+            for unit in stage.units
+            if isinstance(unit, Delay) and not stage.loop and len(unit.x.sources) == 1
+            if self.kinds.get(unit.name) is Kind.REAL
+        }
+        self.kinds = {name: kind for name, kind in self.kinds.items() if name not in self.follows}
         # In a loop of scores, one floor is enough, and it belongs where they are normalised.
         self.unbounded = {
             unit.name
@@ -155,7 +164,7 @@ class Space:
         kept = {*self.design.formats, *point.coarse}
         for stage in lowered.net.stages:
             for unit in stage.units * (1 + stage.loop):
-                form = formats[unit.name]
+                form = formats[unit.name] = formats[self.follows.get(unit.name, unit.name)]
                 if unit.name in kept or unit.signals[0].kind is Kind.INDEX:
                     continue
                 operands = [Format.common(formats[s] for s in wire.sources) for wire in unit.wires.values()]
