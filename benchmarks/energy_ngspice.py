@@ -13,7 +13,6 @@ import os
 import re
 import subprocess
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -37,9 +36,9 @@ endmodule
 """
 
 
-def calculated(netlist, cycles):
-    """hwsim's joules a cycle, less the charge of the input pins, which ngspice takes from ideal sources."""
-    simulator = Simulator(netlist)
+def calculated(netlist, cycles, seconds=None):
+    """hwsim's joules a cycle, and its cells' changes. The input pins' charge is left out, as ideal sources give it."""
+    simulator = Simulator(netlist).fork(seconds)
     for number, inputs in enumerate(cycles):
         if number == SETTLING:
             simulator.start_counting()
@@ -48,7 +47,9 @@ def calculated(netlist, cycles):
     joules = energy.switching(netlist, activity, delays(netlist).slews).sum()
     ports = [net for nets in netlist.inputs.values() for net in nets]
     joules -= activity.changes[ports] @ netlist.loads()[ports] * netlist.library.volts**2 / 2
-    return joules / activity.clocks, replace(activity, changes=activity.changes / LANES)
+    return joules / activity.clocks, sum(
+        activity.changes[each.nets[-1]] for each in netlist.instances
+    ) // LANES
 
 
 def subcircuits(netlist, farads):
@@ -73,7 +74,7 @@ def subcircuits(netlist, farads):
 
 
 def transistors(netlist, cycles, farads):
-    """Joules a cycle from the supply, and how often each net crosses half of it. `farads` is None for the bare schematic."""
+    """Joules a cycle from the supply, and how often a cell's output crosses half of it. `farads` is None for the bare schematic."""
     volts, ramp = (
         netlist.library.volts,
         1.25 * netlist.library.clock_slew,
@@ -115,8 +116,7 @@ def transistors(netlist, cycles, farads):
             raise SystemExit(run.stdout + run.stderr)
         seconds, amps, *nets = np.loadtxt(Path(folder, "out.txt")).T
     high = np.array(nets) > volts / 2
-    crossings = dict(zip(watched, np.diff(high).sum(axis=1), strict=True))
-    return -volts * np.trapezoid(amps, seconds) / (len(cycles) - SETTLING), crossings
+    return -volts * np.trapezoid(amps, seconds) / (len(cycles) - SETTLING), np.diff(high).sum()
 
 
 def main():
@@ -135,24 +135,17 @@ def main():
     cycles += [
         {"clear": 0, "enable": int(rng.random() < 0.75), "x": int(rng.integers(64))} for _ in range(41)
     ]
-    joules, activity = calculated(block, cycles)
     print(f"A 6-bit accumulator of {len(block.instances)} cells, over {len(cycles) - SETTLING} cycles\n")
-    print("| Method | fJ a cycle | hwsim's differs by | Changes of cells' outputs |\n" + "| --- " * 4 + "|")
-    outputs = [each.nets[-1] for each in block.instances]
-    print(f"| hwsim | {1e15 * joules:,.0f} | | {activity.changes[outputs].sum():,.0f} |")
-    for label, parasitic in (("bare schematics", None), ("with parasitics", farads)):
-        found, crossings = transistors(block, cycles, parasitic)
-        print(
-            f"| ngspice, {label} | {1e15 * found:,.0f} | {joules / found - 1:+.0%} | {sum(crossings.values()):,} |"
-        )
-    changes = activity.changes.copy()
-    changes[outputs] = [crossings[net] for net in outputs]
-    glitching = energy.switching(block, replace(activity, changes=changes), delays(block).slews).sum()
-    plain = energy.switching(block, activity, delays(block).slews).sum()
-    with_glitches = joules + (glitching - plain) / (len(cycles) - SETTLING)
-    print(
-        f"| hwsim's tables over those changes | {1e15 * with_glitches:,.0f} | {with_glitches / found - 1:+.0%} | |"
-    )
+    rows = {
+        "hwsim": calculated(block, cycles),
+        "hwsim, with glitches": calculated(block, cycles, delays(block).drives),
+        "ngspice, bare schematics": transistors(block, cycles, None),
+        "ngspice, with parasitics": transistors(block, cycles, farads),
+    }
+    print("| Method | fJ a cycle | Beside the last | Changes of cells' outputs |\n" + "| --- " * 4 + "|")
+    for label, (joules, changes) in rows.items():
+        share = joules / rows["ngspice, with parasitics"][0] - 1
+        print(f"| {label} | {1e15 * joules:,.0f} | {share:+.0%} | {changes:,} |")
 
 
 if __name__ == "__main__":

@@ -130,7 +130,7 @@ def _print_gates(gates: "Gates") -> None:
     if energy:
         _print_energy(energy)
     if layout := gates.layout:
-        print(f"\nWith wires and a tree of {layout.clock_buffers:,} clock buffers, estimated")
+        print(f"\nWith wires, glitches and a tree of {layout.clock_buffers:,} clock buffers, estimated")
         figures = [f"a core of {layout.core_area_um2:,.0f} µm²", f"{layout.megahertz:.1f} MHz"]
         if layout.joules_per_frame and layout.watts:
             figures += [f"{_si(layout.joules_per_frame, 'J')} a frame", _si(layout.watts, "W")]

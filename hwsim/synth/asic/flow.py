@@ -91,9 +91,9 @@ def standard_cells(
     if workload is None:
         return gates
 
-    run = stimulus.run(netlist, top, workload.batch, workload.whole)
+    run = stimulus.run(netlist, top, workload.batch, workload.whole, wired.drives)
     joules = energy.switching(netlist, run.activity, bare.slews) / run.frames
-    lengths, period = workload.batch.lengths, top.datapath.net.period
+    rows = rows_per_sequence(workload.batch.lengths, top.datapath.net.period)
     spent = Energy(
         float(joules.sum()),
         float(joules[:, 0].sum()),
@@ -102,11 +102,11 @@ def standard_cells(
         library.volts,
         workload.frame_rate,
         run.activity.clocks / run.frames * workload.frame_rate,
-        float(lengths.mean()) / period,
+        float(rows.mean()),
         run.checked,
-        int(rows_per_sequence(lengths, period).sum()),
+        int(rows.sum()),
     )
-    laid_out = energy.switching(netlist, run.activity, wired.slews, wire).sum()
+    laid_out = energy.switching(netlist, run.glitching, wired.slews, wire).sum()
     laid_out += energy.clock_tree_joules(netlist, run.activity, wire)
     total = replace(
         spent,

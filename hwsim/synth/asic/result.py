@@ -56,7 +56,7 @@ class Energy:
 
 @dataclass(frozen=True)
 class Layout:
-    """Estimated, not placed: the design with wires and a clock tree. Each figure is a total, cells included."""
+    """Estimated, not placed: the design with wires, a clock tree and glitches. Each figure is a total."""
 
     core_area_um2: float
     clock_buffers: int

@@ -1,12 +1,15 @@
-"""A simulator of mapped netlists that counts what every net does. It has no delays, and so no glitches.
+"""A simulator of mapped netlists that counts what every net does.
 
 A net is a word of 64 lanes. Only the cells whose inputs changed are evaluated, in the order of their levels, so
 the cost follows the activity and not the size. A clock net is 1 in the lanes where it will pulse at the next
 edge, which makes a clock gate an AND, and a flip-flop a multiplexer whose result waits for that edge.
+
+Without delays a net changes at most once in a clock cycle. Given each cell's delay, it also shows its glitches.
 """
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,6 +23,7 @@ from hwsim.synth.asic.functions import Truth, cubes, variables
 from hwsim.synth.asic.netlist import GateNetlist
 
 LANES = 64
+_TICKS = 16  # a delay is fewer than this many, and the median cell's a quarter of them
 _CLOCKS, _WAITING, _WORK = range(3)  # in `State.counters`
 _compiled = njit(cache=True, nogil=True, _nrt=False)
 _inlined = njit(inline="always", _nrt=False)
@@ -47,6 +51,9 @@ class State(NamedTuple):
     stale: Ints  # a bit for each node
     waiting: Ints  # [flip-flops, 2]: a net and its next value
     counters: Ints
+    delays: Ints  # for each node, in ticks; or empty
+    pending: Ints  # [ticks, nodes]: the lanes in which a node may change then. The ticks go round
+    queues: Ints  # [ticks, 1 + nodes]: how many nodes are pending, and which
 
 
 class Stream(NamedTuple):
@@ -57,6 +64,7 @@ class Stream(NamedTuple):
     ready: int
     beats: Array
     place: Ints
+    due: Ints  # the clock from which each lane offers its beat
 
 
 @intrinsic
@@ -65,35 +73,84 @@ def _ones(context: Any, word: Any) -> Any:
 
 
 @_inlined
-def _drive(s: State, net: int, value: int) -> None:
+def _change(s: State, net: int, value: int) -> bool:
     old = s.nets[net, 0]
-    if old != value:
-        s.nets[net, 0] = value
-        s.nets[net, 1] += _ones(old ^ value)
-        s.nets[net, 2] += (_ones(value) - _ones(old)) * s.counters[_CLOCKS]
+    s.nets[net, 0] = value
+    s.nets[net, 1] += _ones(old ^ value)
+    s.nets[net, 2] += (_ones(value) - _ones(old)) * s.counters[_CLOCKS]
+    return old != value
+
+
+@_inlined
+def _drive(s: State, net: int, value: int) -> None:
+    if _change(s, net, value):
         for i in range(s.reader_starts[net], s.reader_starts[net + 1]):
             s.stale[s.readers[i] >> 6] |= 1 << (s.readers[i] & 63)
 
 
+@_inlined
+def _value(s: State, node: int) -> int:
+    total, product = 0, -1
+    for i in range(s.literal_starts[node], s.literal_starts[node + 1]):
+        literal = s.literals[i]
+        product &= s.nets[np.uint64(literal >> 2), 0] ^ -(literal >> 1 & 1)
+        total |= product & -(literal & 1)
+        product |= -(literal & 1)
+    return total ^ -(s.results[node] & 1)
+
+
+@_compiled
+def _schedule(s: State, node: int, now: int) -> int:
+    """An input of this node has changed. Gives the tick at which its result follows, or 0."""
+    if node >= s.first_stored:
+        s.stale[node >> 6] |= 1 << (node & 63)
+        return 0
+    lanes, then = _value(s, node) ^ s.nets[s.results[node] >> 1, 0], now + s.delays[node]
+    if not lanes:
+        return 0
+    if not s.pending[then % _TICKS, node]:
+        s.queues[then % _TICKS, 0] += 1
+        s.queues[then % _TICKS, s.queues[then % _TICKS, 0]] = node
+    s.pending[then % _TICKS, node] |= lanes
+    return then
+
+
+@_compiled
+def _ripple(s: State) -> None:
+    """Settle the logic tick by tick. A node is evaluated again when its time comes, so a shorter pulse is lost."""
+    now, last = 0, 0
+    for word in range(len(s.stale)):
+        bits, s.stale[word] = s.stale[word], 0
+        while bits:
+            last = max(last, _schedule(s, 64 * word + _ones(~bits & bits - 1), 0))
+            bits &= bits - 1
+    while now < last:
+        now += 1
+        tick = now % _TICKS
+        for place in range(s.queues[tick, 0]):
+            node = s.queues[tick, 1 + place]
+            net, lanes, s.pending[tick, node] = s.results[node] >> 1, s.pending[tick, node], 0
+            if _change(s, net, s.nets[net, 0] & ~lanes | _value(s, node) & lanes):
+                for i in range(s.reader_starts[net], s.reader_starts[net + 1]):
+                    last = max(last, _schedule(s, s.readers[i], now))
+        s.queues[tick, 0] = 0
+
+
 @_compiled
 def _settle(s: State) -> None:
+    if len(s.delays):
+        _ripple(s)
     work = len(s.stale) // 16
     for word in range(len(s.stale)):
         while s.stale[word]:
             bits = s.stale[word]
             s.stale[word] = bits & bits - 1
-            node, total, product = 64 * word + _ones(~bits & bits - 1), 0, -1
-            for i in range(s.literal_starts[node], s.literal_starts[node + 1]):
-                literal = s.literals[i]
-                product &= s.nets[np.uint64(literal >> 2), 0] ^ -(literal >> 1 & 1)
-                total |= product & -(literal & 1)
-                product |= -(literal & 1)
-            result = s.results[node]
-            total ^= -(result & 1)
+            node = 64 * word + _ones(~bits & bits - 1)
+            net, value = s.results[node] >> 1, _value(s, node)
             if node < s.first_stored:
-                _drive(s, result >> 1, total)
-            elif total != s.nets[result >> 1, 0]:
-                s.waiting[s.counters[_WAITING], 0], s.waiting[s.counters[_WAITING], 1] = result >> 1, total
+                _drive(s, net, value)
+            elif value != s.nets[net, 0]:
+                s.waiting[s.counters[_WAITING], 0], s.waiting[s.counters[_WAITING], 1] = net, value
                 s.counters[_WAITING] += 1
             work += 1
     s.counters[_WORK] += work
@@ -124,13 +181,13 @@ def _column(stream: Stream, bit: int) -> int:
 
 
 @_compiled
-def _play(s: State, sent: Stream, expected: Stream, due: Ints, pace: int, clocks: int) -> int:
-    """Offer each lane a beat when it is `due`, and check what comes out. Gives the row of a wrong beat, or -1."""
+def _play(s: State, sent: Stream, expected: Stream, pace: int, clocks: int) -> int:
+    """Offer each lane a beat when it is due, and check what comes out. Gives the row of a wrong beat, or -1."""
     moved = -1
     for _ in range(clocks):
         offered = 0
         for lane in range(LANES):
-            offered |= int(due[lane] <= s.counters[_CLOCKS]) << lane
+            offered |= int(sent.due[lane] <= s.counters[_CLOCKS]) << lane
         _drive(s, sent.valid, offered)
         if moved:
             for bit in range(len(sent.nets)):
@@ -145,7 +202,7 @@ def _play(s: State, sent: Stream, expected: Stream, due: Ints, pace: int, clocks
                 if wrong >> lane & 1:
                     return expected.place[lane] % len(expected.beats)
                 sent.place[lane] += moved >> lane & 1
-                due[lane] += pace * (moved >> lane & 1)
+                sent.due[lane] += pace * (moved >> lane & 1)
                 expected.place[lane] += given >> lane & 1
         _edge(s)
     return -1
@@ -187,7 +244,27 @@ class Simulator:
             np.packbits(np.arange(-(-len(order) // 64) * 64) < len(order), bitorder="little").view(np.int64),
             np.zeros((len(stored), 2), np.int64),
             np.zeros(3, np.int64),
+            np.zeros(0, np.int64),
+            np.zeros((0, 0), np.int64),
+            np.zeros((0, 0), np.int32),
         )
+
+    def fork(self, seconds: Array | None = None) -> Simulator:
+        """A copy that goes on from here; with glitches, given the delay of the cell that drives each net."""
+        other, s = copy.copy(self), self._state
+        s = s._replace(nets=s.nets.copy(), stale=s.stale.copy(), counters=s.counters.copy())
+        if seconds is not None:
+            each = seconds[s.results >> 1]
+            ticks = (
+                np.rint(each / np.median(each[each > 0]) * _TICKS / 4).clip(1, _TICKS - 1).astype(np.int64)
+            )
+            pending, queues = (
+                np.zeros((_TICKS, len(each)), np.int64),
+                np.zeros((_TICKS, 1 + len(each)), np.int32),
+            )
+            s = s._replace(delays=ticks, pending=pending, queues=queues)
+        other._state = s
+        return other
 
     @property
     def clocks(self) -> int:
@@ -205,9 +282,9 @@ class Simulator:
         _settle(self._state)
         _edge(self._state)
 
-    def play(self, sent: Stream, expected: Stream, due: Ints, pace: int, clocks: int) -> int | None:
+    def play(self, sent: Stream, expected: Stream, pace: int, clocks: int) -> int | None:
         """Run both streams for some clocks. Gives the row of the first wrong beat, if there is one."""
-        row = _play(self._state, sent, expected, due, pace, clocks)
+        row = _play(self._state, sent, expected, pace, clocks)
         return None if row < 0 else row
 
     def start_counting(self) -> None:

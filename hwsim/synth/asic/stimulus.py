@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hwsim import progress
 from hwsim.errors import ToolError
 from hwsim.netlist import Batch
-from hwsim.netlist.batch import frame_numbers, rows_per_sequence
+from hwsim.netlist.batch import Array, frame_numbers, rows_per_sequence
 from hwsim.netlist.wire import Ints
 from hwsim.rtl.export import verilog
 from hwsim.rtl.top import Top
@@ -19,35 +19,95 @@ from hwsim.synth.asic.simulator import LANES, Activity, Simulator, Stream
 
 MOST_WORK = 500_000_000  # cells evaluated, each for all lanes; about ten seconds
 MOST_BEATS = 1 << 15  # for each lane
+GLITCH_WORK = 20_000_000  # the part of it that is run again with delays
 LEAST_STRETCH = 256  # frames; a shorter sequence is never cut
 
 
 @dataclass(frozen=True)
 class Run:
-    """The `activity` of this many `frames`, among which were `checked` different ones of the data."""
+    """The `activity` of this many `frames`, among which were `checked` different ones of the data.
+
+    `glitching` adds the glitches, at their rate in the first of those frames.
+    """
 
     activity: Activity
-    frames: float
+    glitching: Activity
+    frames: int
     checked: int
 
 
-def run(netlist: GateNetlist, top: Top, batch: Batch, whole: bool) -> Run:
+@dataclass(frozen=True)
+class _Bench:
+    """Beats are offered at a steady `pace`, in clocks."""
+
+    simulator: Simulator
+    sent: Stream
+    expected: Stream
+    pace: int
+
+    def play(self, clocks: int) -> Activity:
+        """Gives the activity since counting started."""
+        if (row := self.simulator.play(self.sent, self.expected, self.pace, clocks)) is not None:
+            raise ToolError(
+                f"the mapped netlist differs from the integer model, first in the output beat {row}"
+            )
+        return self.simulator.activity()
+
+    def fork(self, seconds: Array | None = None) -> _Bench:
+        streams = (s._replace(place=s.place.copy(), due=s.due.copy()) for s in (self.sent, self.expected))
+        return _Bench(self.simulator.fork(seconds), next(streams), next(streams), self.pace)
+
+
+def run(netlist: GateNetlist, top: Top, batch: Batch, whole: bool, seconds: Array) -> Run:
     """The lanes start evenly over the data and go round it, so that the design is never idle.
 
     They stop when all of it has been seen or, unless it is wanted `whole`, when the work has reached its limit.
-    Counting starts once the pipeline is full.
+    Counting starts once the pipeline is full. `seconds` has the delay of each net's driver, for the glitches.
     """
-    period, timing = top.datapath.net.period, top.timing
+    period, pace = top.datapath.net.period, top.timing.pace
     batch = _stretches(batch, period, whole)
-    ends = np.cumsum(batch.lengths)
+    ends, rows = np.cumsum(batch.lengths), rows_per_sequence(batch.lengths, period)
     firsts = np.searchsorted(ends, np.arange(LANES) * ends[-1] // LANES, side="right")
-    rows = rows_per_sequence(batch.lengths, period)
     beats_in, beats_out = verilog.beats(top.datapath, batch)
     sent = _stream(netlist, "s_axis", beats_in, (ends - batch.lengths)[firsts])
     expected = _stream(netlist, "m_axis", beats_out, (np.cumsum(rows) - rows)[firsts])
-    starts = expected.place.copy()
-    shares = np.diff(starts, append=len(beats_out))
+    goals = np.append(expected.place[1:], len(beats_out))
+    simulator = _loaded(netlist, top)
+    sent.due[:] = simulator.clocks
+    bench, frame = _Bench(simulator, sent, expected, pace), pace * period
 
+    def unchecked() -> Ints:
+        return np.maximum(goals - expected.place, 0)
+
+    with progress.task("Simulating the gates", len(beats_out)) as advance:
+        bench.play(top.timing.latency + frame)
+        simulator.start_counting()
+        start, before, frames, left = bench.fork(), expected.place.sum(), 1, len(beats_out)
+        while True:
+            reached = expected.place.copy()
+            activity = bench.play(frames * frame)
+            if (
+                expected.place == reached
+            ).any():  # the end of a sequence can delay a beat, but not by a frame
+                activity = bench.play(frame)
+            if (expected.place == reached).any():
+                raise ToolError("the mapped netlist stalls, and the integer model does not")
+            advance(left - (left := int(unchecked().sum())))
+            work, clocks = simulator.work - start.simulator.work, activity.clocks // LANES
+            if not left or (not whole and work > MOST_WORK):
+                break
+            frames = min(
+                2 * frames, 1 + MOST_WORK // 20 * clocks // frame // max(work, 1), int(unchecked().max())
+            )
+        sample = min(clocks, 1 + GLITCH_WORK * clocks // max(work, 1))
+        timed, plain = (start.fork(x).play(sample - sample % frame or sample) for x in (seconds, None))
+    glitches = (timed.changes - plain.changes) * (activity.clocks / plain.clocks)
+    glitching = replace(activity, changes=activity.changes + glitches)
+    return Run(activity, glitching, int(expected.place.sum() - before), len(beats_out) - left)
+
+
+def _loaded(netlist: GateNetlist, top: Top) -> Simulator:
+    """After one clock of reset, and with any weights written."""
     simulator = Simulator(netlist)
     simulator.clock(rst=1)
     simulator.clock(rst=0, m_axis_tready=1)
@@ -56,30 +116,7 @@ def run(netlist: GateNetlist, top: Top, batch: Batch, whole: bool) -> Run:
     if top.regions:
         simulator.clock(cfg_write=0)
         simulator.clock()
-    due, frame = np.full(LANES, simulator.clocks), verilog.clocks_per_frame(top)
-
-    def play(clocks: int) -> int:
-        """Gives how many different frames have been checked so far."""
-        if (row := simulator.play(sent, expected, due, 0, clocks)) is not None:
-            raise ToolError(
-                f"the mapped netlist differs from the integer model, first in the output beat {row}"
-            )
-        return int(np.minimum(expected.place - starts, shares).sum())
-
-    with progress.task("Simulating the gates", len(beats_out)) as advance:
-        advance(checked := play(timing.latency + frame))
-        simulator.start_counting()
-        before, loaded, frames = sent.place.sum(), simulator.work, 1
-        while True:
-            reached, work = expected.place.copy(), simulator.work
-            advance(-checked + (checked := play((frames + 1) * frame)))
-            if (expected.place == reached).any():
-                raise ToolError("the mapped netlist stalls, and the integer model does not")
-            if checked == len(beats_out) or (not whole and simulator.work - loaded > MOST_WORK):
-                break
-            frames = min(2 * frames, 1 + frames * MOST_WORK // (20 * (simulator.work - work)))
-            frames = min(frames, int((shares - (expected.place - starts)).max()))
-    return Run(simulator.activity(), (sent.place.sum() - before) / period, checked)
+    return simulator
 
 
 def _stretches(batch: Batch, period: int, whole: bool) -> Batch:
@@ -97,4 +134,6 @@ def _stretches(batch: Batch, period: int, whole: bool) -> Batch:
 def _stream(netlist: GateNetlist, port: str, beats: np.ndarray, places: Ints) -> Stream:
     ports = {**netlist.inputs, **netlist.outputs}
     nets = np.array(ports[f"{port}_tdata"] + ports[f"{port}_tlast"])
-    return Stream(nets, ports[f"{port}_tvalid"][0], ports[f"{port}_tready"][0], beats, places)
+    return Stream(
+        nets, ports[f"{port}_tvalid"][0], ports[f"{port}_tready"][0], beats, places, np.zeros(LANES, np.int64)
+    )

@@ -14,11 +14,12 @@ from hwsim.synth.asic.netlist import GateNetlist
 class Delays:
     """`path` has each instance on the slowest path into a flip-flop or a clock gate, and the seconds spent in it.
 
-    `slews` has each net's, as the mean of its two edges.
+    `slews` has each net's, as the mean of its two edges, and `drives` the mean delay of the cell that drives it.
     """
 
     path: list[tuple[int, float]]
     slews: Array
+    drives: Array
 
     @property
     def seconds(self) -> float:
@@ -49,10 +50,12 @@ def delays(netlist: GateNetlist, wire_farads: float = 0) -> Delays:
     arrival, slew = np.zeros(2 * netlist.net_count), np.full(2 * netlist.net_count, library.clock_slew)
     slew[arcs[2]] = 0
     before, through = np.full((2, len(arrival)), -1)
+    taken = []
     starts = np.flatnonzero(np.diff(netlist.levels[arcs[0]])) + 1
     for instance, source, edge, delay_table, slew_table in np.split(arcs, starts, axis=1):
         conditions = slew[source], loads[edge // 2]
-        reached = arrival[source] + np.maximum(library.tables.at(delay_table, *conditions), 0)
+        taken.append(np.maximum(library.tables.at(delay_table, *conditions), 0))
+        reached = arrival[source] + taken[-1]
         np.maximum.at(arrival, edge, reached)
         np.maximum.at(slew, edge, library.tables.at(slew_table, *conditions))
         last = reached == arrival[edge]
@@ -71,4 +74,5 @@ def delays(netlist: GateNetlist, wire_farads: float = 0) -> Delays:
     while before[at] >= 0:
         path.append((int(through[at]), float(arrival[at] - arrival[before[at]])))
         at = before[at]
-    return Delays(path[::-1], slew.reshape(-1, 2).mean(axis=1))
+    total, count = (np.bincount(arcs[2] // 2, x, netlist.net_count) for x in (np.concatenate(taken), None))
+    return Delays(path[::-1], slew.reshape(-1, 2).mean(axis=1), total / np.maximum(count, 1))
