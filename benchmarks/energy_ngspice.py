@@ -74,7 +74,10 @@ def subcircuits(netlist, farads):
 
 
 def transistors(netlist, cycles, farads):
-    """Joules a cycle from the supply, and how often a cell's output crosses half of it. `farads` is None for the bare schematic."""
+    """Joules a cycle from the supply, and how often a cell's output crosses half of it.
+
+    `farads` is None for the bare schematic.
+    """
     volts, ramp = (
         netlist.library.volts,
         1.25 * netlist.library.clock_slew,

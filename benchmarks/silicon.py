@@ -42,7 +42,8 @@ def main():
         print(
             f"| {corner} | {gates.total.square_microns / 1e6:.3f} | {gates.speed.megahertz:.0f} "
             f"| {1e9 * energy.joules_per_frame:.2f} | {1e6 * energy.leakage_watts:.2f} | {1e6 * energy.watts:.2f} "
-            f"| {layout.core_area_um2 / 1e6:.3f}, {layout.megahertz:.0f}, {1e9 * layout.joules_per_frame:.2f} | {taken:.0f} |",
+            f"| {layout.core_area_um2 / 1e6:.3f}, {layout.megahertz:.0f}, "
+            f"{1e9 * layout.joules_per_frame:.2f} | {taken:.0f} |",
             flush=True,
         )
     print(

@@ -100,7 +100,8 @@ def test_random_netlists_in_icarus(tmp_path, seed):
         ("top.v", r"assign s_axis_tready = [^;]*;", "assign s_axis_tready = 0;", "FAIL"),
         ("top_tb.v", r"\.s_axis_tvalid\(s_axis_tvalid\)", ".s_axis_tvalid(1'b0)", "stalled"),
         ("top_tb.v", r"\.m_axis_tready\(m_axis_tready\)", ".m_axis_tready(1'b1)", "round 1"),
-        ("top_tb.v", r"\.rst\(rst\)", ".rst(1'b0)", "round 3"),
+        ("top_tb.v", r"\.rst\(rst\)", ".rst(rst && round !== 2)", "round 3"),
+        ("top_tb.v", r"\.rst\(rst\)", ".rst(1'b0)", "ready during reset"),
     ],
 )
 def test_the_bench_can_fail(tmp_path, file, pattern, replacement, message):
@@ -209,7 +210,7 @@ def test_the_waveform_agrees_with_icarus_on_values_and_clock_cycles(tmp_path, fo
     ours = changes(tmp_path / "own.vcd", "state_0")
     leaving = changes(tmp_path / "own.vcd", "prediction_0")
     beats_out = changes(tmp_path / "top_tb.vcd", "m_axis_tdata")
-    start = 2  # the bench's clock period is 3
+    start = 3  # the bench's clock period is 3
     assert len(ours) == 6 and leaving
     for mine, icarus_has in [(ours, theirs), (leaving, beats_out)]:
         for time, value in mine.items():

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from hwsim.rtl.export.memories import Memory
 from hwsim.synth.asic.functions import expression
 from hwsim.synth.asic.library import Cell, Library
-from hwsim.synth.asic.memories import as_cells
+from hwsim.synth.asic.memories import BANK, as_cells
 from hwsim.synth.programs import MERGE_MEMORIES, yosys
 
 LEAST_GATED = 3  # flip-flops with one enable; for fewer, their multiplexers are smaller than a clock gate
-_ABC = "strash;dc2;dch;amap,-m"
+_ABC = "strash;&get,-n;&dch;&nf,-R,10000,-C,32;&put"  # for the least area, whatever the delay
 _GATE = "(* blackbox *) module gate (input C, input E, output Q); endmodule\n"
+_NO_GATE = "module gate (input C, input E, output Q); assign Q = C; endmodule\n"  # each word keeps its enable
 # Always-on designs have time to spare, so carries ripple.
 _RIPPLE = r"""
 module \$lcu #(parameter WIDTH = 2) (input [WIDTH-1:0] P, G, input CI, output [WIDTH-1:0] CO);
@@ -45,13 +46,14 @@ def mapped(logic: str, memories: Sequence[Memory], library: Library) -> str:
         "techmap",
         "opt_clean -purge",
         f"abc -liberty cells.lib -script +{_ABC}",
+        "setattr -mod -unset keep_hierarchy",
         "flatten -noscopeinfo",
         "setundef -zero -undriven",
         "opt_clean -purge",
         "write_blif -cname -conn -impltf gates.blif",
     ]
     given = {
-        "top.v": "".join([logic, _GATE, *(as_cells(memory, bool(gate)) for memory in memories)]),
+        "top.v": "".join([logic, _GATE if gate else _NO_GATE, BANK, *map(as_cells, memories)]),
         "cells.lib": "library(cells) {\n" + "".join(map(_declared, library.cells)) + "}\n",
         "ripple.v": _RIPPLE,
         "clocked.v": _clocked(r"\$_DFF_P_", "D", library.flip_flop)

@@ -20,18 +20,49 @@ BANK_BITS = 3  # a bank holds eight words, or eight smaller banks
 _ROW, _OR_INPUT, _AND_OR_INPUT, _PATTERN = 1.3, 0.6, 1.1, 1.4
 
 
-def as_cells(memory: Memory, gated: bool) -> str:
-    """The module, for a library that has a clock gate or has none. The gate is the module `gate`."""
-    body = _Body(memory, gated)
+# The smallest banks are a module of their own, so that Yosys maps one of each shape, however large the memory.
+# A word is chosen by its bank's select and by its line. The read ports lie side by side, and give 0 unless selected.
+BANK = """
+(* keep_hierarchy *) module bank #(parameter WORDS = 8, WIDTH = 1, READS = 1) (
+  input clk, input writing, input [WORDS-1:0] write_lines, input [WIDTH-1:0] data,
+  input [READS-1:0] reading, input [READS*WORDS-1:0] read_lines, output reg [READS*WIDTH-1:0] found
+);
+  reg [WORDS*WIDTH-1:0] words;
+  wire clock;
+  wire [WIDTH-1:0] quiet_data = WORDS > 4 ? data & {WIDTH{writing}} : data;
+  generate if (WORDS > 4) gate gate (.C(clk), .E(writing), .Q(clock)); else assign clock = clk; endgenerate
+  integer i, port, word;
+  always @(posedge clock)
+    for (i = 0; i < WORDS; i = i + 1) if (writing & write_lines[i]) words[i*WIDTH +: WIDTH] <= quiet_data;
+  always @* begin
+    found = 0;
+    for (port = 0; port < READS; port = port + 1) for (word = 0; word < WORDS; word = word + 1)
+      found[port*WIDTH +: WIDTH] = found[port*WIDTH +: WIDTH]
+        | words[word*WIDTH +: WIDTH] & {WIDTH{reading[port] & read_lines[port*WORDS + word]}};
+  end
+endmodule
+"""
+
+
+def as_cells(memory: Memory) -> str:
+    """The module, which uses `BANK`, and the module `gate` for a clock gate."""
+    body, ports = _Body(memory), range(len(memory.reads))
     if memory.writable:
-        body.write(0, memory.depth, "clk", "write_enable", "write_data")
-    read = body.read_words if memory.writable else body.read_table
-    return module(memory, body.lines, [read(f"read{i}_address") for i in range(len(memory.reads))])
+        found = body.banks(0, memory.depth, "clk", "write_enable", "write_data")
+        values = [f"{found}[{port * memory.width} +: {memory.width}]" for port in ports]
+    else:
+        values = [body.read_table(f"read{port}_address") for port in ports]
+    return module(memory, body.lines, values)
+
+
+def _joined(parts: Sequence[str]) -> str:
+    """Verilog's concatenation, with the first part lowest."""
+    return "{" + ", ".join(reversed(parts)) + "}"
 
 
 class _Body:
-    def __init__(self, memory: Memory, gated: bool) -> None:
-        self.memory, self.gated = memory, gated
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
         self.lines: list[str] = []
         self.wire = cache(self._wire)
 
@@ -41,7 +72,7 @@ class _Body:
         return name
 
     def any_of(self, terms: Sequence[str]) -> str:
-        return self.wire("|{" + ", ".join(terms) + "}") if terms else "1'b0"
+        return self.wire(f"|{_joined(terms)}") if terms else "1'b0"
 
     def decoded(self, address: str, low: int, high: int, value: int) -> str:
         """Whether bits `low` up to `high` of an address have this value. All values share the decoded halves."""
@@ -51,34 +82,34 @@ class _Body:
         lower = self.decoded(address, low, low + half, value % (1 << half))
         return self.wire(f"{lower} & {self.decoded(address, low + half, high, value >> half)}")
 
-    def write(self, first: int, count: int, clock: str, selected: str, data: str) -> None:
-        """A tree of banks, each of which gets the clock and the data only while it is written."""
-        width, bits = self.memory.width, (count - 1).bit_length()
-        if count == 1:
-            self.lines.append(f"reg [{width - 1}:0] word{first};")
-            self.lines.append(f"always @(posedge {clock}) if ({selected}) word{first} <= {data};")
-            return
-        if count > 4:
-            data = self.wire(f"{data} & {{{width}{{{selected}}}}}", width)
-            if self.gated:
-                name = f"{first}_{count}"
-                self.lines.append(
-                    f"wire clock{name}; gate gate{name} (.C({clock}), .E({selected}), .Q(clock{name}));"
-                )
-                clock = f"clock{name}"
-        low = 0 if count <= 3 << BANK_BITS - 1 else max(1, (bits - 2) // BANK_BITS) * BANK_BITS
+    def banks(self, first: int, count: int, clock: str, writing: str, data: str) -> str:
+        """A tree of banks, each of which gets the clock and the data only while it is written. Gives what is read."""
+        memory, bits, name = self.memory, (count - 1).bit_length(), f"{first}_{count}"
+        width, reads = memory.width, [f"read{port}_address" for port in range(len(memory.reads))]
+        if count <= 1 << BANK_BITS:
+            low = min(BANK_BITS, memory.address_bits)
+            write_lines, *read_lines = (
+                _joined([self.decoded(address, 0, low, word) for word in range(count)])
+                for address in ("write_address", *reads)
+            )
+            reading = _joined(
+                [self.decoded(address, low, memory.address_bits, first >> low) for address in reads]
+            )
+            self.lines += [
+                f"wire [{len(reads) * width - 1}:0] found{name};",
+                f"bank #({count}, {width}, {len(reads)}) bank{name}",
+                f"  ({clock}, {writing}, {write_lines}, {data}, {reading}, {_joined(read_lines)}, found{name});",
+            ]
+            return f"found{name}"
+        self.lines.append(f"wire clock{name}; gate gate{name} (.C({clock}), .E({writing}), .Q(clock{name}));")
+        data = self.wire(f"{data} & {{{width}{{{writing}}}}}", width)
+        low, found = max(1, (bits - 2) // BANK_BITS) * BANK_BITS, []
         for i, start in enumerate(range(0, count, 1 << low)):
-            chosen = self.wire(f"{selected} & {self.decoded('write_address', low, bits, i)}")
-            self.write(first + start, min(1 << low, count - start), clock, chosen, data)
-
-    def read_words(self, address: str) -> str:
-        memory = self.memory
-        rows = [self.decoded(address, 0, memory.address_bits, i) for i in range(memory.depth)]
-        terms = [
-            self.wire(f"word{i} & {{{memory.width}{{{row}}}}}", memory.width) for i, row in enumerate(rows)
-        ]
-        bits = [self.any_of([f"{term}[{bit}]" for term in terms]) for bit in range(memory.width)]
-        return "{" + ", ".join(reversed(bits)) + "}"
+            chosen = self.wire(f"{writing} & {self.decoded('write_address', low, bits, i)}")
+            found.append(
+                self.banks(first + start, min(1 << low, count - start), f"clock{name}", chosen, data)
+            )
+        return self.wire(" | ".join(found), len(reads) * width)
 
     def read_table(self, address: str) -> str:
         """The low bits of the address choose a row. In it, each bit of the word is a pattern over the high bits.
@@ -109,7 +140,7 @@ class _Body:
                 rows[masks[row]].append(self.decoded(address, 0, low, row))
             terms = [f"{pattern(mask, 0, 1 << high)} & {self.any_of(rows[mask])}" for mask in sorted(rows)]
             bits.append("~" * bool(invert) + self.any_of(terms))
-        return "{" + ", ".join(reversed(bits)) + "}"
+        return _joined(bits)
 
 
 def _patterns(planes: Ints, low: int) -> Ints:
