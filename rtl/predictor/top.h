@@ -17,6 +17,7 @@
 #define TOP_OUT_BYTES 2
 #define TOP_BEATS_IN_PER_BEAT_OUT 1
 #define TOP_LATENCY_CLOCKS 7
+#define TOP_CLOCKS_PER_BEAT 1 /* at this steady pace, no beat of a sequence has to wait */
 
 /* The flags in a beat out. Both stay set until the sequence ends. */
 #define TOP_FLAGS_BYTE 1

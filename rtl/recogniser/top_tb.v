@@ -116,6 +116,7 @@ module top_tb;
       $dumpfile("top_tb.vcd");
       $dumpvars(0, dut);
     end
+    #1 if (s_axis_tready !== 1'b0) $fatal(1, "FAIL: ready during reset");
     reset;
     for (round = 0; round < 4; round = round + 1) begin
       inputs = open_vectors("inputs.hex");

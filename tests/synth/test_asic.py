@@ -17,6 +17,8 @@ from hwsim.synth import synthesise
 from hwsim.synth.asic import flow, stimulus
 from hwsim.synth.asic.liberty import read_liberty
 from hwsim.synth.asic.library import FANOUT, GENERIC_CELLS
+from hwsim.synth.asic.netlist import read_blif
+from hwsim.synth.asic.simulator import LANES, Simulator
 from tests.synth import made_up_cells as made_up
 from tests.synth.test_synthesise import TOTAL, accumulator, command, multiplier
 
@@ -25,7 +27,8 @@ MODELS = "".join(
     f"module {name}({', '.join(f'input {pin}' for pin in inputs)}, output Y); assign Y = {function}; endmodule\n"
     for name, (_, inputs, function) in GENERIC_CELLS.items()
 ) + (
-    "module DFF(input C, D, RN, output reg QN); always @(posedge C) QN <= #1 !(D & RN); endmodule\n"
+    "module DFF(input C, D, RN, output reg QN); initial QN = $random;\n"
+    "  always @(posedge C) QN <= #1 !(D & RN); endmodule\n"
     "module ICG(input C, E, output Q); reg on; always @* if (!C) on = E; assign Q = C & on; endmodule\n"
 )
 
@@ -204,3 +207,18 @@ def test_a_foundrys_library_reads_as_its_text_says(data):
     rise, fall = (library.tables.at(table, 8.6e-9, 0) for table in flip_flop.powers[0].tables)
     assert (1e15 * rise, 1e15 * fall) == pytest.approx((257.8, 311.8))
     assert not any(re.search("__(dly|sdff|bufz)", cell.name) for cell in library.cells)
+
+
+def test_glitches_are_counted_where_paths_differ_in_length(library):
+    """x ^ not not x is always 0, but pulses at each change of x. A pulse shorter than a cell's delay is lost."""
+    blif = ".model top\n.inputs clk x\n.outputs y\n.subckt INV A=x Y=a\n.subckt INV A=a Y=b\n.subckt XOR2 A=x B=b Y=y\n"
+    netlist = read_blif(blif, read_liberty(library))
+    y, short, long = netlist.outputs["y"][0], np.ones(netlist.net_count), np.ones(netlist.net_count)
+    long[y] = 3
+    for seconds, changes in [(None, 0), (short, 2), (long, 0)]:
+        simulator = Simulator(netlist).fork(seconds)
+        simulator.clock(x=0)
+        simulator.start_counting()
+        for x in (1, 0, 0, 1):
+            simulator.clock(x=x)
+        assert simulator.activity().changes[y] == 3 * changes * LANES

@@ -53,7 +53,7 @@ class State(NamedTuple):
     counters: Ints
     delays: Ints  # for each node, in ticks; or empty
     pending: Ints  # [ticks, nodes]: the lanes in which a node may change then. The ticks go round
-    queues: Ints  # [ticks, 1 + nodes]: how many nodes are pending, and which
+    queues: Array  # [ticks, 1 + nodes]: how many nodes are pending, and which
 
 
 class Stream(NamedTuple):
