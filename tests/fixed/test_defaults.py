@@ -10,7 +10,7 @@ from hwsim.design import Design
 from hwsim.errors import InputError
 from hwsim.fixed import Format
 from hwsim.models import HMM, Discrete, Gaussian, ModelSet
-from hwsim.netlist import Builder, Kind, LogSum, join
+from hwsim.netlist import Builder, Kind, join
 from hwsim.sources import with_models
 from hwsim.speech.frontend import Codebook
 from tests.hand_wired import dense_hmm, symbols, word_models
@@ -151,7 +151,7 @@ def test_a_bad_pin_is_refused(formats, message):
 
 def test_a_design_of_version_1_keeps_its_short_logsum_tables_when_reloaded():
     design = replace(hwsim.design_for(twins(0.002), "classifier", domain="log"), reloadable=True)
-    units = [replace(u, fine=False) if isinstance(u, LogSum) else u for u in design.net.units]
+    units = [replace(u, fine=False) if hasattr(u, "fine") else u for u in design.net.units]
     old = replace(design, net=replace(design.net, units=tuple(units)), formats=design.datapath.formats)
     longest = [
         max(len(how.curve.base) for how in each.datapath.recipes.values() if how.curve)
