@@ -1,7 +1,7 @@
 # Each target makes the environment, and installs what is missing, before it runs.
 PYTHON ?= python3
 VENV := .venv
-REPORTS := tuning analog_cells cochlea vowel_regions
+REPORTS := tuning analog_cells cochlea frontends vowel_regions
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH):$(CURDIR)/.tools/bin
 
 .PHONY: demo test test-browser lint generated reports

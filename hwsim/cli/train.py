@@ -76,8 +76,8 @@ def train(
         str | None,
         Option(
             metavar="NAME",
-            help="What makes features of recordings: cepstra (the default), on the host; "
-            "or cochlea, in the design, which then takes samples.",
+            help="What makes features of recordings: cepstra (the default), on the host; or in the design, "
+            "which then takes samples: mel, cochlea, ghitza, seneff, shamma, deng-geisler or hunt-lefebvre.",
         ),
     ] = None,
     cochlea: Annotated[bool, Option("--cochlea", help="Short for --frontend cochlea.")] = False,

@@ -63,17 +63,13 @@ def envelopes(
     taps_per_band: int = TAPS_PER_BAND,
     smoothing: float = SMOOTHING_HERTZ,
 ) -> Netlist:
-    """The hair cells: from a cochlea's `taps` to each band's mean rectified signal, the output `envelopes`.
-
-    A second difference along the taps takes away the low frequencies that they all pass, and leaves a band.
-    """
+    """The hair cells: from a cochlea's `taps` to each band's mean rectified signal, the output `envelopes`."""
     if not isinstance(taps_per_band, int | np.integer) or not 1 <= taps_per_band < taps / 2:
         raise InputError(
             f"taps_per_band is {taps_per_band!r}; it must be a whole number under half of {taps}"
         )
     b = Builder("envelopes")
-    edges = b.input("taps", taps, low=-1, high=1)[::taps_per_band]
-    bands = b.add("bands", edges[:-2], edges[1:-1], edges[2:], signs=(1, -2, 1))
+    bands = band_passed(b, b.input("taps", taps, low=-1, high=1)[::taps_per_band])
     smoothed = b.filter("envelopes", b.activation("rectified", bands, "ramp"), smoothing, rate, stages=2)
     return b.build({"envelopes": smoothed[1::2]})
 
@@ -133,10 +129,19 @@ def hop(rate: int) -> int:
     return round(rate / FRAMES_PER_SECOND)
 
 
-def cepstra_and_slopes(b: Builder, levels: Wire) -> Wire:
-    """13 cosine sums over a frame's levels, and the slope of each over the last five frames."""
-    cosines = np.cos(np.pi / len(levels) * np.outer(np.arange(STATIC), np.arange(len(levels)) + 0.5))
-    recent = [b.sum("cepstra", levels, cosines, learned=False)]
+def band_passed(b: Builder, taps: Wire) -> Wire:
+    """A second difference along the taps takes away the low frequencies that they all pass, and leaves a band."""
+    return b.add("bands", taps[:-2], taps[1:-1], taps[2:], signs=(1, -2, 1))
+
+
+def cosines(bands: int, count: int = STATIC) -> Floats:
+    """[count, bands]: the weights that turn a spectrum's levels into cepstra."""
+    return np.cos(np.pi / bands * np.outer(np.arange(count), np.arange(bands) + 0.5))
+
+
+def cepstra_and_slopes(b: Builder, levels: Wire, weights: Floats | None = None) -> Wire:
+    """Sums over a frame's levels, by default with 13 cosines, and the slope of each over the last five frames."""
+    recent = [b.sum("cepstra", levels, cosines(len(levels)) if weights is None else weights, learned=False)]
     for age in range(1, 5):
         recent.append(b.delay(f"cepstra_{age}_ago", recent[-1]))
     return join([recent[0], b.add("slopes", *recent[:2], *recent[3:], signs=(2, 1, -1, -2))])
@@ -151,7 +156,7 @@ def emphasis() -> Netlist:
 
 def compressed(b: Builder, x: Wire) -> Wire:
     """A logarithmic amplifier by successive detection: the sum of min(x / knee, 1), which is 0 in silence."""
-    knees = b.constant("knees", -KNEES, Kind.REAL, learned=False)
+    knees = b.constant("knees", -KNEES, Kind.REAL, period=x.period, learned=False)
     # An envelope is never negative. The ramp proves that, and so spares every later format ten bits.
     inverted = b.add("inverted", b.activation("positive", x, "ramp"), signs=(-1,))
     limited, _ = b.max("limited", interleave([inverted.repeat(len(KNEES)), knees.tile(len(x))]), 2)

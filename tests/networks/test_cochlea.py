@@ -83,7 +83,7 @@ def test_bad_requests_are_refused(tmp_path):
         "-o",
         tmp_path / "m.json",
     )
-    assert "no front end 'ear'; choose from cepstra, cochlea" in said
+    assert "no front end 'ear'; choose from cepstra, " in said and "cochlea" in said
     with pytest.raises(InputError, match="must fall"):
         cochlea(highest=100, lowest=200)
     with pytest.raises(InputError, match="sections is 0"):
