@@ -27,7 +27,6 @@ FRONTENDS: dict[str, Callable[..., Standardised]] = {
     "cepstra": Cepstra,
     "mlperf": MLPerf,
     "filterbank": FilterBank,
-    "cochlea": partial(Ear, kind="cochlea", build=cochlear_cepstra),
     **{name: partial(Ear, kind=name, build=build) for name, build in _EARS.items()},
 }
 
