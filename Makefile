@@ -34,6 +34,7 @@ generated: $(VENV)/installed
 reports: $(VENV)/installed-test
 	@scripts/install-tools.sh ngspice
 	for name in $(REPORTS); do $(VENV)/bin/python benchmarks/$$name.py || exit 1; done
+	cd reports/gallery && for net in ../../examples/gallery/*.py; do ../../$(VENV)/bin/python $$net || exit 1; done
 
 $(VENV)/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hwsim needs Python 3.11 or later; try make PYTHON=python3.11")'
