@@ -9,21 +9,36 @@ recordings, the models and the accuracies stay in DIR, and are not made again.
 import argparse
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 import hwsim
+from hwsim.networks.cochlea import KNEES, Ear, cochlear_cepstra
+from hwsim.networks.frontends import FRONTENDS
 from hwsim.report.figures import figure
 from hwsim.speech.audio import at_rate, read_audio
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 DIGITS, RATE = DATA / "fsdd", 8000
-NAMES = ("cepstra", "mel", "cochlea", "ghitza", "seneff", "shamma", "deng-geisler", "hunt-lefebvre")
+NAMES = (
+    "cepstra",
+    "mel",
+    "cochlea",
+    "floored",
+    "ghitza",
+    "seneff",
+    "shamma",
+    "deng-geisler",
+    "hunt-lefebvre",
+)
 DECIBELS = (20, 10, 0)
 TRAININGS = ("clean", "noisy")
+# A control: the plain cochlea, whose logarithm gives way 36 dB higher, and so hides faint noise.
+FRONTENDS["floored"] = partial(Ear, kind="floored", build=partial(cochlear_cepstra, knees=KNEES[3:]))
 
 
 def noises():
@@ -98,7 +113,7 @@ def noise(options):
         made.suptitle("Spoken digits (FSDD) in real noise, simulated in float")
         for i, axes in enumerate(made.subplots(1, 2, sharey=True)):
             for name, shares in found.items():
-                style = {"cepstra": "k--", "mel": "k:", "cochlea": "k-"}.get(name, "o-")
+                style = {"cepstra": "k--", "mel": "k:", "cochlea": "k-", "floored": "k-."}.get(name, "o-")
                 axes.plot(levels, 100 * shares[i], style, markersize=3, label=name)
             axes.set(title=f"Trained on {TRAININGS[i]} speech", xlabel="speech over noise", ylabel="% right")
             axes.label_outer()
@@ -106,21 +121,23 @@ def noise(options):
 
 
 def hardware(options):
-    """Each whole recogniser, folded, with default formats."""
-    print("| Front end | Recordings | RTL | `check` | Worst score error | LUTs | RAM kbit | Clocks a frame |")
+    """Each whole recogniser, folded, with default formats: its integer model on all of the test set, then its RTL."""
+    print(
+        "| Front end | Right | `check` | Worst score error | RTL's `check` | LUTs | RAM kbit | Clocks a frame |"
+    )
     for name in options.only:
         design = hwsim.Design(hwsim.networks.viterbi(models := trained(options.keep, name)), fold=True)
         test = hwsim.data_for(models, DIGITS / "test")
+        fixed = hwsim.check(design, test, backends=["fixed"]).backends["fixed"]
         chosen = np.arange(len(test.lengths)) % options.every == 0
-        X, labels = test.X[chosen.repeat(test.lengths)], np.array(test.labels)[chosen]
-        result = hwsim.check(design, X, test.lengths[chosen], labels=list(labels))
-        rtl, area = result.backends["rtl"], hwsim.synthesise(design, estimate=True)
+        rtl = hwsim.check(design, test.X[chosen.repeat(test.lengths)], test.lengths[chosen]).backends["rtl"]
+        area = hwsim.synthesise(design, estimate=True)
         cells = [
             f"`{name}`",
-            f"{chosen.sum()}",
-            f"{rtl.decisions.accuracy.hardware:.1%}",
-            "pass" if result.passed else "FAIL",
-            f"{rtl.within_budget.outputs[0].error:.2f}",
+            f"{fixed.decisions.accuracy.hardware:.1%}",
+            "pass" if fixed.passed else "FAIL",
+            f"{fixed.within_budget.outputs[0].error:.2f}",
+            f"{'pass' if rtl.passed else 'FAIL'} on {chosen.sum()}",
             f"{area.luts:,.0f}",
             f"{area.ram_bits / 1024:,.0f}",
             f"{rtl.facts['clocks per frame']:,}",
@@ -134,7 +151,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--keep", type=Path, default=Path("hwsim-frontends"))
     parser.add_argument("--only", nargs="+", default=NAMES)
-    parser.add_argument("--every", type=int, default=1, help="check each Nth test recording")
+    parser.add_argument("--every", type=int, default=19, help="check the RTL on each Nth test recording")
     options = parser.parse_args()
     options.keep.mkdir(parents=True, exist_ok=True)
     for part in options.parts:

@@ -74,11 +74,11 @@ def envelopes(
     return b.build({"envelopes": smoothed[1::2]})
 
 
-def cochlear_cepstra(rate: int = 8000) -> Netlist:
+def cochlear_cepstra(rate: int = 8000, knees: Floats = KNEES) -> Netlist:
     """From samples to the output `cepstra`, every 10 ms: 13 of the compressed envelopes, then their slopes."""
     ear = compose(compose(emphasis(), cochlea(rate)), envelopes(rate=rate))
     b = Builder("cepstra")
-    levels = compressed(b, b.input("envelopes", len(ear.outputs["envelopes"])))
+    levels = compressed(b, b.input("envelopes", len(ear.outputs["envelopes"])), knees)
     return compose(ear, b.build({"cepstra": cepstra_and_slopes(b, levels)}), every=hop(rate), name="cochlea")
 
 
@@ -154,10 +154,10 @@ def emphasis() -> Netlist:
     return b.build({"samples": b.add("emphasised", samples, b.delay("last_sample", samples), signs=(1, -1))})
 
 
-def compressed(b: Builder, x: Wire) -> Wire:
+def compressed(b: Builder, x: Wire, knees: Floats = KNEES) -> Wire:
     """A logarithmic amplifier by successive detection: the sum of min(x / knee, 1), which is 0 in silence."""
-    knees = b.constant("knees", -KNEES, Kind.REAL, period=x.period, learned=False)
+    limits = b.constant("knees", -knees, Kind.REAL, period=x.period, learned=False)
     # An envelope is never negative. The ramp proves that, and so spares every later format ten bits.
     inverted = b.add("inverted", b.activation("positive", x, "ramp"), signs=(-1,))
-    limited, _ = b.max("limited", interleave([inverted.repeat(len(KNEES)), knees.tile(len(x))]), 2)
-    return b.sum_groups("levels", limited, len(KNEES), np.tile(-1 / KNEES, len(x)), learned=False)
+    limited, _ = b.max("limited", interleave([inverted.repeat(len(knees)), limits.tile(len(x))]), 2)
+    return b.sum_groups("levels", limited, len(knees), np.tile(-1 / knees, len(x)), learned=False)

@@ -25,7 +25,7 @@ def mel_cepstra(rate: int = 8000) -> Netlist:
     # The larger part's size stands in for the magnitude: at most 3 dB low, and with no squarer or root.
     magnitudes, _ = b.max("magnitudes", interleave([parts, b.add("opposites", parts, signs=[-1])]), 4)
     mels = np.log1p(np.arange(len(magnitudes)) * rate / size / 700)
-    edges = np.linspace(*np.log1p(np.array([100, 0.4625 * rate]) / 700), BANDS + 2)
+    edges = np.linspace(np.log1p(100 / 700), np.log1p(0.4625 * rate / 700), BANDS + 2)
     triangles = np.maximum(1 - np.abs(mels - edges[1:-1, None]) / (edges[1] - edges[0]), 0)
     levels = compressed(b, b.sum("bands", magnitudes, triangles, learned=False))
     return compose(emphasis(), b.build({"cepstra": cepstra_and_slopes(b, levels)}), name="mel")
