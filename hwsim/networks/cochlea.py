@@ -11,7 +11,7 @@ import numpy as np
 from hwsim.errors import InputError
 from hwsim.netlist import Builder, Kind, Netlist, Wire, compose, interleave, join
 from hwsim.netlist.builder import MOST_STAGES
-from hwsim.netlist.wire import Floats
+from hwsim.netlist.wire import Floats, frozen
 from hwsim.speech.features import STATIC, WINDOW_MS, sounding, too_short
 from hwsim.speech.frontend import Standardised
 
@@ -25,7 +25,7 @@ Q = 1.0
 TAPS_PER_BAND = 2
 SMOOTHING_HERTZ = 40.0
 # Where the limiters of the logarithmic amplifier give way. Powers of two make their gains plain shifts.
-KNEES = 4.0 ** np.arange(-4, 2)
+KNEES = frozen(4.0 ** np.arange(-4, 2))
 # Features stop this many standard deviations out. Speech stays inside, and the recogniser's formats need no more.
 LIMIT = 12.0
 
