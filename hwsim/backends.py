@@ -88,7 +88,8 @@ class _Traced:
 
     def observe(self, batch: Batch) -> Iterator[Observed]:
         trace = self.model.trace(batch, list(self.net.signals))
-        yield Observed(batch, trace.values, facts=trace.facts)
+        clipped = {name: Saturations(count) for name, count in trace.clipped.items()}
+        yield Observed(batch, trace.values, clipped, trace.facts)
 
 
 class _Fixed:

@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -61,9 +61,9 @@ def sweep(
 
 @dataclass(frozen=True)
 class YieldStudy:
-    """`lots` has each size, smallest first, and `sized` the least that reaches the target yield.
+    """`lots` has each size, smallest first, and `sized` the least chip that reaches the target yield.
 
-    `blame` is the share of decisions that each unit's mismatch alone changes, at the smallest size.
+    `blame` is the share of decisions that each unit's errors and noise alone change, at the smallest size.
     `has_answers` is false where float's decisions stood in for the right ones. `trial` can make more lots.
     """
 
@@ -81,11 +81,55 @@ class YieldStudy:
 
     def rows(self) -> list[list[str]]:
         """A header, then a row for each size."""
-        rows = [["size", "area mm2", "median accuracy", "worst accuracy", "yield", "yield low", "yield high"]]
+        rows = [
+            [
+                "size",
+                "area mm2",
+                "power uW",
+                "median accuracy",
+                "worst accuracy",
+                "yield",
+                "yield low",
+                "yield high",
+            ]
+        ]
         for lot in self.lots:
             shares = np.median(lot.accuracies), lot.accuracies.min(), lot.share_good, *lot.interval
-            rows.append([str(lot.size), f"{lot.area_um2 / 1e6:.3g}", *(f"{share:.1%}" for share in shares)])
+            rows.append(
+                [
+                    str(lot.size),
+                    f"{lot.area_um2 / 1e6:.3g}",
+                    f"{lot.watts * 1e6:.3g}",
+                    *(f"{share:.1%}" for share in shares),
+                ]
+            )
         return rows
+
+    def as_json(self) -> dict[str, Any]:
+        """All of it, in plain numbers, lists and objects. Shares are from 0 to 1."""
+
+        def plain(lot: Lot) -> dict[str, Any]:
+            return {
+                "size": int(lot.size),
+                "grow": dict(lot.grow),
+                "area_um2": lot.area_um2,
+                "watts": lot.watts,
+                "yield": lot.share_good,
+                "yield_interval": list(lot.interval),
+                "median_accuracy": float(np.median(lot.accuracies)),
+                "worst_accuracy": float(lot.accuracies.min()),
+            }
+
+        return {
+            "chips": len(self.trial.seeds),
+            "float_accuracy": self.trial.float_accuracy,
+            "least_accuracy": self.trial.least_accuracy,
+            "sizes": list(map(plain, self.lots)),
+            "sized": self.sized and plain(self.sized),
+            "blame": self.blame,
+            "confirmations": list(map(asdict, self.confirmations)),
+            "facts": self.facts,
+        }
 
 
 def montecarlo(
@@ -107,7 +151,8 @@ def montecarlo(
 
     X is a `Dataset`, or an array with `lengths`, `U` and `labels` as for `check`. There are `chips` of each of
     the `sizes`, which multiply the unit devices. A good chip loses at most `max_drop` points of float's accuracy.
-    `target_yield`, as in 0.95, asks for the least size that reaches it. The first `confirm` chips also run in
+    `target_yield`, as in 0.95, asks for the least chip that reaches it, by growing the units that the
+    blame names. The first `confirm` chips also run in
     transistors, on the shortest sequence. `folder` gets `yield.csv` and `yield.png`. Other keywords are
     `AnalogOptions`, such as `pdk` and the first chip's `seed`.
 
@@ -125,8 +170,9 @@ def montecarlo(
     sized = None if target_yield is None else trial.sized_for(target_yield)
     lots = tuple(trial.lot(size) for size in sorted(set(sizes)))
     shortest = batch.sequence(int(batch.lengths.argmin()))
+    chosen = sized or lots[0]
     confirmed = tuple(
-        trial.confirm((sized or lots[0]).size, seed, shortest) for seed in trial.seeds[:confirm]
+        trial.confirm(chosen.size, seed, shortest, chosen.grow) for seed in trial.seeds[:confirm]
     )
     study = YieldStudy(trial, right is not None, lots, sized, trial.blame(lots[0].size), confirmed)
     if folder is not None:

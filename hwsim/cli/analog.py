@@ -1,5 +1,6 @@
 """The commands that characterise analog cells, and estimate a design's yield."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,12 +70,13 @@ def montecarlo(
         float, Option(metavar="POINTS", help="The accuracy that a good chip may lose.")
     ] = 1.0,
     target: Annotated[
-        float | None, Option("--yield", metavar="SHARE", help="Size the devices for this yield, as in 0.95.")
+        float | None, Option("--yield", metavar="SHARE", help="Grow units for this yield, as in 0.95.")
     ] = None,
     confirm: Annotated[
         int, Option(min=0, metavar="CHIPS", help="Also run these in transistors, on the shortest sequence.")
     ] = 0,
     output: Folder = Path("hwsim-montecarlo"),
+    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     scheduler: Scheduler = None,
 ) -> None:
     """Accuracy and yield over many chips with mismatch and noise, against area."""
@@ -94,14 +96,21 @@ def montecarlo(
         folder=output,
         **choices,
     )
+    if as_json:
+        print(json.dumps(study.as_json(), indent=1))
+        return
     trial, against = study.trial, "the right answers" if study.has_answers else "float's decisions"
     print(f"{chips:,} chips, simulated on behavioral models; {len(trial.rows):,} decisions against {against}")
     print(f"Float gets {trial.float_accuracy:.1%}; a good chip gets at least {trial.least_accuracy:.1%}.")
     print_table(study.rows())
     if lot := study.sized:
         area, low = lot.area_um2 / 1e6, lot.interval[0]
-        print(f"For a yield of {target:g}, use size {lot.size}: {area:.3g} mm², yield at least {low:.1%}.")
-    print(f"\nDecisions changed by each unit's mismatch alone, at size {study.lots[0].size}:")
+        grown = ",".join(f"{printable(unit)}={copies}" for unit, copies in lot.grow.items())
+        advice = f"use --grow {grown}" if grown else "size 1 is enough"
+        print(
+            f"For a yield of {target:g}, {advice}: {area:.3g} mm², {lot.watts * 1e6:.3g} µW, at least {low:.1%}."
+        )
+    print(f"\nDecisions changed by each unit's errors and noise alone, at size {study.lots[0].size}:")
     print_table([(printable(unit), f"{share:.2%}") for unit, share in study.blame.items()])
     for chip in study.confirmations:
         print(

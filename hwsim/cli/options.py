@@ -143,10 +143,26 @@ class Chip(Analog):
     """One chip of that process."""
 
     temperature: Annotated[float | None, Option(help="Analog: in °C; by default 27.")] = None
-    seed: Annotated[int | None, Option(help="Analog: draw device mismatch; by default there is none.")] = None
+    seed: Annotated[int | None, Option(help="Analog: draw one chip; by default it is as drawn.")] = None
     size: Annotated[int | None, Option(help="Analog: a multiple of the unit devices.")] = None
     points: Annotated[int | None, Option(help="spice: the least number of time points in a step.")] = None
     cells: Cells = None
+    supply: Annotated[float | None, Option(help="Analog: in volts; by default the process's own.")] = None
+    grow: Annotated[
+        str | None, Option(metavar="UNIT=N,...", help="Analog: more copies of some units' devices.")
+    ] = None
+    back_to_back: Annotated[bool, Option("--back-to-back", help="spice: all sequences in one transient.")] = (
+        False
+    )
+
+    def given(self) -> dict[str, Any]:
+        given = {name: value for name, value in super().given().items() if value is not False}
+        if self.grow is not None:
+            pairs = [word.rpartition("=") for word in self.grow.split(",")]
+            if not all(unit and copies.strip().isdecimal() for unit, _, copies in pairs):
+                raise InputError(f"--grow {self.grow}: write each unit and its copies, as in joint=2,state=3")
+            given["grow"] = {unit.strip(): int(copies) for unit, _, copies in pairs}
+        return given
 
 
 def _given(group: object, *names: str) -> dict[str, Any]:

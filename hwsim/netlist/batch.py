@@ -136,12 +136,14 @@ class Trace:
 
     `impossible` and `overflow` are the hardware's sticky flags, per row of the outputs, where it has
     them. `facts` describes the run to a reader: its size, its frame rate, what was left ideal.
+    `clipped` counts the values of each input that analog hardware could not hold.
     """
 
     values: Mapping[str, Array]
     impossible: NDArray[np.bool_] | None = None
     overflow: NDArray[np.bool_] | None = None
     facts: Mapping[str, Any] = field(default_factory=dict)
+    clipped: Mapping[str, int] = field(default_factory=dict)
 
 
 def gather(net: Netlist, wire: Wire, values: Mapping[str, Array], lengths: Ints) -> Array:

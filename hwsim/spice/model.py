@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from hwsim.errors import InputError
 from hwsim.fixed.stimulus import stimulus
-from hwsim.netlist import Batch, Input, Netlist
+from hwsim.netlist import Batch, Input, Netlist, Trace
 from hwsim.netlist.batch import Array, kept_rows, sticky
 from hwsim.reference import spec
 from hwsim.spice.mapping import map_netlist
@@ -28,7 +29,11 @@ class AnalogModel:
         self.options = options = options.changed(**changes)
         self.schematic = map_netlist(net, load_process(options), options.frame_seconds)
         self.timing = StepTiming(self.schematic.step_seconds, options.points)
-        self.flat = flatten(self.schematic, options.size, list(map(self._weak_spot, options.faults)))
+        if unknown := set(options.grow) - set(self.schematic.owners):
+            raise InputError(f"cannot grow {min(unknown)!r}: no such unit has cells")
+        self.flat = flatten(
+            self.schematic, options.size, options.grow, list(map(self._weak_spot, options.faults))
+        )
 
     def _weak_spot(self, name: str) -> str:
         """The node of a unit's busiest element, where a fault is sure to matter."""
@@ -36,20 +41,25 @@ class AnalogModel:
         if unit is None or name not in self.schematic.nodes or isinstance(unit, Input):
             raise InputError(f"cannot plant a fault in {name!r}: no such unit has an amplifier")
         values = spec.evaluate(self.net, stimulus(self.net, [32] * 4))[name]
-        node = self.schematic.nodes[name][np.maximum(values, -100).mean(axis=0).argmax()]
-        return self.schematic.behind.get(node, node)
+        return self.schematic.nodes[name][np.maximum(values, -100).mean(axis=0).argmax()]
 
-    def _clipped(self, batch: Batch) -> Array | None:
-        """The sticky flag of an input that its voltage could not hold. A score at the floor is routine."""
-        events = []
+    def _clipped(self, batch: Batch) -> dict[str, Array]:
+        """For each analog input, the values that its voltage could not hold. A score at the floor is routine."""
+        events = {}
         for unit in self.net.inputs:
             if scale := self.schematic.scales.get(unit.name):
                 values = batch.inputs[unit.name]
                 lost = scale.zero + scale.slope * values - scale.volts(values)
-                events.append(((lost if unit.kind.is_log else abs(lost)) > 0).any(axis=1))
-        if not np.any(events):
-            return None
-        return sticky(np.any(events, axis=0), batch.lengths)[kept_rows(batch.lengths, 1, self.net.period)]
+                events[unit.name] = (lost if unit.kind.is_log else abs(lost)) > 0
+        return {name: clipped for name, clipped in events.items() if clipped.any()}
+
+    def _traced(self, batch: Batch, values: Mapping[str, Array], facts: Mapping[str, Any]) -> Trace:
+        """With the sticky flag, and the count, of inputs that were clipped."""
+        if not (clipped := self._clipped(batch)):
+            return Trace(values, facts=facts)
+        flag = sticky(np.hstack(list(clipped.values())).sum(axis=1) > 0, batch.lengths)
+        counts = {name: int(events.sum()) for name, events in clipped.items()}
+        return Trace(values, None, flag[kept_rows(batch.lengths, 1, self.net.period)], facts, counts)
 
     @cached_property
     def facts(self) -> dict[str, Any]:
@@ -57,7 +67,7 @@ class AnalogModel:
         return self.stated(mismatch=self.options.seed is not None, noise=self.options.noise)
 
     def stated(self, *, mismatch: bool, noise: bool) -> dict[str, Any]:
-        ideal = left_ideal(self.net, self.schematic)
+        ideal = left_ideal(self.schematic)
         if absent := ["no mismatch"] * (not mismatch) + ["no noise"] * (not noise):
             ideal.append(f"devices ({', '.join(absent)})")
         return self.flat.facts | {

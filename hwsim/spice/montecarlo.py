@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,28 +15,34 @@ from hwsim.budget import WINDOW_NATS
 from hwsim.errors import InputError
 from hwsim.executor import spread
 from hwsim.netlist import Batch, Netlist, gather, prune
-from hwsim.netlist.batch import Array, rows_per_sequence
+from hwsim.netlist.batch import rows_per_sequence
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.reference import Reference
 from hwsim.spice.behavioral import Behavioral
 from hwsim.spice.behavioral.chips import Chips
+from hwsim.spice.mapping.flat import FlatCircuit
 from hwsim.spice.options import DEFAULTS, AnalogOptions, check_whole, check_within
 from hwsim.spice.transistors import Transistors
 
 LANES = 32  # chips side by side; more would outgrow the processor's cache
 STEPS_AT_ONCE = 20_000
 MOST_CHIPS, LARGEST_SIZE = 1_000_000, 1024
-SHARED, NOISE = "(shared references)", "(noise)"
+SHARED = "(shared references)"
 
 
 @dataclass(frozen=True)
 class Lot:
-    """The chips of one size. `accuracies` has each one's share of right decisions; `good` of them pass."""
+    """The chips of one `size`, in which some units `grow` further. Its `watts` are estimated from the biases.
+
+    `accuracies` has each chip's share of right decisions; `good` of them pass.
+    """
 
     size: int
     area_um2: float
     accuracies: Floats
     good: int
+    watts: float
+    grow: Mapping[str, int]
 
     @property
     def share_good(self) -> float:
@@ -102,57 +108,83 @@ class MonteCarlo:
         self.rows, self.answers = truth or (rows, in_float[rows])
         self.float_accuracy = float(np.mean(in_float[self.rows] == self.answers))
         self.least_accuracy = self.float_accuracy - max_drop / 100
-        self._lots: dict[int, Lot] = {}
+        self._lots: dict[object, Lot] = {}
+        self._blames: dict[int, dict[str, float]] = {}
 
-    def lot(self, size: int) -> Lot:
-        """All the chips, with every device this many times its unit size."""
+    def lot(self, size: int, grow: Mapping[str, int] | None = None) -> Lot:
+        """All the chips, with every device this many times its unit size, and those of some units more still."""
         check_whole("size", size, 1, LARGEST_SIZE)
-        if size not in self._lots:
-            accuracies = (self._decisions(size, self.seeds) == self.answers).mean(axis=1)
-            area = float(replace(self.model.flat, size=size).areas_um2.sum())
-            self._lots[size] = Lot(
-                size, area, accuracies, int((accuracies >= self.least_accuracy - 1e-12).sum())
-            )
-        return self._lots[size]
+        grow = dict(self.options.changed(grow=grow).grow)
+        if (key := (size, *grow.items())) not in self._lots:
+            flat = self._flat(size, grow)
+            accuracies = (self._decisions(flat, self.seeds) == self.answers).mean(axis=1)
+            good = int((accuracies >= self.least_accuracy - 1e-12).sum())
+            self._lots[key] = Lot(size, float(flat.areas_um2.sum()), accuracies, good, flat.watts, grow)
+        return self._lots[key]
+
+    def _flat(self, size: int, grow: Mapping[str, int]) -> FlatCircuit:
+        if grow == self.options.grow:
+            return replace(self.model.flat, size=size)
+        return Behavioral(self.net, self.options, size=size, grow=grow).flat
 
     def sized_for(self, target: float) -> Lot:
-        """The smallest size, by bisection, whose yield is at least `target` with 97.5% confidence."""
+        """The smallest chip, by bisection, whose yield is at least `target` with 97.5% confidence.
+
+        Only what the blame names grows. A unit's blame falls with the root of its copies, so the least area
+        gives each unit copies in proportion to its blame over the root of its area.
+        """
         if not 0 < target < 1:
             raise InputError(f"the yield target is {target}; it must be between 0 and 1, as in 0.95")
         if (needed := math.ceil(math.log(0.025) / math.log(target))) > len(self.seeds):
             raise InputError(
                 f"{len(self.seeds):,} chips cannot show a yield of {target:g}; that takes {needed:,}"
             )
-        fails, passes = 0, 1
-        while self.lot(passes).interval[0] < target:
+        if (least := self.lot(1)).interval[0] >= target:
+            return least
+        flat, unseen = self.model.flat, 0.5 / (LANES * len(self.rows))
+        needs = {
+            name: max(share, unseen) / math.sqrt(flat.areas_um2[flat.owners == name].sum())
+            for name, share in self.blame(1).items()
+            if name != SHARED
+        }
+
+        def grown(most: int) -> Lot:
+            copies = {name: round(most * need / max(needs.values())) for name, need in needs.items()}
+            return self.lot(
+                1, {**least.grow, **{u: n * least.grow.get(u, 1) for u, n in copies.items() if n > 1}}
+            )
+
+        fails, passes = 1, 4
+        while grown(passes).interval[0] < target:
             if passes == LARGEST_SIZE:
-                best = self.lot(passes).share_good
+                best = grown(passes).share_good
                 raise InputError(f"no size reaches a yield of {target:g}; size {passes:,} gives {best:g}")
             fails, passes = passes, min(4 * passes, LARGEST_SIZE)
-        while passes - fails > max(1, passes // 16):
+        while passes - fails > max(1, passes // 8):
             middle = (fails + passes) // 2
-            fails, passes = (middle, passes) if self.lot(middle).interval[0] < target else (fails, middle)
-        return self.lot(passes)
+            fails, passes = (middle, passes) if grown(middle).interval[0] < target else (fails, middle)
+        return grown(passes)
 
     def blame(self, size: int) -> dict[str, float]:
-        """The share of a perfect chip's decisions that change when only one unit has mismatch; worst first."""
-        owners, seeds = self.model.flat.owners, self.seeds[:LANES]
-        nowhere = np.zeros(len(owners), bool)
-        perfect = self._decisions(size, seeds[:1], nowhere, noise=False)
-        trials = {
-            name or SHARED: self._decisions(size, seeds, owners == name, noise=False)
-            for name in dict.fromkeys(owners)
-        }
-        trials[NOISE] = self._decisions(size, seeds, nowhere)
-        changed = {name: float(np.mean(found != perfect)) for name, found in trials.items()}
-        return dict(sorted(changed.items(), key=lambda item: -item[1]))
+        """The share of a perfect chip's decisions that one unit's errors and noise alone change; worst first."""
+        if size not in self._blames:
+            flat, seeds = self._flat(size, self.options.grow), self.seeds[:LANES]
+            perfect = self._decisions(flat, seeds[:1], ())
+            changed = {
+                name or SHARED: float(np.mean(self._decisions(flat, seeds, [name]) != perfect))
+                for name in dict.fromkeys(flat.schematic.owners)
+            }
+            self._blames[size] = dict(sorted(changed.items(), key=lambda item: -item[1]))
+        return self._blames[size]
 
-    def confirm(self, size: int, seed: int, batch: Batch) -> Confirmation:
+    def confirm(
+        self, size: int, seed: int, batch: Batch, grow: Mapping[str, int] | None = None
+    ) -> Confirmation:
         """Run one chip in transistors too, on a little data."""
         picker = self.net.picker(self._output)
         wire = picker.x if picker else self._wire
         signals = [*self._wire.sources, *wire.sources]
-        chip = replace(self.options, size=size, seed=seed, noise=False)
+        chip = self.options.changed(size=size, seed=seed, noise=False, grow=grow)
         models = Transistors(self.net, chip), Behavioral(self.net, chip), Reference(self.net)
         traces = [model.trace(batch, signals).values for model in models]
         rows = self._decisive(batch)
@@ -169,22 +201,25 @@ class MonteCarlo:
         return gather(self.net, self._wire, values, batch.lengths)[:, 0]
 
     def _decisions(
-        self, size: int, seeds: Sequence[int], mask: Array | None = None, noise: bool = True
+        self,
+        flat: FlatCircuit,
+        seeds: Sequence[int],
+        units: Collection[str | None] | None = None,
+        noise: bool = True,
     ) -> Ints:
-        """[chips, rows that are judged]. Only the devices in `mask` have mismatch."""
+        """[chips, rows that are judged]. If there are `units`, only they have errors and noise."""
         _ = self.model.fit  # once, before the workers start
         blocks, found = [seeds[i : i + LANES] for i in range(0, len(seeds), LANES)], []
-        with progress.task(f"Chips of size {size}", len(seeds)) as advance:
-            for decided in spread(partial(self._block, size, mask, noise), blocks, self.options.workers):
+        with progress.task(f"Chips of size {flat.size}", len(seeds)) as advance:
+            for decided in spread(partial(self._block, flat, units, noise), blocks, self.options.workers):
                 found.append(decided)
                 advance(len(decided))
         return np.vstack(found)
 
-    def _block(self, size: int, mask: Array | None, noise: bool, seeds: Sequence[int]) -> Ints:
-        flat = replace(self.model.flat, size=size)
-        errors = np.stack([flat.mismatch(seed) for seed in seeds], axis=-1)
-        errors = errors if mask is None else errors * mask[:, None]
-        chips = Chips(self.net, self.model.fit, flat, errors, seeds[0] if noise else None)
+    def _block(
+        self, flat: FlatCircuit, units: Collection[str | None] | None, noise: bool, seeds: Sequence[int]
+    ) -> Ints:
+        chips = Chips(self.net, self.model.fit, flat, flat.draw(seeds, units), seeds[0] if noise else None)
         pieces = [
             [self._decided(values, piece) for values in chips.run(piece, self._wire.sources)]
             for piece in self.batch.pieces(STEPS_AT_ONCE)

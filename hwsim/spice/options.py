@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -32,11 +32,13 @@ class AnalogOptions:
     """Which chip is simulated, under what conditions, and how. A value out of range is an `InputError`.
 
     `pdk`, `corner`, `temperature` (°C) and `supply` (V) choose the process and its conditions, and `bias`
-    multiplies every current. `seed` draws one chip's mismatch, and `size` multiplies every device. `faults`
-    names units in which one transistor is wrongly sized. `frame_seconds` is the time per step. `noise` adds
+    multiplies every current. `seed` draws one chip: its mismatch, strays, starting charge and reference errors.
+    `size` multiplies every device, and `grow` those of some units, as in `{"joint": 2}`. `faults`
+    names units in which one device is wrongly sized. `frame_seconds` is the time per step. `noise` adds
     the cells' noise. `points` is the least number of ngspice's time points in a step, and `workers` limits
     the runs that go on at once. In ngspice only, `cells` is a SPICE file whose subcircuits stand in for cells,
-    and `leak_siemens` lies across every capacitor.
+    `leak_siemens` lies across every capacitor, and `back_to_back` runs all sequences in one transient, with no
+    fresh start.
     """
 
     pdk: str | os.PathLike[str] | None = None
@@ -53,6 +55,8 @@ class AnalogOptions:
     workers: int | None = None
     cells: str | os.PathLike[str] | None = None
     leak_siemens: float = 0.0
+    back_to_back: bool = False
+    grow: Mapping[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.pdk, str | os.PathLike | None):
@@ -63,6 +67,10 @@ class AnalogOptions:
         check_within("temperature", self.temperature, -55, 150, "°C")
         check_within("bias", self.bias, 0.01, 100, "times the usual")
         check_whole("size", self.size)
+        if not isinstance(self.grow, Mapping):
+            raise InputError(f"grow is {self.grow!r}; it must give units their copies, as in {{'joint': 2}}")
+        for name, copies in self.grow.items():
+            check_whole(f"the growth of {name!r}", copies)
         check_whole("points", self.points, 4)
         if self.supply is not None:
             check_within("supply", self.supply, *SUPPLY_VOLTS, "V")

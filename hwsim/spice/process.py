@@ -51,6 +51,8 @@ class Process:
     bias: float = 1.0
     supply_volts: float = 3.3
     slope: float = 1.29
+    split_slope: float = 1.245
+    bend_nats: float = 0.053
     drain_per_volt: float = 0.08
     avt_n_mv_um: float = 7.1
     avt_p_mv_um: float = 6.7
@@ -61,6 +63,8 @@ class Process:
     acap_percent_um: float = 1.0
     cap_ff_per_um2: float = 2.0
     cap_unit_ff: float = 2.0
+    ohms_per_um2: float = 3000.0
+    ares_percent_um: float = 2.0
 
     def __str__(self) -> str:
         return (

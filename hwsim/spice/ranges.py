@@ -14,9 +14,10 @@ from hwsim.netlist import Activation, Delay, Kind, LogSum, Max, Netlist, Normali
 from hwsim.netlist.ranges import Analysis, Range, reach
 from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
+from hwsim.spice.cells.parts import FLOOR, RAIL_VOLTS, SPAN_VOLTS
 
 LOW_VOLTS, HIGH_VOLTS = 0.9, 2.9  # where every amplifier works, at every corner
-FLOOR_VOLTS = LOW_VOLTS - 0.1  # stands for −∞, and for a probability of 0
+FLOOR_VOLTS = RAIL_VOLTS[FLOOR]  # stands for −∞, and for a probability of 0
 DEPTH_NATS = (64.0, 256.0)  # how far under the best a score is followed, for mild and for sharp emissions
 LEAST_PROBABILITY = 1e-9
 HEADROOM = 2.0  # over a simulated peak, where it stands in for intervals
@@ -33,6 +34,11 @@ class Scale:
     def spanning(cls, low: float, high: float) -> Scale:
         slope = (HIGH_VOLTS - LOW_VOLTS) / (high - low)
         return cls(LOW_VOLTS - slope * low, slope)
+
+    def between(self, floor: float, top: float) -> Scale:
+        """The scale that a ladder with its ends at these voltages makes of this one."""
+        gain = (top - floor) / SPAN_VOLTS
+        return Scale(floor + (self.zero - FLOOR_VOLTS) * gain, self.slope * gain)
 
     def volts(self, value: Floats | float) -> Floats:
         """What does not fit, −∞ included, stops just outside the span."""

@@ -12,6 +12,7 @@ from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
 from hwsim.spice import cells
 from hwsim.spice.cells.parts import ONE
+from hwsim.spice.mapping.drives import Level
 from hwsim.spice.mapping.schematic import Schematic
 
 Meter = Callable[[Sequence[str]], Floats]  # from nodes to their readings, [steps, nodes]
@@ -34,9 +35,18 @@ def needed_nodes(net: Netlist, schematic: Schematic, signals: Sequence[str]) -> 
 
 
 def read_signals(
-    net: Netlist, schematic: Schematic, batch: Batch, signals: Sequence[str], volts: Meter, shares: Meter
+    net: Netlist,
+    schematic: Schematic,
+    batch: Batch,
+    signals: Sequence[str],
+    volts: Meter,
+    shares: Meter,
+    ladder: tuple[float, float],
 ) -> dict[str, Array]:
-    """These signals, but for indices that the circuit never forms. `shares` measures probabilities."""
+    """These signals, but for indices that the circuit never forms. `shares` measures probabilities.
+
+    Voltages are read against the two ends of the `ladder`, as a converter on the same references would.
+    """
     steps = frame_numbers(batch.lengths)
     measured, on_host = _plan(net, schematic, signals)
     values = dict(batch.inputs)
@@ -47,6 +57,7 @@ def read_signals(
                 [(volts(flags) > half).argmax(axis=1) for flags in schematic.flags[name]], axis=1
             )
         elif scale := schematic.scales.get(name):
+            scale = scale.between(*ladder)
             found = (volts(schematic.nodes[name]) - scale.zero) / scale.slope
             found[steps[:, None] < schematic.first_possible[name]] = -np.inf
         elif name in schematic.nodes:
@@ -60,20 +71,21 @@ def read_signals(
     return {name: values[name] for name in signals if name in values}
 
 
-def left_ideal(net: Netlist, schematic: Schematic) -> list[str]:
-    """What the circuit does not model, for the reader of a result."""
-    kinds = {type(cell) for cell in schematic.cells}
-    ideal = ["supplies, references and bias currents", "input and output converters"]
-    if cells.Hold in kinds:
-        ideal.append("clocks")
-    if cells.Splitter in kinds or cells.Diode in kinds:
-        ideal.append("stored probabilities (current sources)")
-    if cells.Adder in kinds:
-        ideal += ["capacitors (linear, of any ratio)", "floating summing nodes (uncharged, no leakage)"]
-    if any(cell.out == ONE for cell in schematic.cells):
-        ideal.append("gains that depend on kT/q (set for this temperature)")
-    if cells.Gilbert in kinds or cells.Load in kinds:
-        ideal.append("resistors")
+def left_ideal(schematic: Schematic) -> list[str]:
+    """What the circuit does not model, for the reader of a result. The costs are assumed, from typical blocks."""
+    levels = sum(isinstance(drive, Level) for drive in schematic.lines.values())
+    clocks = len(schematic.lines) - levels
+    sections = sum(isinstance(cell, cells.Integrator) for cell in schematic.cells)
+    references = "four reference voltages and a current" + " that follow kT/q" * schematic.thermal
+    outside = [  # what, how many, and the mm² and µW of each
+        (f"the supply, {references}", 1, 0.05, 0.5),
+        (f"a sequencer for {clocks} pairs of clock lines", clocks + 10, 0.001, 0.01),
+        (f"a decoder for the {levels} lines of index inputs", levels, 0.0001, 0.0005),
+        (f"converters for {len(schematic.feeds)} analog inputs", len(schematic.feeds), 0.01, 0.05),
+        (f"bias currents for {sections} integrators", sections, 0.001, 0.001),
+    ]
+    ideal = [f"{what} (about {n * mm2:.2g} mm² and {n * uw:.2g} µW)" for what, n, mm2, uw in outside if n]
+    ideal.append("converters for analog outputs (about 0.01 mm² and 0.05 µW each)")
     if on_host := schematic.on_host:
         ideal.append(f"running totals, added on the host ({', '.join(unit.name for unit in on_host)})")
-    return [*ideal, "wiring (no parasitics)"]
+    return [*ideal, "layout (strays go to ground, and areas leave out wiring and spacing)"]

@@ -19,7 +19,7 @@ from hwsim.netlist import Batch, Trace
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats
 from hwsim.spice import ngspice
-from hwsim.spice.cells.parts import ONE
+from hwsim.spice.cells.parts import FLOOR, ONE, TOP
 from hwsim.spice.model import AnalogModel
 from hwsim.spice.ngspice import deck
 from hwsim.spice.ngspice.hierarchy import Hierarchy
@@ -74,7 +74,7 @@ class Transistors(AnalogModel):
         table = self._run_all(batch, ())
         watts = float(table[:, -1].mean()) / self.timing.step_seconds
         facts = self.facts | {"power_watts": watts}
-        return Trace(self._read(table, batch, signals), overflow=self._clipped(batch), facts=facts)
+        return self._traced(batch, self._read(table, batch, signals), facts)
 
     def response(self, batch: Batch, signal: str, shares: Sequence[float]) -> Floats:
         """A signal on its way, at these shares of each step: an array [shares, rows, size]."""
@@ -95,7 +95,7 @@ class Transistors(AnalogModel):
             return Waveforms(times.copy(), np.searchsorted(starts, times * (1 - 1e-9)) - 1, volts)
 
         with progress.task("Simulating transistors", int(batch.lengths.sum())) as advance:
-            return Waveforms.end_to_end(in_parallel(run, list(batch.pieces(1)), self.options.workers))
+            return Waveforms.end_to_end(in_parallel(run, self._runs(batch), self.options.workers))
 
     def stated(self, *, mismatch: bool, noise: bool) -> dict[str, Any]:
         facts = super().stated(mismatch=mismatch, noise=noise)
@@ -121,19 +121,21 @@ class Transistors(AnalogModel):
             amps = table[:, [self._columns[f"@mp{node}[id]"] for node in (ONE, *nodes)]]
             return amps[:, 1:] / amps[:, :1]
 
-        return read_signals(self.net, self.schematic, batch, signals, volts, shares)
+        pins = self.flat.pins(self.options.seed)
+        return read_signals(self.net, self.schematic, batch, signals, volts, shares, (pins[FLOOR], pins[TOP]))
 
     def _run_all(self, batch: Batch, shares: Sequence[float]) -> Floats:
         if self.options.noise:
             raise InputError("a transient in ngspice has no noise; the back end behavioral has")
-        steps, workers = batch.lengths.tolist(), min(len(batch.lengths), cores(self.options.workers))
+        runs = self._runs(batch)
+        steps, workers = [int(run.lengths.sum()) for run in runs], min(len(runs), cores(self.options.workers))
         seconds = max(sum(map(self.likely_seconds, steps)) / workers, self.likely_seconds(max(steps)))
         likely = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
         size = f"{self.facts['transistors']:,} transistors over {sum(steps):,} frames"
         notes = [f"ngspice: {size}; about {likely}"] * (seconds > WORTH_A_NOTE_SECONDS)
 
         def run(sequence: Batch) -> Floats:
-            text, frames, made = self.deck(sequence), int(sequence.lengths[0]), False
+            text, frames, made = self.deck(sequence), int(sequence.lengths.sum()), False
 
             def make() -> bytes:
                 nonlocal made
@@ -147,7 +149,11 @@ class Transistors(AnalogModel):
             return np.frombuffer(table).reshape(frames, -1)
 
         with progress.task("Simulating transistors", sum(steps)) as advance:
-            return np.vstack(in_parallel(run, list(batch.pieces(1)), self.options.workers))
+            return np.vstack(in_parallel(run, runs, self.options.workers))
+
+    def _runs(self, batch: Batch) -> list[Batch]:
+        """The data of each transient."""
+        return [batch] if self.options.back_to_back else list(batch.pieces(1))
 
     def _key(self, text: str, shares: Sequence[float]) -> list[str | bytes]:
         return [

@@ -1,4 +1,5 @@
 import csv
+import json
 import re
 
 import numpy as np
@@ -53,7 +54,7 @@ def test_thresholds_follow_pelgroms_law(size):
     net, batch = buffers(300)
     shifts = re.findall(r"(?m)^(?:X|\+).*?vt_minus0=(\S+)", Transistors(net, seed=0, size=size).deck(batch))
     pairs = np.diff(np.array(shifts, float).reshape(-1, 2))
-    assert pairs.std() == pytest.approx(7.1e-3 / np.sqrt(16 * size), rel=0.12)
+    assert pairs.std() == pytest.approx(7.1e-3 / np.sqrt(64 * size), rel=0.12)
 
 
 def test_a_buffers_noise_is_near_the_shot_noise_of_its_first_stage():
@@ -61,7 +62,7 @@ def test_a_buffers_noise_is_near_the_shot_noise_of_its_first_stage():
     quiet, noisy = (Behavioral(net, noise=noise) for noise in (False, True))
     volts = (noisy.trace(batch, ["y"]).values["y"] - quiet.trace(batch, ["y"]).values["y"]).std()
     volts *= quiet.schematic.scales["y"].slope
-    textbook = np.sqrt(2 * 1.6e-19 * 0.034 / 0.5e-12)  # 2 q nU / C
+    textbook = np.sqrt(2 * 1.6e-19 * 0.034 / 0.25e-12)  # 2 q nU / C
     assert textbook < volts < 5 * textbook  # the second stage has a wider band, and adds to it
 
 
@@ -74,14 +75,21 @@ def spoken():
     return net, bind(net, X, [6] * 120)
 
 
-def test_yield_grows_with_area_and_sizing_finds_the_least(spoken):
-    trial = MonteCarlo(*spoken, chips=64, max_drop=2)
-    small, large = trial.lot(1), trial.lot(256)
+def test_yield_grows_with_area_and_sizing_grows_what_is_to_blame():
+    b = Builder()
+    coarse = b.add("coarse", b.add("fine", b.input("x", 2)), b.input("spare", 2, high=100, source="U"))
+    net = b.build({"winner": b.max("pick", coarse)[1][0]}, Decision("winner"))
+    X = np.random.RandomState(0).uniform(0, 1, (200, 2))
+    trial = MonteCarlo(net, bind(net, X, U=0 * X), chips=64, max_drop=5)
+    small, large, sized = trial.lot(1), trial.lot(256), trial.sized_for(0.9)
     assert large.area_um2 == pytest.approx(256 * small.area_um2)
+    assert large.watts == pytest.approx(256 * small.watts)
     assert small.interval[1] < large.interval[0]
     assert large.good == 64 and large.interval[0] == pytest.approx(0.025 ** (1 / 64))
-    sized = trial.sized_for(0.9)
-    assert sized.interval[0] >= 0.9 > trial.lot(sized.size // 2).interval[0]
+    assert sized.interval[0] >= 0.9 > trial.lot(1, {u: -(-n // 3) for u, n in sized.grow.items()}).interval[0]
+    assert sized.grow["pick"] > 8 * sized.grow.get("fine", 1)
+    as_large = int(sized.area_um2 / small.area_um2)
+    assert trial.lot(as_large).good < sized.good
     with pytest.raises(InputError, match="that takes 368"):
         trial.sized_for(0.99)
 
@@ -89,7 +97,7 @@ def test_yield_grows_with_area_and_sizing_finds_the_least(spoken):
 def test_a_chip_of_a_lot_is_the_chip_of_its_seed(spoken):
     net, batch = prune(spoken[0], ["winner"]), spoken[1]
     trial = MonteCarlo(net, batch, chips=40, seed=3)
-    found = trial._decisions(1, trial.seeds, noise=False)
+    found = trial._decisions(trial.model.flat, trial.seeds, noise=False)
     for chip in (0, 35):
         alone = Behavioral(net, seed=3 + chip).trace(batch, ["pick.index"]).values["pick.index"]
         assert np.array_equal(found[chip], alone[5::6, 0])
@@ -105,7 +113,7 @@ def test_blame_falls_on_the_unit_whose_range_wastes_its_volts():
     assert max(MonteCarlo(net, bind(net, X, U=0 * X), chips=32).blame(1).values()) < 0.02
     net = b.build({"winner": b.max("worse", coarse)[1][0]}, Decision("winner"))
     blame = MonteCarlo(net, bind(net, X, U=0 * X), chips=32).blame(1)
-    assert next(iter(blame)) == "coarse" and blame["coarse"] > 0.1 and blame["fine"] < 0.02
+    assert min(blame["coarse"], blame["worse"]) > 0.02 > blame["fine"]
 
 
 def test_a_network_with_no_decision_has_no_yield():
@@ -170,6 +178,10 @@ def test_the_commands(tmp_path, monkeypatch, spoken):
     assert "Chip 0, size 1, in transistors: 1 of 1 decisions as predicted" in run.out
     rows = list(csv.DictReader((tmp_path / "hwsim-montecarlo" / "yield.csv").read_text().splitlines()))
     assert [row["size"] for row in rows] == ["1", "16"]
+    run = hwsim("montecarlo", "words.json", "words.npz", "--chips", "8", "--sizes", "2,1", "--json")
+    small, large = json.loads(run.out)["sizes"]
+    assert (small["size"], large["size"]) == (1, 2) and 0 <= small["yield"] <= 1
+    assert [large[key] / small[key] for key in ("area_um2", "watts")] == pytest.approx([2, 2])
     assert all(
         png.stat().st_size > 10_000
         for png in (tmp_path / "cell/tanh-input.png", tmp_path / "hwsim-montecarlo/yield.png")

@@ -13,6 +13,7 @@ from hwsim.reference import spec
 from hwsim.spice import Behavioral, Transistors
 from hwsim.spice.cells import Cell
 from tests.random_nets import random_batch, random_net
+from tests.spice import circuits
 from tests.spice.test_filters import sections
 
 SEEDS = range(40)
@@ -65,7 +66,7 @@ def test_random_netlists_in_transistors(seed):
 
 
 def test_every_kind_of_unit_and_of_cell_is_tried():
-    nets = [sections(), *(random_net(seed, impossible=0) for seed in SEEDS)]
+    nets = [sections(), circuits.currents()[0], *(random_net(seed, impossible=0) for seed in SEEDS)]
     assert {type(unit) for net in nets for unit in net.units} == set(get_args(AnyUnit))
     assert {type(cell) for net in nets for cell in Transistors(net).schematic.cells} == set(
         Cell.__subclasses__()

@@ -85,20 +85,20 @@ def test_an_exact_tie_raises_one_line():
 
 @pytest.mark.parametrize("backend", ["spice", "behavioral"])
 @pytest.mark.parametrize("unit", ["emission", "prior", "joint", "state", "predicted", "next"])
-def test_a_wrongly_sized_transistor_is_traced_to_its_unit(unit, backend):
+def test_a_wrongly_sized_device_is_traced_to_its_unit(unit, backend):
     net, batch = circuits.weather()
     result = hwsim.check(net, batch.inputs["symbol"], backends=[backend], faults=[unit])
     assert not result.passed
     assert result.first_divergence.unit == unit
 
 
-def test_a_fault_is_one_transistor():
+def test_a_fault_is_one_device():
     net, _ = circuits.weather()
     sound, faulty = (Transistors(net, faults=f).hierarchy.cells for f in ([], ["joint"]))
     pairs = (
         pair for a, b in zip(sound, faulty, strict=True) for pair in zip(a.elements, b.elements, strict=True)
     )
-    assert [line.name[0] for line, other in pairs if line != other] == ["M"]
+    assert [line.name[0] for line, other in pairs if line != other] == ["C"]
 
 
 def test_a_finer_time_step_finds_no_ringing():
@@ -127,8 +127,8 @@ def test_power_is_the_bias_currents_times_the_supply():
     b = Builder()
     net = b.build({"y": b.max("y", b.input("x", 1))[0]})
     facts = Transistors(net).trace(bind(net, [0.5] * 4), ["y"]).facts
-    units = 32 + 1 + 2  # the bias generator, a tail and an output stage
-    assert facts["power_watts"] == pytest.approx(3.3 * units * 2e-9, rel=0.02)
+    units = 128 + 2 + 2  # the bias generator, a tail and an output stage
+    assert facts["power_watts"] == pytest.approx(3.3 * units * 0.25e-9, rel=0.02)
     assert (facts["transistors"], facts["frames_per_second"]) == (8, 100)
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from hwsim.errors import InputError
 from hwsim.netlist import Batch, Trace
-from hwsim.spice.behavioral.calibration import Fit, fitted
+from hwsim.spice.behavioral.calibration import fitted
 from hwsim.spice.behavioral.chips import Chips
+from hwsim.spice.cells.behavior import Fit
 from hwsim.spice.model import AnalogModel
 
 
@@ -18,14 +19,14 @@ class Behavioral(AnalogModel):
     def fit(self) -> Fit:
         if self.options.cells:
             raise InputError("your own cells have no behavioral model; run them on the back end spice")
+        if self.options.leak_siemens:
+            raise InputError("the behavioral models have no leaks; the back end spice has")
         return fitted(self.schematic.process, self.options, self.timing.step_seconds)
 
     @cached_property
     def _chip(self) -> Chips:
         noise_seed = (self.options.seed or 0) if self.options.noise else None
-        return Chips(
-            self.net, self.fit, self.flat, self.flat.mismatch(self.options.seed)[..., None], noise_seed
-        )
+        return Chips(self.net, self.fit, self.flat, self.flat.draw([self.options.seed]), noise_seed)
 
     def stated(self, *, mismatch: bool, noise: bool) -> dict[str, Any]:
         facts = super().stated(mismatch=mismatch, noise=noise)
@@ -33,4 +34,4 @@ class Behavioral(AnalogModel):
 
     def trace(self, batch: Batch, signals: Sequence[str]) -> Trace:
         """The named signals at the end of every frame. An index that nothing reads is not formed."""
-        return Trace(self._chip.run(batch, signals)[0], overflow=self._clipped(batch), facts=self.facts)
+        return self._traced(batch, self._chip.run(batch, signals)[0], self.facts)

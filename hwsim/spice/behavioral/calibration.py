@@ -7,86 +7,42 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from hwsim import progress
 from hwsim.cache import cached, digest
-from hwsim.netlist import Builder, Kind, bind, join
+from hwsim.netlist import Builder, Kind, Netlist, bind, join
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells, ngspice
+from hwsim.spice.cells.behavior import Fit, Law
 from hwsim.spice.cells.parts import (
+    BIAS,
+    COMMON,
     GROUND,
-    MIRROR,
-    PAIR,
     RAIL_VOLTS,
     SOURCE,
     SUPPLY,
     TRANSLINEAR,
     UNIT_AMPS,
+    Capacitor,
     Device,
     Mos,
     Parts,
     Size,
 )
-from hwsim.spice.mapping.mapper import MULTIPLIER_INPUT, MULTIPLIER_TRIM
+from hwsim.spice.cells.references import LADDER
+from hwsim.spice.cells.translinear import BRANCH, BRANCHES_PER_UNIT, COLLECTING
+from hwsim.spice.mapping.drives import REST_SHARE
+from hwsim.spice.mapping.flat import CURRENT
 from hwsim.spice.ngspice import deck
 from hwsim.spice.options import AnalogOptions
 from hwsim.spice.process import Process
 from hwsim.spice.transistors import Transistors
 
-HOLD_DEGREE = 6
-MID_VOLTS = 1.9  # the hold cell's polynomials are in volts from here
-USUAL_DRAIN_VOLTS = 0.65
+MID_VOLTS, USUAL_FARADS = 1.9, 0.5e-12
 CPU_LIMIT_SECONDS = 60
-
-
-class Law(NamedTuple):
-    """A transistor near weak inversion. With its source s volts from the usual, and its drain d:
-
-    e = (Vgs − volts − s·(body + s·body2)) / (nat + s·nat_body) + d·(drain + d·drain2)
-    √(I / unit) = 1 / (exp(−e / 2) + bend)
-    """
-
-    volts: float
-    nat: float
-    bend: float
-    body: float
-    body2: float
-    nat_body: float
-    drain: float
-    drain2: float
-
-    def share(self, gate: Floats, source: Floats | float, drain: Floats | float) -> Floats:
-        """I / unit, from Vgs, the source's distance from the usual, and Vds."""
-        s, d = source, drain - USUAL_DRAIN_VOLTS
-        e = (gate - self.volts - s * (self.body + s * self.body2)) / (self.nat + s * self.nat_body)
-        return (np.exp(-(e + d * (self.drain + d * self.drain2)) / 2) + self.bend) ** -2.0
-
-    def volts_per_nat(self, share: float) -> float:
-        """I / gm at this current."""
-        return self.nat / (1 - self.bend * share**0.5)
-
-
-class Fit(NamedTuple):
-    """A buffer gives V + `offset` + `slope`·V, and stops at `buffer_floor`; an adder at `adder_floor`.
-
-    A hold cell that is given V keeps V plus the polynomial `injection`. A Gilbert
-    pair's argument is its input over `tanh_volts`, or `multiplier_volts` if stacked.
-    """
-
-    translinear: Law
-    pair: Law
-    mirror: Law
-    offset: float
-    slope: float
-    buffer_floor: float
-    adder_floor: float
-    injection: list[float]
-    tanh_volts: float
-    multiplier_volts: float
-    noise_volts: float
 
 
 @cache
@@ -98,7 +54,15 @@ def _source_digest() -> bytes:
 def fitted(process: Process, options: AnalogOptions, step_seconds: float) -> Fit:
     """The fit for the process of these options. Making it takes ngspice a second or two."""
     nominal = replace(
-        options, faults=(), seed=None, size=1, noise=False, points=8, frame_seconds=step_seconds
+        options,
+        faults=(),
+        grow={},
+        seed=None,
+        size=1,
+        noise=False,
+        back_to_back=False,
+        points=8,
+        frame_seconds=step_seconds,
     )
 
     def make() -> bytes:
@@ -106,8 +70,8 @@ def fitted(process: Process, options: AnalogOptions, step_seconds: float) -> Fit
             return json.dumps(_fit(process, nominal)).encode()
 
     inputs = ngspice.build_digest(ngspice.find_ngspice()), _source_digest(), repr((process, step_seconds))
-    translinear, pair, mirror, *figures = json.loads(cached("cells", inputs, make))
-    return Fit(Law(*translinear), Law(*pair), Law(*mirror), *figures)
+    translinear, branch, mirror, *figures = json.loads(cached("cells", inputs, make))
+    return Fit(Law(*translinear), Law(*branch), Law(*mirror), *figures)
 
 
 def _analyse(
@@ -128,8 +92,10 @@ def _analyse(
     return ngspice.simulate(deck.deck_text(circuit), vectors, end, CPU_LIMIT_SECONDS)
 
 
-def _law(process: Process, size: Size, sources: Sequence[float], least: float, most: float) -> Law:
-    """Fitted to sweeps of the gate, over currents from `least` to `most` units."""
+def _law(
+    process: Process, size: Size, sources: Sequence[float], least: float, most: float, count: int = 1
+) -> Law:
+    """Of `count` in parallel, fitted to sweeps of the gate over currents from `least` to `most` units."""
     from scipy.optimize import least_squares
 
     sign, usual = (1, RAIL_VOLTS[SOURCE]) if size.polarity == "n" else (-1, process.supply_volts)
@@ -138,11 +104,13 @@ def _law(process: Process, size: Size, sources: Sequence[float], least: float, m
     volts: dict[str, Any] = {"g": 0}
     for i, (source, drain) in enumerate(points):
         volts |= {f"s{i}": usual + source, f"d{i}": usual + source + sign * drain}
-    devices = [Mos(f"d{i}", "g", f"s{i}", size) for i in range(len(points))]
+    devices = [
+        Mos(f"d{i}", "g", f"s{i}", Size(size.polarity, *process.drawn(*size))) for i in range(len(points))
+    ]
     names, end = [f"@m{i}[id]" for i in range(len(points))], round(process.supply_volts, 2)
     gate, found = _analyse(process, devices, volts, f".dc vg 0 {end + 0.005} 0.01", names, end)
     s, d = np.array(points).T[:, :, None] + 0 * gate
-    shares = np.abs([found[name] for name in names]) / (UNIT_AMPS * process.bias)
+    shares = count * np.abs([found[name] for name in names]) / (UNIT_AMPS * process.bias)
     kept = (shares > least) & (shares < most)
     gates, s, d, logs = (sign * (gate - usual - s))[kept], s[kept], d[kept], np.log(shares[kept])
 
@@ -158,55 +126,97 @@ def _law(process: Process, size: Size, sources: Sequence[float], least: float, m
 
 def _noise_volts(process: Process) -> float:
     """A buffer's output noise, from 1 Hz up."""
-    parts = Parts()
-    for cell in (cells.Bias(), cells.Maximum("out", ("x",))):
+    built = {
+        cell: Parts(process, {"out": USUAL_FARADS})
+        for cell in (cells.Bias(BIAS), cells.Maximum("out", ("x",)))
+    }
+    for cell, parts in built.items():
         cell.build(parts)
+    devices = [device for parts in built.values() for device in parts.devices.values()]
+    devices.append(Capacitor("out", GROUND, USUAL_FARADS))
     analysis = f".nodeset v(out)={MID_VOLTS}\n.noise v(out) vx dec 10 1 1.01e7"
     volts = {"x": f"dc {MID_VOLTS} ac 1"}
-    hertz, found = _analyse(process, parts.devices, volts, analysis, ["onoise_spectrum"], 0.9e7)
+    hertz, found = _analyse(process, devices, volts, analysis, ["onoise_spectrum"], 0.9e7)
     return float(np.trapezoid(found["onoise_spectrum"] ** 2, hertz) ** 0.5)
 
 
-def _fit(process: Process, options: AnalogOptions) -> Fit:
+def _calibrating() -> tuple[Netlist, Floats]:
+    """A netlist with every kind of amplifier, and data for it."""
     b = Builder("calibration")
-    x = b.input("x", 1, low=-1, high=1)
-    steep = b.sum("steep", x, [[400]], kind=Kind.LOG)
+    x, row = b.input("x", 1, low=-1, high=1), b.symbols("row", 8, source="U")
+    steep = b.sum("steep", x, [[200]], kind=Kind.LOG)
     deep, _ = b.normalize("deep", join([steep, b.constant("zero", 0, Kind.LOG)]))
-    buffer, _ = b.max("buffer", x)
     outputs = {
-        "buffer": buffer,
-        "hold": b.delay("hold", buffer),  # what a switch injects depends on what drives it
+        "sums": b.sum("sums", x, [[1], [-1]]),
+        "table": b.lookup("table", row, np.linspace(-1, 1, 8) ** 3, Kind.REAL),
+        "matched": b.max("matched", x)[0],
+        "plain": b.normalize("plain", b.sum("score", x, [[30]], [-30], kind=Kind.LOG), free=True)[1],
         "floor": b.max("floor", deep[:1])[0],
         "tanh": b.activation("tanh", x, "tanh"),
         "square": b.activation("square", x, "square"),
     }
-    net = b.build(outputs)
-    given = np.random.RandomState(0).uniform(-1.1, 1, 48)
-    given[::10] = -1.1  # the floor, from which a state starts
+    return b.build(outputs), np.random.RandomState(0).permutation(np.linspace(-1, 1, 10))
+
+
+def _fit(process: Process, options: AnalogOptions) -> Fit:
+    from scipy.optimize import curve_fit, least_squares
+
+    net, given = _calibrating()
     bench = Transistors(net, options)
-    found = bench.trace(bind(net, given), ["x", "deep", *outputs]).values
-    scales = bench.schematic.scales
-    volts = {name: scales[name].zero + scales[name].slope * found[name][:, 0] for name in found}
+    batch, schematic, timing = bind(net, given, U=np.arange(len(given)) % 8), bench.schematic, bench.timing
+    nodes = dict.fromkeys(node for cell in schematic.cells for node in cell.ports.values() if node != LADDER)
+    vectors = {node: bench.hierarchy.vector(f"v({node})") for node in nodes}
+    text, ends = bench.deck(batch).removesuffix(".end\n") + ".save all\n.end\n", timing.ends(len(given))
+    times, saved = ngspice.simulate(text, list(vectors.values()), ends[-1], CPU_LIMIT_SECONDS)
+    volts, rests = (
+        {node: np.interp(at, times, saved[vector]) for node, vector in vectors.items()}
+        for at in (ends, ends - (1 - REST_SHARE) * timing.step_seconds)
+    )
+    moved = {node: volts[node] - rests[node] for node in nodes}
+    pins = bench.flat.pins(None)
 
-    inside = given > -1
-    slope, offset = np.polyfit(volts["x"][inside], (volts["buffer"] - volts["x"])[inside], 1)
-    gave = (volts["hold"][1:] - offset) / (1 + slope)
-    injection = np.polyfit(volts["buffer"][:-1] - MID_VOLTS, gave - volts["buffer"][:-1], HOLD_DEGREE)
+    causes, errors = [], []
+    for cell in schematic.cells:
+        if isinstance(cell, cells.Adder) and cell.noise_gain < 10:
+            out, gain, per_farad = volts[cell.out], cell.noise_gain, 1 / (cell.feedback * process.cap_unit_ff)
+            plus = sum((moved[node] * units for node, units in cell.terms if units > 0), 0 * out)
+            exact = rests[cell.rest] + sum(moved[node] * units for node, units in cell.terms) / cell.feedback
+            charges = per_farad * cell.balanced + 0 * out, per_farad * (not cell.balanced) + 0 * out
+            sag = pins[COMMON] - out
+            within = (exact > RAIL_VOLTS[SOURCE]) & (exact < process.supply_volts - 0.3)
+            causes.append(
+                np.column_stack([*charges, per_farad * sag, gain * sag, plus / cell.feedback])[within]
+            )
+            errors.append((out - exact)[within])
+    # A few readings have not quite settled, and must not pull the fit.
+    cause, error = np.vstack(causes), np.concatenate(errors)
+    best = least_squares(lambda x: cause @ x - error, np.zeros(5), x_scale="jac", loss="cauchy", f_scale=2e-5)
+    adder = best.x * [1e-15, 1e-15, 1e-15, 1, 1]
 
-    # The mapping designs for the process's stated slope factor; these ratios are what it really gets.
-    design = 2 * process.volts_per_nat
-    tanh = np.polyfit(given, np.arctanh(found["tanh"][:, 0]), 1)[0]
-    square = np.polyfit(np.tanh(MULTIPLIER_INPUT * given) ** 2, found["square"][:, 0], 1)[0]
+    def buffer(signal: str) -> list[float]:
+        (cell,) = (c for c in schematic.cells if c.out == schematic.nodes[signal][0])
+        x = volts[cell.ports["input0"]]
+        return list(np.polyfit(x, volts[cell.out] - x, 1))
+
+    def swing(cell: cells.Gilbert) -> Floats:
+        return (volts[cell.out] - volts[cell.minus]) / cell.swing_volts / pins[CURRENT]
+
+    pair, multiplier = (cell for cell in schematic.cells if isinstance(cell, cells.Gilbert))
+    across = moved[pair.a[0]]
+    (tail_gain, tanh_volts), _ = curve_fit(lambda x, g, v: g * np.tanh(x / v), across, swing(pair), (1, 0.07))
+    (multiplier_volts,), _ = curve_fit(
+        lambda x, v: tail_gain * np.tanh(x / v) ** 2, moved[multiplier.a[0]], swing(multiplier), (0.07,)
+    )
     return Fit(
-        _law(process, TRANSLINEAR, (-0.2, 0, 0.25, 0.5, 0.75), 1e-4, 2),
-        _law(process, PAIR, (0,), 0.1, 1),
-        _law(process, MIRROR, (0,), 1e-3, 1.5),
-        offset,
-        slope,
-        volts["floor"].min(),
-        volts["deep"].min(),
-        injection.tolist(),
-        design / tanh,
-        design * (MULTIPLIER_TRIM / square) ** 0.5 / MULTIPLIER_INPUT,
+        _law(process, TRANSLINEAR, (-0.1, 0, 0.2), 1e-4, 2),
+        _law(process, BRANCH, (0.4, 0.6, 0.8, 1.0), 1e-4, 1.5, BRANCHES_PER_UNIT),
+        _law(process, COLLECTING, (0,), 1e-3, 2),
+        buffer("plain.scale"),
+        buffer("matched"),
+        volts[schematic.nodes["floor"][0]].min(),
+        adder.tolist(),
+        tanh_volts,
+        multiplier_volts,
+        tail_gain,
         _noise_volts(process),
     )

@@ -7,13 +7,26 @@ import math
 from numba import njit
 
 from hwsim.netlist.wire import Floats, Ints
-from hwsim.spice.behavioral.calibration import HOLD_DEGREE, MID_VOLTS, USUAL_DRAIN_VOLTS, Law
-from hwsim.spice.cells.parts import RAIL_VOLTS, SOURCE, SPLIT, TOP
+from hwsim.spice.cells.behavior import (
+    DIODE,
+    DRIVE,
+    GILBERT,
+    LINEAR,
+    MAXIMUM,
+    NOR,
+    PULL,
+    RESHARE,
+    ROW,
+    SELECT,
+    SOFT,
+    SPLITTER,
+    USUAL_DRAIN_VOLTS,
+    Law,
+)
+from hwsim.spice.cells.parts import RAIL_VOLTS, SOURCE, TOP
 
-DRIVE, ROW, LINEAR, MAXIMUM, SOFT, SELECT, HOLD, NOR, GILBERT, LOAD = range(10)
-SPLITTER, PULL, RESHARE, DIODE = ACCUMULATING = range(10, 14)
 NOISE_SAMPLES = 1 << 14
-_SOURCE, _SPLIT, _TOP = RAIL_VOLTS[SOURCE], RAIL_VOLTS[SPLIT], RAIL_VOLTS[TOP]
+_SOURCE, _TOP = RAIL_VOLTS[SOURCE], RAIL_VOLTS[TOP]
 # The kernel allocates nothing, and counting references to its slices would take a third of its time.
 _compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
 
@@ -62,37 +75,43 @@ def _source_under(law: Law, gate: float, nats: float) -> float:
 
 
 @_compiled
-def _soft(law: Law, v: Floats, nodes: Ints, shifts: Floats, lane: int) -> float:
-    """The gate voltage at which one transistor carries as much as all of the inputs, which is one unit."""
+def _soft(law: Law, v: Floats, nodes: Ints, shifts: Floats, lane: int, size: float) -> float:
+    """The gate voltage at which one transistor carries as much as all of the inputs, which is `size`² units."""
     top = -1e9
     for k in range(len(nodes)):
         top = max(top, v[nodes[k], lane] - shifts[k, lane])
-    nat = _nat(law, _source_under(law, top, 0.0))
+    nat = _nat(law, _source_under(law, top, 2 * math.log(size)))
     plain = bent = 0.0
     for k in range(len(nodes)):
         root = math.exp((v[nodes[k], lane] - shifts[k, lane] - top) / (2 * nat))
         plain += root * root
         bent += root * root * root
-    return top + nat * (math.log(plain) + 2 * law.bend * (1 - bent / plain**1.5))
+    return top + nat * (math.log(plain) + 2 * law.bend * size * (1 - bent / plain**1.5))
 
 
 @_compiled
-def _split(law: Law, v: Floats, nodes: Ints, p: Floats, n: int) -> None:
+def _split(law: Law, branch: Law, v: Floats, nodes: Ints, p: Floats, n: int) -> None:
     """Each branch's current, were all drains equal, and their sum at each target.
 
-    `nodes` is the input, then each branch's gate, current and target; `p` the tail's gain and all shifts.
+    `nodes` is the input, then each branch's gate, current and target. `p` is the tail's gain and shift,
+    then each branch's shift and width in units.
     """
-    count, gate = len(nodes) // 3, v[nodes[0], n] - p[1, n]
-    source = _SPLIT - (gate - _SOURCE - law.volts) / (1 + law.body)
-    tail = p[0, n] * _share(law, gate, _SOURCE, min(source, 2.0))
-    per_volt, first, total = 0.5 / _nat(law, source), v[nodes[1], n], 0.0
+    count, gate, first = len(nodes) // 3, v[nodes[0], n] - p[1, n], 0.0
     for k in range(count):
-        root = v[nodes[2 + 3 * k], n] = math.exp((v[nodes[1 + 3 * k], n] - p[2 + k, n] - first) * per_volt)
-        total += root * root
-    bend, total = law.bend * math.sqrt(tail / total), 0.0
+        first = max(first, v[nodes[1 + 3 * k], n])
+    source = _source_under(branch, first, (gate - _SOURCE - law.volts) / law.nat)
+    source -= (source - _SOURCE) ** 2 * branch.body2 / (1 + branch.body)
+    tail = p[0, n] * _share(law, gate, _SOURCE, source)
+    per_volt, total = 0.5 / _nat(branch, source), 0.0
+    for k in range(count):
+        root = v[nodes[2 + 3 * k], n] = math.exp(
+            (v[nodes[1 + 3 * k], n] - p[2 + 2 * k, n] - first) * per_volt
+        )
+        total += p[3 + 2 * k, n] * root * root
+    bend, total = branch.bend * math.sqrt(tail / total), 0.0
     for k in range(count):
         root = v[nodes[2 + 3 * k], n]
-        part = v[nodes[2 + 3 * k], n] = (root / (1 + bend * root)) ** 2
+        part = v[nodes[2 + 3 * k], n] = p[3 + 2 * k, n] * (root / (1 + bend * root)) ** 2
         total += part
     for k in range(count):
         v[nodes[2 + 3 * k], n] *= tail / total
@@ -118,25 +137,23 @@ def _pull(law: Law, mirror: Law, drawn: float) -> float:
 
 
 @_compiled
-def _collect(
-    law: Law, mirror: Law, drawn: float, p: Floats, lane: int, source: float, supply: float
-) -> float:
+def _collect(law: Law, mirror: Law, drawn: float, p: Floats, lane: int, supply: float) -> float:
     """`p` is a stored share, the diode's shift and, after a mirror, that mirror's gain and shift."""
     if len(p) > 2:
-        nats, near = _nats(mirror, drawn), _diode(law, drawn, source)
+        nats, near = _nats(mirror, drawn), _diode(law, drawn, _SOURCE)
         error = _early(mirror, supply - near) - _early(mirror, mirror.volts + mirror.nat * nats)
         drawn *= p[2, lane] * math.exp(error + p[3, lane] * (1 - mirror.bend * math.sqrt(drawn)) / mirror.nat)
-    return _diode(law, drawn + p[0, lane], source) + p[1, lane]
+    return _diode(law, drawn + p[0, lane], _SOURCE) + p[1, lane]
 
 
 @_compiled
 def _gilbert(v: Floats, nodes: Ints, p: Floats, lane: int, volts: float) -> float:
-    """The difference of the two output currents, as a share of the tail. `p` is each pair's offset."""
-    lower = math.tanh((v[nodes[0], lane] - v[nodes[1], lane] - p[0, lane]) / volts)
-    if len(p) == 1:
+    """The difference of the two output currents, as a share of the tail. `p` is the swing, and each pair's offset."""
+    lower = math.tanh((v[nodes[0], lane] - v[nodes[1], lane] - p[1, lane]) / volts)
+    if len(p) == 2:
         return lower
     across = v[nodes[2], lane] - v[nodes[3], lane]
-    left, right = math.tanh((across - p[1, lane]) / volts), math.tanh((across - p[2, lane]) / volts)
+    left, right = math.tanh((across - p[2, lane]) / volts), math.tanh((across - p[3, lane]) / volts)
     return ((1 + lower) * left - (1 - lower) * right) / 2
 
 
@@ -149,8 +166,7 @@ def run(
     v: Floats,
     drives: Floats,
     recorded: Ints,
-    laws: tuple[Law, Law],
-    injection: Floats,
+    laws: tuple[Law, Law, Law],
     supply: float,
     noise: Floats,
     work: Floats,
@@ -161,7 +177,7 @@ def run(
     A row of `program` is an operation, its output, and where its nodes and parameters start and end. A row of
     `constants` is its noise in volts, and two figures that all chips share. `noise` holds normal samples.
     """
-    lanes, half, (law, mirror) = v.shape[1], supply / 2, laws
+    lanes, half, (law, branch, mirror) = v.shape[1], supply / 2, laws
     place = 1
     for step in range(len(drives)):
         for i in range(len(program)):
@@ -169,7 +185,7 @@ def run(
             sigma, a, b = constants[i, 0], constants[i, 1], constants[i, 2]
             low, high = -supply, 2 * supply
             if code == LINEAR:
-                low, high = a, supply
+                low, high = 0.0, supply
                 for n in range(lanes):
                     work[n] = params[p, n]
                 for k in range(at, end):
@@ -201,15 +217,6 @@ def run(
                     node, line = wiring[k], wiring[k + 1]
                     for n in range(lanes):
                         work[n] = v[node, n] if v[line, n] > half else work[n]
-            elif code == HOLD:
-                node = wiring[at]
-                if v[wiring[at + 1], 0] < half:
-                    continue
-                for n in range(lanes):
-                    level, injected = min(max(v[node, n] - MID_VOLTS, -1.1), 1.0), 0.0
-                    for k in range(HOLD_DEGREE + 1):
-                        injected = injected * level + injection[k]
-                    work[n] = v[node, n] + injected
             elif code == DRIVE:
                 for n in range(lanes):
                     work[n] = drives[step, int(a)]
@@ -217,26 +224,27 @@ def run(
                 nodes, own_params = wiring[at:end], params[p : program[i, 5]]
                 for n in range(lanes):
                     if code == SPLITTER:
-                        _split(law, v, nodes, own_params, n)
+                        _split(law, branch, v, nodes, own_params, n)
                     elif code == RESHARE:
                         _reshare(v, nodes, n)
                     elif code == PULL:
-                        work[n], v[nodes[0], n] = _pull(law, mirror, v[nodes[0], n]), 0.0
+                        work[n], v[nodes[0], n] = _pull(branch, mirror, v[nodes[0], n] / a), 0.0
                     elif code == DIODE:
-                        work[n] = _collect(law, mirror, v[nodes[0], n], own_params, n, a, supply)
+                        work[n] = _collect(law, mirror, v[nodes[0], n] / a, own_params, n, supply)
                         v[nodes[0], n] = 0.0
                     elif code == SOFT:
-                        work[n] = _soft(law, v, nodes, own_params, n)
+                        work[n] = _soft(law, v, nodes, own_params, n, a)
                     elif code == NOR:
                         work[n] = supply
                         for node in nodes:
                             work[n] *= v[node, n] <= half
                     elif code == GILBERT:
-                        swing, minus = b * _gilbert(v, nodes, own_params, n, a) / 2, nodes[-1]
-                        work[n], v[minus, n] = _TOP - b / 2 + swing, _TOP - b / 2 - swing
+                        swing = own_params[0, n] * _gilbert(v, nodes, own_params, n, a) / 2
+                        work[n], v[nodes[-1], n] = _TOP + swing, _TOP - swing
                     else:
-                        gate = v[nodes[0], n] - own_params[0, n]
-                        work[n] = a - b * _share(law, gate, _SOURCE, a - b * _share(law, gate, _SOURCE, a))
+                        gate, rail, full = v[nodes[0], n] - own_params[0, n], v[nodes[1], n], own_params[1, n]
+                        drain = rail - full * _share(law, gate, _SOURCE, rail)
+                        work[n] = rail - full * _share(law, gate, _SOURCE, drain)
             place = (place * 1103515245 + 12345) & 0x7FFFFFFF
             first = (place >> 16) % NOISE_SAMPLES
             for n in range(lanes):

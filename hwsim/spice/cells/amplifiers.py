@@ -1,134 +1,91 @@
-"""The cells that are built round one amplifier, and its bias. They serve every kind of signal."""
+"""The one amplifier, and the cells that are little more than it. They serve every kind of signal."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
+
+from hwsim.netlist.wire import Floats
+from hwsim.spice.cells.behavior import MAXIMUM, SOFT, Operation, Own
 from hwsim.spice.cells.cell import Cell
-from hwsim.spice.cells.parts import (
-    BIAS,
-    GROUND,
-    MIRROR,
-    PAIR,
-    RAIL_VOLTS,
-    SINK,
-    SUPPLY,
-    TOP,
-    TRANSLINEAR,
-    UNIT_AMPS,
-    Capacitor,
-    Current,
-    Mos,
-    Parts,
-    Size,
-)
+from hwsim.spice.cells.parts import SINK_AMPS, SUPPLY, TRANSLINEAR, UNIT_AMPS, Capacitor, Mos, Parts, Size
 
-MILLER_FARADS = 0.5e-12  # with a tail of 2 nA: 10 kHz, and 4 V per ms
-STAGE_FARADS = 1e-12  # the load per 4 nA of output stage that keeps the second pole above that
-FEEDBACK_FARADS = 0.5e-12
-MOST_SUMMING_FARADS = 4e-12
-BRANCH_DEVICES = 7  # of an amplifier, for each branch of one input
+MILLER_FARADS = 0.25e-12  # with a tail of two sinks: 4 kHz, 2 V per ms, and 0.2 mV of noise
+FARADS_PER_SINK = 0.2e-12  # of load: the output falls by 1.25 V per ms, and the second pole is above 5 kHz
+PULL_UP = Size("p", 1, 2)
+MOST_PULL_UPS = 16  # more would outweigh the Miller capacitor
+MATCHED_VOLTS = 0.65e-3  # the spread of one threshold in a matched pair
 
 
-def _amplifier(
+class FirstStage(NamedTuple):
+    pair: Size
+    mirror: Size
+    pair_multiple: int = 1
+
+
+PLAIN = FirstStage(Size("n", 2, 2), PULL_UP)  # small and quick, for an offset that is zeroed or does no harm
+MATCHED = FirstStage(Size("n", 16, 4), Size("p", 8, 7))  # an offset of 1.3 mV on GF180MCU
+
+
+def amplifier(
     parts: Parts,
-    out: str,
+    name: str,
     branches: Sequence[Sequence[str]],
     minus: str,
-    pair: Size = PAIR,
-    tail: int = 1,
-    gain: float = 1.0,
-) -> tuple[int, int]:
-    """Two stages with Miller compensation. Returns the multiples of a pull-up and of the output sink.
+    out: str,
+    stage: FirstStage = PLAIN,
+    tails: int = 1,
+    miller_farads: float = MILLER_FARADS,
+    load_farads: float = 0.0,
+) -> float:
+    """Two stages with Miller compensation. Returns the pull-ups that each sink of the output has.
 
           vdd ──┬───────┬─────────┐
-               mirror──mirror  pull-up ◄─ g
+              diode───mirror   pull_up ◄─ g
                 │       ├─ g ─┤├──┼── out
-        minus ─pair    pair─ plus │
+              minus    plus       │
                 └───┬───┘        sink ◄─ bias
                    tail ◄─ bias
 
     Each branch is a first stage and a pull-up; they share the sink, so the highest branch sets `out`.
-    A pull-up runs at the mirror's current density, which leaves no systematic offset. Feedback that
-    is divided by `gain` needs less compensation, and would be slow with all of it.
+    A first stage has `tails` times the least current. `name` begins the names of its inner nodes.
     """
-    miller = MILLER_FARADS * tail / math.sqrt(gain)
-    stages = math.ceil((parts.loads.get(out, 0.0) + miller * len(branches)) / STAGE_FARADS)
-    sink = 2 * stages
-    pull_up = 2 * (sink if len(branches) == 1 else min(sink, 16))
+    load = parts.load(out) + load_farads
+    tails = max(tails, math.ceil(load / FARADS_PER_SINK / 64))
+    sinks = math.ceil((load + miller_farads * tails * len(branches)) / FARADS_PER_SINK)
+    pull_ups = min(sinks, MOST_PULL_UPS * tails)
     for i, inputs in enumerate(branches):
-        common, diode, gate = (f"{out}_{role}{i}" for role in "tdg")
+        common, diode, gate = (f"{name}_{role}{i}" for role in ("tail", "diode", "gate"))
         for k, plus in enumerate(inputs):
-            parts.add(i + k, plus=Mos(gate, plus, common, pair))
+            parts.add(i + k, plus=Mos(gate, plus, common, stage.pair, stage.pair_multiple))
         parts.add(
             i,
-            minus=Mos(diode, minus, common, pair),
-            diode=Mos(diode, diode, SUPPLY, MIRROR, tail),
-            mirror=Mos(gate, diode, SUPPLY, MIRROR, tail),
-            tail=Mos(common, BIAS, GROUND, SINK, tail),
-            pull_up=Mos(out, gate, SUPPLY, MIRROR, pull_up),
-            miller=Capacitor(gate, out, miller),
+            minus=Mos(diode, minus, common, stage.pair, stage.pair_multiple),
+            diode=Mos(diode, diode, SUPPLY, stage.mirror, tails),
+            mirror=Mos(gate, diode, SUPPLY, stage.mirror, tails),
+            pull_up=Mos(out, gate, SUPPLY, PULL_UP, pull_ups),
+            miller=Capacitor(out, gate, miller_farads * tails),
         )
-    parts.add(sink=Mos(out, BIAS, GROUND, SINK, sink))
-    return pull_up, sink
+        parts.sink(f"tail{i}", common, 2 * tails)
+        parts.starts |= dict.fromkeys([diode, gate], parts.process.supply_volts - 0.6) | {common: 0.8}
+    parts.sink("sink", out, sinks)
+    return pull_ups / sinks
 
 
-@dataclass(frozen=True)
-class Bias(Cell):
-    """The gate voltage at which a unit sink carries the unit current. Many drains kick it, so it is stiff."""
-
-    out: str = BIAS
-
-    def build(self, parts: Parts) -> None:
-        parts.add(
-            source=Current(SUPPLY, self.out, 32 * UNIT_AMPS),
-            diode=Mos(self.out, self.out, GROUND, SINK, 32),
-            decoupling=Capacitor(self.out, GROUND, 20e-12),
-        )
+def _mirror_volts(own: Own, branch: int) -> Floats:
+    """What a first stage's mirror takes off its plus input."""
+    nat = own.fit.mirror.nat
+    nats = (own.shift(f"diode{branch}", nat) - own.shift(f"mirror{branch}", nat)) / nat
+    return nats * own.fit.translinear.nat
 
 
-@dataclass(frozen=True)
-class Adder(Cell):
-    """out = Σ weight · input + offset, by capacitors onto the floating inputs of an amplifier.
-
-        inputs of weight > 0 ─┤├─ p ─ + ╲
-                                          ├── out
-        inputs of weight < 0 ─┤├─ m ─ − ╱   │
-                                  └───┤├────┘
-
-    Capacitors to `top` and to ground give the offset, and make both sides equal, so that the gates' own
-    charges cancel. The output is good from 0.2 V to 0.2 V under the supply, and stops at the rails.
-    On gate voltages, x + y − one closes a translinear loop, and is the product of two currents.
-    """
-
-    terms: tuple[tuple[str, float], ...]
-    offset_volts: float = 0.0
-
-    @cached_property
-    def capacitors(self) -> list[Capacitor]:
-        """The feedback capacitor comes last."""
-        top = self.offset_volts / RAIL_VOLTS[TOP]
-        ground = 1 - top - sum(weight for _, weight in self.terms)
-        weights = [(node, w) for node, w in (*self.terms, (TOP, top), (GROUND, ground)) if abs(w) > 1e-9]
-        unit = min(FEEDBACK_FARADS, MOST_SUMMING_FARADS / sum(w for _, w in weights if w > 0))
-        return [
-            Capacitor(node, f"{self.out}_{'p' if w > 0 else 'm'}", abs(w) * unit)
-            for node, w in (*weights, (self.out, -1.0))
-        ]
-
-    @cached_property
-    def noise_gain(self) -> float:
-        """What the amplifier's own offset is multiplied by."""
-        capacitors = self.capacitors
-        return sum(c.farads for c in capacitors) / 2 / capacitors[-1].farads
-
-    def build(self, parts: Parts) -> None:
-        _amplifier(parts, self.out, [[f"{self.out}_p"]], f"{self.out}_m", gain=self.noise_gain)
-        for i, capacitor in enumerate(self.capacitors):
-            parts.add(i, weight=capacitor)
+def amplifier_noise(own: Own) -> float:
+    """The noise at the output of a buffer with this cell's Miller capacitor."""
+    return own.fit.noise_volts * math.sqrt(MILLER_FARADS / own.value("miller0").mean())
 
 
 @dataclass(frozen=True)
@@ -137,29 +94,59 @@ class Maximum(Cell):
 
     With one input it is a buffer. Only the winner's pull-up conducts, so a copy of each, against a small
     sink, raises that input's flag: a winner-take-all. Up to four inputs that tie all raise theirs.
+
+    It has no clock, so nothing takes its offsets away. Where they matter it is `matched`: its pairs and
+    mirrors are large, and its pairs larger still in a process that matches badly.
     """
 
     inputs: tuple[str, ...]
     flags: tuple[str, ...] = ()
+    matched: bool = False
+
+    weak_spot = "plus0", 32
 
     def build(self, parts: Parts) -> None:
-        pull_up, sink = _amplifier(parts, self.out, [[node] for node in self.inputs], self.out)
+        stage = PLAIN
+        if self.matched:
+            spread, _ = parts.process.mos_sigmas(*MATCHED.pair)
+            stage = MATCHED._replace(pair_multiple=min(max(round((spread / MATCHED_VOLTS) ** 2), 1), 8))
+        pull_ups = amplifier(parts, self.out, [[node] for node in self.inputs], self.out, self.out, stage)
         for i, flag in enumerate(self.flags):
-            parts.add(
-                i,
-                flag=Mos(flag, f"{self.out}_g{i}", SUPPLY, MIRROR, math.ceil(6 * pull_up / sink)),
-                flag_sink=Mos(flag, BIAS, GROUND, SINK),
-            )
+            parts.add(i, flag=Mos(flag, f"{self.out}_gate{i}", SUPPLY, PULL_UP, math.ceil(12 * pull_ups)))
+            parts.sink(f"flag_sink{i}", flag, 2)
+
+    def behave(self, own: Own) -> list[Operation]:
+        slope, offset = own.fit.matched if self.matched else own.fit.plain
+        offsets = [
+            own.shift(f"minus{i}") - own.shift(f"plus{i}") - _mirror_volts(own, i) + offset
+            for i in range(len(self.inputs))
+        ]
+        nodes, figures = self.inputs + self.flags, (own.fit.buffer_floor, 1 + slope)
+        noise = amplifier_noise(own)
+        return [
+            Operation(MAXIMUM, self.out, nodes, self.inputs, np.array(offsets), noise, figures, self.flags)
+        ]
 
 
 @dataclass(frozen=True)
 class SoftMaximum(Cell):
     """The gate voltage of the sum of the inputs' currents: a buffer with all inputs on one side of its pair.
 
-    The pair is translinear, and its tail is two units, so that it works where a probability of 1 does.
+    The pair is translinear, and each side carries `share` of the unit current. At 1 it bends as a
+    probability's own transistor does; at less it is nearer to exponential, and takes less power.
     """
 
     inputs: tuple[str, ...]
+    share: float = 1.0
+
+    weak_spot = "plus0", 32
 
     def build(self, parts: Parts) -> None:
-        _amplifier(parts, self.out, [self.inputs], self.out, TRANSLINEAR, tail=2)
+        stage, tails = FirstStage(TRANSLINEAR, Size("p", 4, 4)), round(self.share * UNIT_AMPS / SINK_AMPS)
+        amplifier(parts, self.out, [self.inputs], self.out, self.out, stage, tails)
+
+    def behave(self, own: Own) -> list[Operation]:
+        common = own.shift("minus0") - _mirror_volts(own, 0) + np.polyval(own.fit.plain, 1.5)
+        shifts = np.array([own.shift(f"plus{i}") - common for i in range(len(self.inputs))])
+        figures = math.sqrt(self.share), 0.0
+        return [Operation(SOFT, self.out, self.inputs, self.inputs, shifts, amplifier_noise(own), figures)]

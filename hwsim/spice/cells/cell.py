@@ -1,11 +1,13 @@
-"""What every cell is: ports, and named devices between them."""
+"""What every cell is: ports, named devices between them, and a model of what they do."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from typing import ClassVar
 
+from hwsim.spice.cells.behavior import Operation, Own
 from hwsim.spice.cells.parts import Line, Parts
 
 
@@ -17,6 +19,8 @@ class Cell(ABC):
     """
 
     out: str
+    # The device that a planted fault sizes wrongly, and by what factor.
+    weak_spot: ClassVar[tuple[str, float] | None] = None
 
     @property
     def ports(self) -> dict[str, str]:
@@ -26,6 +30,10 @@ class Cell(ABC):
     @abstractmethod
     def build(self, parts: Parts) -> None:
         """Add its devices, each under a name of its own."""
+
+    @abstractmethod
+    def behave(self, own: Own) -> list[Operation]:
+        """Its settled voltages, on chips whose devices have these errors."""
 
 
 def _ports(role: str, value: object) -> Iterator[tuple[str, str]]:

@@ -1,20 +1,30 @@
-"""The devices that cells are made of, their unit sizes, and the rails that they share."""
+"""The devices that cells are made of, and the pins that they share."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import NamedTuple
 
-UNIT_AMPS = 2e-9  # a probability of 1, and the tail of one amplifier
+from hwsim.spice.process import Process
+
+UNIT_AMPS = 8e-9  # a probability of 1: a thousandth of it still moves a diode within a frame
+SINK_AMPS = 0.25e-9  # of one SINK whose gate is on BIAS
 
 GROUND, SUPPLY, BIAS = "0", "vdd", "bias"
 ONE = "one"  # the gate voltage of probability 1
-# Translinear sources sit well above the bulk. The body effect then keeps a hot, fast transistor in
-# saturation at picoamperes, and the slope factor changes less with the source.
-SOURCE, SPLIT, DRAIN, TOP = "source", "split", "drain", "top"
-RAIL_VOLTS = {SOURCE: 0.9, SPLIT: 1.4, DRAIN: 1.55, TOP: 3.0}
+# FLOOR and TOP are the ends of the ladder, and every stored voltage is a share of their distance. Amplifiers
+# are zeroed at COMMON. Translinear sources sit well above the bulk, at SOURCE: the body effect then keeps a
+# hot, fast transistor in saturation at picoamperes, and the slope factor changes less with the source.
+FLOOR, SOURCE, COMMON, TOP = "floor", "source", "common", "top"
+RAIL_VOLTS = {FLOOR: 0.8, SOURCE: 0.9, COMMON: 1.65, TOP: 3.0}
+SPAN_VOLTS = RAIL_VOLTS[TOP] - RAIL_VOLTS[FLOOR]
+
+STRAY_FARADS, STRAY_SPREAD = 5e-15, 0.5  # a chip's are spread evenly, by this share either way
+BOTTOM_PLATE = 0.08  # the share of a capacitor that also lies between its `plus` and ground
+GATE_FARADS_PER_UM2 = 1.3e-15  # in weak inversion
 
 
 class Size(NamedTuple):
@@ -25,12 +35,11 @@ class Size(NamedTuple):
     length_um: float
 
 
-TRANSLINEAR = Size("n", 40, 1)  # within 3% of exponential up to the unit current
-PAIR = Size("n", 8, 2)  # small, because it loads a hold capacitor; long, for gain
-MIRROR = Size("p", 2, 4)  # 1% per volt, so it needs no cascode
+TRANSLINEAR = Size("n", 40, 1)  # within 6% of exponential up to the unit current
 SINK = Size("n", 1, 4)
-SWITCH_N, SWITCH_P = Size("n", 0.3, 0.3), Size("p", 0.3, 0.3)  # little charge to inject
-LOGIC_N, LOGIC_P = Size("n", 0.3, 10), Size("p", 0.3, 4)  # weak, because their inputs move slowly
+# A switch that leaves a node floating is the smallest, to inject little charge. Any other is long: its megohm
+# softens the steps that amplifiers must follow, and that ngspice must solve.
+SWITCH_WIDTH_UM, SHORT_UM, LONG_UM = 0.22, 0.28, 10.0
 
 
 class Mos(NamedTuple):
@@ -47,6 +56,13 @@ class Capacitor(NamedTuple):
     farads: float
 
 
+class Stray(NamedTuple):
+    """The capacitance of a node's wiring, to ground. Nobody draws it."""
+
+    node: str
+    farads: float = STRAY_FARADS
+
+
 class Resistor(NamedTuple):
     plus: str
     minus: str
@@ -54,7 +70,7 @@ class Resistor(NamedTuple):
 
 
 class Current(NamedTuple):
-    """An ideal bias or stored weight, flowing from `plus` to `minus`."""
+    """A reference current from outside the chip, flowing from `plus` to `minus`."""
 
     plus: str
     minus: str
@@ -67,38 +83,77 @@ class Line(NamedTuple):
     on: str
     off: str
 
+    def __invert__(self) -> Line:
+        return Line(self.off, self.on)
 
-Device = Mos | Capacitor | Resistor | Current
+
+class Band(Enum):
+    """The voltages that a switch must pass. One transistor does for low ones, or for high ones."""
+
+    LOW, HIGH, ANY = "n", "p", "np"
+
+    @classmethod
+    def of(cls, volts: float) -> Band:
+        return cls.LOW if volts <= RAIL_VOLTS[COMMON] else cls.HIGH if volts >= 2.45 else cls.ANY
+
+
+ZERO = Line("zero", "zero_bar")  # the chip's clock: on while signals rest and adders are zeroed
+EARLY = Line("early", "early_bar")  # the same, but off one edge sooner
+Device = Mos | Capacitor | Stray | Resistor | Current
 
 
 @dataclass
 class Parts:
-    """Collects devices. `loads` is the capacitance on each node, which sizes the stage that drives it."""
+    """Collects one cell's devices, in sizes that the process has.
 
+    `loads` is the capacitance on each node, which sizes the stage that drives it; the cell's `copies` share
+    that work. `amps` is one copy's mean current from the supply, and `starts` has a voltage near which
+    a node should power up.
+    """
+
+    process: Process
     loads: Mapping[str, float] = field(default_factory=dict)
-    devices: list[Device] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)
-    precharged: list[str] = field(default_factory=list)
+    copies: int = 1
+    devices: dict[str, Device] = field(default_factory=dict)
+    amps: float = 0.0
+    starts: dict[str, float] = field(default_factory=dict)
+    charged: list[str] = field(default_factory=list)  # the nodes that keep whatever charge they start with
     switched: list[tuple[str, str]] = field(default_factory=list)
+    drawn: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # what it adds to `loads`
+
+    def load(self, node: str) -> float:
+        return self.loads.get(node, 0.0) / self.copies
 
     def add(self, suffix: object = "", /, **devices: Device) -> None:
-        """Each device is named by its keyword and the suffix."""
-        self.names.extend(f"{name}{suffix}" for name in devices)
-        self.devices.extend(devices.values())
+        """Each device is named by its keyword and the suffix. Capacitors become whole units."""
+        for name, device in devices.items():
+            if isinstance(device, Mos):
+                size = Size(device.size.polarity, *self.process.drawn(*device.size))
+                device = device._replace(size=size)
+                area = size.width_um * size.length_um * device.multiple
+                self.drawn[device.gate] += GATE_FARADS_PER_UM2 * area
+            elif isinstance(device, Capacitor):
+                unit = self.process.cap_unit_ff * 1e-15
+                device = device._replace(farads=max(round(device.farads / unit), 1) * unit)
+                self.drawn[device.plus] += device.farads
+            self.devices[f"{name}{suffix}"] = device
 
-    def switch(self, name: str, source: str, target: str, line: Line) -> None:
+    def switch(
+        self,
+        name: str,
+        source: str,
+        target: str,
+        line: Line,
+        band: Band = Band.ANY,
+        length_um: float = LONG_UM,
+    ) -> None:
+        """`source` drives `target` while the line is on."""
         self.switched.append((source, target))
-        self.add(
-            f"_{name}", n=Mos(source, line.on, target, SWITCH_N), p=Mos(source, line.off, target, SWITCH_P)
-        )
+        for polarity, gate in zip("np", line, strict=True):
+            if polarity in band.value:
+                size = Size(polarity, SWITCH_WIDTH_UM, length_um)
+                self.add(**{f"{name}_{polarity}": Mos(source, gate, target, size)})
 
-    def found_loads(self) -> dict[str, float]:
-        """The capacitance on each node, and behind the switches that it feeds."""
-        direct: dict[str, float] = defaultdict(float)
-        for device in self.devices:
-            if isinstance(device, Capacitor):
-                direct[device.plus] += device.farads
-        loads = direct.copy()
-        for source, target in self.switched:
-            loads[source] += direct[target]
-        return loads
+    def sink(self, name: str, node: str, count: int) -> None:
+        self.amps += count * SINK_AMPS
+        self.add(**{name: Mos(node, BIAS, GROUND, SINK, count)})

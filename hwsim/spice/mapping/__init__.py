@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from hwsim.errors import InputError
-from hwsim.netlist import Input, Kind, Lookup, Netlist, Parameter, Sum, Total, Unit
+from hwsim.netlist import Delay, Kind, Lookup, Netlist, Parameter, Sum, Total, Unit
 from hwsim.netlist.ranges import AnyUnit
 from hwsim.spice.mapping.mapper import Mapper
 from hwsim.spice.mapping.schematic import Schematic
@@ -13,8 +13,7 @@ from hwsim.spice.mapping.units import place
 from hwsim.spice.process import Process
 
 MOST_TERMS = 200_000  # weights and table entries; ngspice would need days for more
-VOLTAGE_STEP_SECONDS = 0.01
-CURRENT_STEP_SECONDS = 0.1  # a probability of 0.001 is 2 pA, and needs this long to move its diode
+STEP_SECONDS = 0.01
 
 
 def map_netlist(net: Netlist, process: Process, step_seconds: float | None) -> Schematic:
@@ -33,13 +32,11 @@ def map_netlist(net: Netlist, process: Process, step_seconds: float | None) -> S
         )
         if isinstance(unit, Sum) and unit.x.kind is Kind.LOG:
             _refuse_a_lifted_floor(net, unit)
-    currents = any(isinstance(unit, Input | Sum) and unit.kind is Kind.PROB for unit in units)
-    usual = CURRENT_STEP_SECONDS if currents else VOLTAGE_STEP_SECONDS
-    mapper = Mapper(net, units, Schematic(process, step_seconds or usual, on_host))
-    for unit in units:
+    mapper = Mapper(net, units, Schematic(process, step_seconds or STEP_SECONDS, on_host))
+    for unit in sorted(units, key=lambda unit: isinstance(unit, Delay)):  # a delay reads what comes later
         mapper.s.owner = unit.name
         place(mapper, cast(AnyUnit, unit))
-    return mapper.s
+    return mapper.s.finish()
 
 
 def _refuse_a_lifted_floor(net: Netlist, unit: Sum) -> None:

@@ -1,78 +1,69 @@
-"""A circuit as a list of cells, with the ideal sources that drive it and the nodes where it is read."""
+"""A circuit as a list of cells, with what drives it from outside and the nodes where it is read."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar, cast
 
-import numpy as np
-
-from hwsim.netlist import Batch, Unit
-from hwsim.netlist.batch import Array, frame_numbers
+from hwsim.netlist import Unit
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells
 from hwsim.spice.cells import Cell
-from hwsim.spice.cells.parts import ONE, RAIL_VOLTS, SOURCE, SUPPLY, Line
+from hwsim.spice.cells.parts import (
+    BIAS,
+    COMMON,
+    EARLY,
+    FLOOR,
+    ONE,
+    RAIL_VOLTS,
+    SPAN_VOLTS,
+    TOP,
+    ZERO,
+    Band,
+    Line,
+)
+from hwsim.spice.cells.references import LADDER, RUNGS, Tap
+from hwsim.spice.mapping.drives import UNSAMPLED, WHOLE, ZEROING, Clock, InputFeed, Level
 from hwsim.spice.process import Process
 from hwsim.spice.ranges import FLOOR_VOLTS, Scale
 
 T = TypeVar("T")
 Terms = Iterable[tuple[str, float]]
+GATE_SWING_VOLTS = 0.75  # from a probability of 1 to the least that a table holds
 
 
-@dataclass(frozen=True)
-class HoldClock:
-    """A line of a hold cell. `start` is on, and `read` off, in a sequence's steps before `until`."""
+class Rest(NamedTuple):
+    """A node's voltage while the chip is zeroed: so many `volts`, above that of probability 1 if it is a `gate`."""
 
-    role: Literal["write", "read", "start"]
-    period: int
-    phase: int = 0
-    until: float = 0
+    volts: float
+    gate: bool = False
 
-    def states(self, batch: Batch) -> Array:
-        """Whether the line is on, at each step."""
-        step = frame_numbers(batch.lengths)
-        if self.role == "start":
-            return step < self.until
-        writing = (np.cumsum(step % self.period == 0) - 1) % 2 == self.phase
-        return writing if self.role == "write" else ~writing & (step >= self.until)
+    @property
+    def band(self) -> Band:
+        return Band.LOW if self.gate else Band.of(self.volts)
 
+    @property
+    def moving_band(self) -> Band:
+        return Band.LOW if self.gate else Band.ANY
 
-@dataclass(frozen=True)
-class Level:
-    """A line that is on while an element of an index input has this value."""
-
-    signal: str
-    element: int
-    value: int
-
-    def states(self, batch: Batch) -> Array:
-        return batch.inputs[self.signal][:, self.element] == self.value
-
-
-@dataclass(frozen=True)
-class InputFeed:
-    """An element of an input: a voltage on this scale or, with none, a current."""
-
-    signal: str
-    element: int
-    scale: Scale | None
-
-    def values(self, batch: Batch) -> Floats:
-        """Volts, or else probabilities, at each step."""
-        values = batch.inputs[self.signal][:, self.element]
-        return self.scale.volts(values) if self.scale else values
+    @property
+    def swing_volts(self) -> float:
+        return GATE_SWING_VOLTS if self.gate else max(self.volts - FLOOR_VOLTS, RAIL_VOLTS[TOP] - self.volts)
 
 
 @dataclass
 class Schematic:
-    """Every loop among `cells` passes through a Hold.
+    """Every loop among `cells` passes through a Delay or a Hold. Voltages are those of nominal pins at 27 °C.
 
     `owners` names the unit that each serves, or None where it is shared; the units `on_host` have none.
     `nodes` has each element of each signal that is a voltage, on its entry in `scales`, or a gate voltage,
     with none. `flags` has, for each element of an index, a node per level: the first that is high is the
     value, and else the last.
+
+    `rests` has the nodes that go to rest by themselves, or are `still`. Any other gets a Gate before an adder
+    reads it, which takes it to its node in `homes`.
     """
 
     process: Process
@@ -80,21 +71,42 @@ class Schematic:
     on_host: list[Unit]
     cells: list[Cell] = field(default_factory=list)
     owners: list[str | None] = field(default_factory=list)
-    rails: dict[str, float] = field(default_factory=dict)
-    lines: dict[Line, HoldClock | Level] = field(default_factory=dict)
+    lines: dict[Line, Clock | Level] = field(default_factory=dict)
     feeds: dict[str, InputFeed] = field(default_factory=dict)
     nodes: dict[str, list[str]] = field(default_factory=dict)
     flags: dict[str, list[list[str]]] = field(default_factory=dict)
     scales: dict[str, Scale] = field(default_factory=dict)
-    behind: dict[str, str] = field(default_factory=dict)  # an amplifier that drives a node through a switch
+    rests: dict[str, Rest] = field(default_factory=dict)
+    still: set[str] = field(default_factory=set)
+    homes: dict[str, str] = field(default_factory=dict)
     first_possible: dict[str, Floats] = field(default_factory=dict)
     owner: str | None = None
+    _taps: set[Tap] = field(default_factory=set)
     _shared: dict[Hashable, Any] = field(default_factory=dict)
     _count: int = 0
 
     def __post_init__(self) -> None:
-        self.rails |= {SUPPLY: self.process.supply_volts} | RAIL_VOLTS
-        self.place(cells.Bias())
+        self.rests |= {pin: Rest(RAIL_VOLTS[pin]) for pin in (FLOOR, COMMON, TOP)}
+        self.still |= set(self.rests)
+        self._shared |= {Clock(): ZERO, Clock(ZEROING): EARLY}
+        for clock in (*self._shared, Clock(UNSAMPLED)):  # the last one's edges mark where signals are read
+            self.line(cast(Clock, clock))
+        self.place(cells.Bias(BIAS))
+
+    def finish(self) -> Schematic:
+        """Add the ladder, once every tap is known."""
+        self.owner = None
+        used = {node for cell in self.cells for node in cell.ports.values()}
+        if taps := [tap for tap in self._taps if tap.node in used]:
+            self.place(cells.Ladder(LADDER, tuple(sorted(taps, key=lambda tap: tap.rung))))
+        return self
+
+    @property
+    def thermal(self) -> bool:
+        """Whether voltages stand for logs of currents anywhere, so that the references must follow kT/q."""
+        return any(
+            isinstance(cell, cells.UnitDiode | cells.Gilbert | cells.Integrator) for cell in self.cells
+        )
 
     def nodes_of(self, signal: str) -> list[str]:
         """Where a signal is read: nowhere, if the circuit does not form it."""
@@ -104,9 +116,11 @@ class Schematic:
         self._count += 1
         return f"n{self._count}"
 
-    def place(self, cell: Cell) -> str:
+    def place(self, cell: Cell, home: str | None = None) -> str:
         self.cells.append(cell)
         self.owners.append(self.owner)
+        if home:
+            self.homes[cell.out] = home
         return cell.out
 
     def once(self, key: Hashable, make: Callable[[], T], *, shared: bool = False) -> T:
@@ -117,51 +131,90 @@ class Schematic:
             self.owner = owner
         return self._shared[key]
 
-    def rail(self, volts: float) -> str:
-        """An ideal reference voltage."""
-        node = self.once(("rail", round(volts, 9)), self.fresh)
-        self.rails.setdefault(node, float(volts))
-        return node
-
-    def line(self, drive: HoldClock) -> Line:
+    def line(self, drive: Clock) -> Line:
         line = self.once(drive, lambda: Line(self.fresh(), self.fresh()))
         self.lines[line] = drive
         return line
 
-    def weight(self, share: float, rail: str = SOURCE) -> str:
-        """A stored probability's diode. It cannot drive a capacitor."""
-        return self.once((share, rail), lambda: self.place(cells.Diode(self.fresh(), share, rail)))
-
-    def reference(self, share: float) -> str:
-        """The buffered gate voltage of a fixed probability; it follows the process and the temperature."""
-        out = ONE if share == 1 else None
-        return self.once(("reference", share), lambda: self.buffer(self.weight(share), out), shared=True)
+    def tap(self, volts: float) -> str:
+        """A stored voltage: the ladder's nearest rung."""
+        rung = round((volts - FLOOR_VOLTS) / SPAN_VOLTS * RUNGS)
+        if not 0 < rung < RUNGS:
+            return TOP if rung > 0 else FLOOR
+        self._taps.add(tap := Tap(f"tap{rung}", rung))
+        self.rests[tap.node] = Rest(tap.volts)
+        self.still.add(tap.node)
+        return tap.node
 
     @property
     def one(self) -> str:
-        return self.reference(1.0)
+        """The buffered gate voltage of probability 1."""
+        if ONE not in self.rests:
+            self.rests[ONE] = Rest(0.0, gate=True)
+            self.still.add(ONE)
+            owner, self.owner = self.owner, None
+            self.place(cells.Maximum(ONE, (self.place(cells.UnitDiode(self.fresh())),), matched=True))
+            self.owner = owner
+        return ONE
 
-    def buffer(self, node: str, out: str | None = None) -> str:
-        return self.place(cells.Maximum(out or self.fresh(), (node,)))
+    def gated(self, node: str, rest: str) -> str:
+        """The node, but at the still node `rest` while the chip is zeroed."""
+        at = self.rests[rest]
+        own = None if node in self.still else self.rests.get(node)
+        if own and own.gate == at.gate and abs(own.volts - at.volts) < SPAN_VOLTS / RUNGS:
+            return node
+
+        def gate() -> str:
+            band = self.rests[node].band if node in self.still else at.moving_band
+            out = self.place(cells.Gate(self.fresh(), node, rest, at.band, band))
+            self.rests[out] = at
+            return out
+
+        return self.once(("gate", node, rest), gate, shared=node in self.still)
+
+    def pulse(self, volts: float) -> tuple[str, str, float]:
+        """A node that leaves an end of the ladder by about so many volts; that end; and its exact distance."""
+        end = FLOOR if volts > 0 else TOP
+        tap = self.tap(RAIL_VOLTS[end] + math.copysign(max(abs(volts), SPAN_VOLTS / 256), volts))
+        return self.gated(tap, end), end, abs(self.rests[tap].volts - RAIL_VOLTS[end])
+
+    def adder(self, weights: Mapping[str, float], rest: Rest, out: str | None = None) -> str:
+        """`rest`, plus each node's weight times how far it has moved from its own rest.
+
+        A rest that no tap has is made up by a pulse. Pulses come in a few sizes, so that adders share them.
+        """
+        home = self.one if rest.gate else self.tap(rest.volts)
+        if abs(short := rest.volts - self.rests[home].volts) > SPAN_VOLTS / RUNGS:
+            size = SPAN_VOLTS / 2 ** min(max(math.floor(math.log2(SPAN_VOLTS / abs(short))), 0), 6)
+            node, _, volts = self.pulse(math.copysign(size, -short))
+            weights, rest = {**weights, node: -abs(short) / volts}, self.rests[home]
+        swing = max((self.rests[node].swing_volts for node, w in weights.items() if w > 0), default=0.0)
+        unit = self.process.cap_unit_ff * 1e-15
+        cell = cells.Adder.rounded(out or self.fresh(), weights, home, unit, swing)
+        self.rests[cell.out] = rest
+        return self.place(replace(cell, rest_band=rest.band, band=rest.moving_band))
 
     def add(self, terms: Terms, offset_volts: float = 0.0, out: str | None = None) -> str:
+        """Σ weight · node + offset. The weights of gate voltages must add up to 0 or 1."""
         weights: dict[str, float] = {}
+        volts, gates = float(offset_volts), 0.0
         for node, weight in terms:
-            weights[node] = weights.get(node, 0.0) + float(weight)
-        return self.place(cells.Adder(out or self.fresh(), tuple(weights.items()), float(offset_volts)))
+            node = node if node in self.rests else self.gated(node, self.homes[node])
+            volts += weight * self.rests[node].volts
+            gates += weight * self.rests[node].gate
+            if node not in self.still:
+                weights[node] = weights.get(node, 0.0) + float(weight)
+        return self.adder(weights, Rest(float(volts), bool(gates > 0.5)), out)
 
-    def gate_voltage(self, diode: str, gain: float, out: str) -> str:
-        """A diode's voltage, buffered, with its distance from that of probability 1 times `gain`."""
-        return self.add([(diode, gain), (self.one, 1 - gain)], out=out)
+    def select(self, choices: Sequence[tuple[str, Line]], home: str | None = None) -> str:
+        return self.place(cells.Selector(self.fresh(), tuple(choices)), home)
 
     def shut(self, node: str, until: float, volts: float = FLOOR_VOLTS) -> str:
         """The node, but held at the floor in a sequence's steps before `until`."""
         if not until:
             return node
-        start = self.line(HoldClock("start", 1, 0, until))
-        return self.place(
-            cells.Selector(self.fresh(), ((self.rail(volts), start), (node, Line(start.off, start.on))))
-        )
+        start = self.line(Clock(WHOLE, 1, until))
+        return self.select([(self.tap(volts), start), (node, ~start)], self.homes.get(node))
 
     def nor(self, *inputs: str, out: str | None = None) -> str:
         return self.place(cells.Nor(out or self.fresh(), inputs))

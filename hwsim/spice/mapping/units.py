@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import assert_never
@@ -14,15 +13,19 @@ from hwsim.netlist import Kind, Parameter, Wire, units
 from hwsim.netlist.ranges import AnyUnit
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells
-from hwsim.spice.cells.parts import DRAIN, GROUND, RAIL_VOLTS, SPLIT, SUPPLY, Line
-from hwsim.spice.mapping.mapper import Mapper
-from hwsim.spice.mapping.schematic import HoldClock, InputFeed, Level
-from hwsim.spice.ranges import FLOOR_VOLTS, HIGH_VOLTS, LEAST_PROBABILITY, LOW_VOLTS, Scale
+from hwsim.spice.cells.adder import FEEDBACK_FARADS
+from hwsim.spice.cells.parts import COMMON, GROUND, RAIL_VOLTS, SUPPLY, Line
+from hwsim.spice.mapping.currents import current_sum, from_diode
+from hwsim.spice.mapping.drives import RESTING, SETTLED, UNSAMPLED, WHOLE, ZEROING, Clock, InputFeed, Level
+from hwsim.spice.mapping.mapper import TAIL_TRIM, TANH_TRIM, Mapper, centred
+from hwsim.spice.mapping.schematic import Rest
+from hwsim.spice.ranges import HIGH_VOLTS, LEAST_PROBABILITY, Scale
 
-MOST_GAIN = 256  # of a sum of probabilities, in unit transistors
-TABLE_REFERENCE = 1e-3  # tables of probabilities are capacitor ratios between this and 1
+LOG_SUM_SHARE = 1 / 8  # of the unit current, in a pair whose inputs are no probabilities
+DELAY_VOLTS = 1.62  # where a probability of 1 stands within a delay
 FILTER_VOLTS = 0.02  # the most that any input can cause at any tap; a pair's tanh is then 3% short of a line
-CASCODE_VOLTS = 1.95
+CASCODE_VOLTS = 2.05
+FILTER_HOLD_FARADS = 0.5e-12
 
 
 def place(m: Mapper, unit: AnyUnit) -> None:
@@ -38,10 +41,10 @@ def place(m: Mapper, unit: AnyUnit) -> None:
         case units.Lookup():
             rows = m.on_scale(unit.wires["table"], unit.name)
             for column, (out, lines) in enumerate(zip(outs, _selecting(m, unit), strict=True)):
-                choices = tuple(zip(rows[column :: unit.columns], lines, strict=True))
-                s.buffer(s.place(cells.Selector(s.fresh(), choices)), out)
+                choices = list(zip(rows[column :: unit.columns], lines, strict=True))
+                s.add([(s.select(choices, m.home(unit.name)), 1)], out=out)
         case units.Sum() if kind is Kind.PROB:
-            _current_sum(m, unit, outs)
+            current_sum(m, unit, outs)
         case units.Sum():
             x, weights = m.linear(unit.x), unit.weights.values
             for out, group, bias in zip(outs, _groups(unit), unit.bias.values, strict=True):
@@ -87,34 +90,33 @@ def _input(m: Mapper, unit: units.Input, outs: Sequence[str]) -> None:
     for element, out in enumerate(outs):
         if unit.kind is Kind.PROB:
             diode = s.place(cells.Diode(s.fresh()))
-            s.gate_voltage(diode, 1 + s.process.drain_per_volt * m.nat, out)
+            from_diode(m, diode, 1 + s.process.drain_per_volt * m.nat, 0.0, out)
             out = diode
         s.feeds[out] = InputFeed(unit.name, element, s.scales.get(unit.name))
 
 
 def _table(m: Mapper, unit: units.Lookup, table: Floats, outs: Sequence[str]) -> None:
-    """A capacitor per entry. The selected row's wire steps between two references, and the rest stay."""
-    s = m.s
-    if unit.kind is Kind.PROB:
-        rest, step = s.one, s.reference(TABLE_REFERENCE)
-        weights = np.log(np.maximum(table, LEAST_PROBABILITY)) / math.log(TABLE_REFERENCE)
+    """A whole number of unit capacitors per entry. The selected row's wire pulses, and the rest stay."""
+    s, gate = m.s, unit.kind is Kind.PROB
+    if gate:
+        volts = m.nat * np.log(np.maximum(table, LEAST_PROBABILITY))
+        usual = np.zeros(unit.columns)
     else:
-        rest, step = s.rail(HIGH_VOLTS), s.rail(LOW_VOLTS)
         volts = s.scales[unit.name].volts(table)
-        usual = np.median(volts, axis=0)  # the least capacitance in all, and so the least offset
-        weights = (usual - volts) / (HIGH_VOLTS - LOW_VOLTS)
+        usual = min(volts.min(axis=0), volts.max(axis=0), key=lambda end: abs(volts - end).sum())
+    deepest = float(abs(volts - usual).max())
 
-    def row(line: Line) -> str:
-        choices = (step, line), (rest, Line(line.off, line.on))
-        return s.once((line, rest), lambda: s.place(cells.Selector(s.fresh(), choices)))
+    def term(line: Line, distance: float) -> tuple[str, float]:
+        """A row pulses against the way that the output must go, so that every capacitor is on the minus node."""
+        pulse, end, height = s.pulse(math.copysign(deepest, -distance))
+        row = s.once((line, pulse), lambda: s.select([(pulse, line), (end, ~line)], end))
+        return row, -abs(distance) / height
 
-    for column, (out, lines) in enumerate(zip(outs, _selecting(m, unit), strict=True)):
-        terms = [(row(line), w) for line, w in zip(lines, weights[:, column], strict=True) if w]
-        total = weights[:, column].sum()
-        if unit.kind is Kind.PROB:
-            s.add([*terms, (rest, 1 - total)], out=out)
-        else:
-            s.add(terms, usual[column] - total * HIGH_VOLTS, out)
+    for out, lines, column, rest in zip(
+        outs, _selecting(m, unit), (volts - usual).T, usual.tolist(), strict=True
+    ):
+        weights = dict(term(line, d) for line, d in zip(lines, column.tolist(), strict=True) if d)
+        s.adder(weights, Rest(rest, gate), out)
 
 
 def _index_lookup(m: Mapper, unit: units.Lookup) -> None:
@@ -125,41 +127,18 @@ def _index_lookup(m: Mapper, unit: units.Lookup) -> None:
                 rows = [lines[level].on for lines in m.index_lines(table[column :: unit.columns])]
             else:
                 rows = [SUPPLY if value == level else GROUND for value in table.values[:, column]]
-            s.restore(s.place(cells.Selector(s.fresh(), tuple(zip(rows, selecting, strict=True)))), out)
-
-
-def _current_sum(m: Mapper, unit: units.Sum, outs: Sequence[str]) -> None:
-    """A splitter per input, and a collector per sum. What an input's weights leave over is spilt."""
-    s = m.s
-    collecting = [s.fresh() for _ in outs]
-    shares: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    for node, group, weight in zip(m.nodes(unit.x), unit.group_of, unit.weights.values, strict=True):
-        if weight:
-            shares[node][collecting[group]] += float(weight)
-    for node, own in shares.items():
-        total = sum(own.values())
-        unit.require(total <= MOST_GAIN, f"an input's weights add up to {total:g}, above {MOST_GAIN}")
-        multiple = math.ceil(total * (1 - 1e-4))
-        if total < multiple * (1 - 1e-4):
-            own[SUPPLY] = multiple - total
-        branches = [(target, s.weight(float(f"{w / multiple:.3g}"), SPLIT)) for target, w in own.items()]
-        s.place(cells.Splitter(s.fresh(), node, multiple, tuple(branches)))
-    # As a current falls, so does its diode's drain, while its tail's rises. Both inflate small
-    # probabilities, frame after frame, unless this gain takes it back.
-    gain = 1 + 2.3 * s.process.drain_per_volt * m.nat
-    for out, node, bias in zip(outs, collecting, unit.bias.values, strict=True):
-        s.gate_voltage(s.place(cells.Collector(s.fresh(), node, float(bias))), gain, out)
+            s.restore(s.select(list(zip(rows, selecting, strict=True))), out)
 
 
 def _log_sum(m: Mapper, unit: units.LogSum, outs: Sequence[str]) -> None:
     """The best term, plus the log of the summed currents of all terms relative to it."""
     s, x, scale = m.s, m.linear(unit.x), m.s.scales[unit.name]
     for out, group in zip(outs, _groups(unit), strict=True):
-        best, _ = m.best(x[group], scale, s.fresh())
+        best = m.best(x[group], scale, s.fresh(), matched=False)  # its offset is added and taken away
         weight = m.nat / scale.slope
         nodes = [m.rescaled(*own, scale) for own in x[group]]
         gates = [s.add([(node, weight), (best, -weight), (s.one, 1)]) for node in nodes]
-        total = s.place(cells.SoftMaximum(s.fresh(), tuple(gates)))
+        total = s.place(cells.SoftMaximum(s.fresh(), tuple(gates), LOG_SUM_SHARE), s.one)
         logs = [(node, Scale(0, m.nat)) for node in (total, s.one)]
         m.affine([(best, scale), *logs], [1, 1, -1], 0, scale, out)
 
@@ -169,13 +148,13 @@ def _normalize(m: Mapper, unit: units.Normalize, outs: Sequence[str]) -> None:
     if unit.x.kind is Kind.LOG:
         x = m.linear(unit.x)
         for scale_out, group in zip(s.nodes[name], _groups(unit), strict=True):
-            best = m.best(x[group], s.scales[name], scale_out)
+            best = m.best(x[group], s.scales[name], scale_out, matched=not unit.free), s.scales[name]
             for out, own in zip(outs[group], x[group], strict=True):
                 m.affine([own, best], [1, -1], 0, s.scales[unit.name], out)
         return
     gates = m.nodes(unit.x)
     for scale_out, group in zip(s.nodes[name], _groups(unit), strict=True):
-        total = s.place(cells.SoftMaximum(s.fresh(), tuple(gates[group])))
+        total = s.place(cells.SoftMaximum(s.fresh(), tuple(gates[group])), s.one)
         for out, gate in zip(outs[group], gates[group], strict=True):
             s.add([(gate, 1), (total, -1), (s.one, 1)], out=out)
         m.log(total, s.scales[name], scale_out)
@@ -191,54 +170,46 @@ def _activation(m: Mapper, unit: units.Activation, outs: Sequence[str]) -> None:
             m.log(gate, s.scales[unit.name], out)
     elif function == "exp":
         for out, x in zip(outs, m.linear(unit.x), strict=True):
-            m.as_gate(x, 1, out)
+            m.as_gate(x, out)
     elif function == "step":
         m.reported.add(unit.name)
         for element, (node, scale) in enumerate(m.masked(unit.x)):
-            m.pick([s.rail(scale.zero), node], s.fresh(), unit.name, element)
+            m.pick([s.tap(scale.zero), node], s.fresh(), unit.name, element)
     elif function == "ramp":
         scale = s.scales[unit.name]
         for out, x in zip(outs, m.masked(unit.x), strict=True):
-            m.best([(s.rail(scale.zero), scale), x], scale, out)
+            m.best([(s.tap(scale.zero), scale), x], scale, out)
     elif function == "tanh" or function == "sigmoid":
-        gain, full, bias = (2, 1.0, 0.0) if function == "tanh" else (1, 0.5, 0.5)
+        gain, full, bias = (1.0, 1.0, 0.0) if function == "tanh" else (0.5, 0.5, 0.5)
         for out, x in zip(outs, m.linear(unit.x), strict=True):
-            pair = cells.Gilbert(s.fresh(), s.fresh(), (m.as_gate(x, gain), s.one))
-            m.difference(pair, full, bias, s.scales[unit.name], out)
+            pair = cells.Gilbert(s.fresh(), s.fresh(), m.pair_inputs(x, gain * TANH_TRIM))
+            m.difference(pair, full / TAIL_TRIM, bias, s.scales[unit.name], out)
     else:
         assert_never(function)
 
 
 def _delay(m: Mapper, unit: units.Delay, outs: Sequence[str]) -> None:
     s, period, initial = m.s, unit.x.period, unit.initial.values.tolist()
-
-    def holds(x: str) -> list[str]:
-        return [s.place(cells.Hold(s.fresh(), x, s.line(HoldClock("write", period, i)))) for i in range(2)]
-
-    def in_turn(held: Sequence[str], first: str, out: str, until: float = 0) -> str:
-        until = max(until, period)
-        clocks = (
-            HoldClock("read", period, 0, until),
-            HoldClock("read", period, 1, until),
-            HoldClock("start", 1, 0, until),
-        )
-        return s.place(cells.Selector(out, tuple(zip([*held, first], map(s.line, clocks), strict=True))))
-
+    clock = s.line(Clock(period=period))
     if unit.x.kind is Kind.INDEX:
+        settled, start = s.line(Clock(SETTLED)), s.line(Clock(WHOLE, until=period))
         for value, given, own in zip(initial, m.index_lines(unit.x), m.lines[unit.name], strict=True):
             for level, line in enumerate(own):
-                first = SUPPLY if level == value else GROUND
-                s.restore(in_turn(holds(given[level].on), first, s.fresh()), line)
+                inverse = s.nor(s.place(cells.Hold(s.fresh(), given[level].on, settled)))
+                held = s.place(cells.Hold(s.fresh(), inverse, clock, early=True))
+                first = GROUND if level == value else SUPPLY
+                s.restore(s.select([(first, start), (s.nor(s.nor(held)), ~start)]), ~line)
         return
-    for element, x in enumerate(m.on_scale(unit.x, unit.name)):
-        value, out = initial[element], outs[element]
-        if unit.x.kind is Kind.PROB:
-            first = s.reference(value) if value else s.rail(FLOOR_VOLTS)
-        else:
-            first = s.rail(float(s.scales[unit.name].volts(value)))
-        buffers = [s.buffer(held) for held in holds(x)]
-        s.behind[out] = buffers[0]
-        in_turn(buffers, first, out, float(s.first_possible[unit.name][element]))
+    home, scale = m.home(unit.name), s.scales.get(unit.name)
+    middle, rest = home if scale else s.tap(DELAY_VOLTS), s.rests[home]
+    early, unsampled = (s.line(Clock(span, period)) for span in (ZEROING, UNSAMPLED))
+    count = round(FEEDBACK_FARADS * (1 if scale else 2) * 1e15 / s.process.cap_unit_ff)
+    firsts = s.first_possible[unit.name].tolist()
+    for out, x, value, until in zip(outs, m.on_scale(unit.x, unit.name), initial, firsts, strict=True):
+        volts = float(scale.volts(value)) if scale else DELAY_VOLTS + m.nat * math.log(value or 1e-30)
+        start = s.line(Clock(RESTING, until=max(until, 1)))
+        ports = s.gated(x, home), home, middle, s.tap(volts), clock, early, ~unsampled, start
+        s.place(cells.Delay(out, *ports, count, rest.band, rest.moving_band))
 
 
 def _filter(m: Mapper, unit: units.Filter, outs: Sequence[str]) -> None:
@@ -249,23 +220,39 @@ def _filter(m: Mapper, unit: units.Filter, outs: Sequence[str]) -> None:
     """
     s, scale = m.s, m.s.scales[unit.name]
     unit.require(unit.x.period == 1, "in analog it filters all of the time, so its input cannot be slowed")
-    small = Scale(RAIL_VOLTS[DRAIN], scale.slope * FILTER_VOLTS / (HIGH_VOLTS - scale.zero))
+    small = Scale(RAIL_VOLTS[COMMON], scale.slope * FILTER_VOLTS / (HIGH_VOLTS - scale.zero))
     inputs = m.linear(unit.x)
+
+    def steady(node: str, own: Scale) -> str:
+        """An input from outside is there all of the time. Any other is held while it rests."""
+        if node not in s.feeds:
+            settled = s.line(Clock(SETTLED))
+            held = s.place(
+                cells.Hold(s.fresh(), m.rescaled(node, own, centred(own)), settled, FILTER_HOLD_FARADS)
+            )
+            node, own = s.place(cells.Maximum(s.fresh(), (held,), matched=True), COMMON), centred(own)
+        return s.place(cells.Divider(s.fresh(), node, small.slope / own.slope), COMMON)
 
     def integrate(out: str, plus: str, minus: str, steps: float) -> str:
         pace = (
             2 * m.nat / steps,
             s.step_seconds * s.process.bias,
         )  # the bench multiplies every current by `bias`
-        return s.place(cells.Integrator(out, plus, minus, s.rail(CASCODE_VOLTS), *pace))
+        return s.place(cells.Integrator(out, plus, minus, s.tap(CASCODE_VOLTS), *pace))
 
     for i, (out, radians) in enumerate(zip(outs, unit.radians.tolist(), strict=True)):
         chain, stage = divmod(i, unit.stages)
         if not stage:
-            x = m.rescaled(*inputs[chain], small)
+            x = steady(*inputs[chain])
         tap, q = s.fresh(), 1.0
         if unit.q is not None:
             q = float(unit.q[i])
             x = integrate(s.fresh(), x, tap, 1 / (q * radians))
         x = integrate(tap, x, tap, q / radians)
-        m.affine([(s.buffer(tap), small)], [1], 0, scale, out)
+        buffer = s.place(cells.Maximum(s.fresh(), (tap,), matched=True), COMMON)
+        # A held input comes late in its step. A first-order section that it feeds can make that up.
+        late = not stage and unit.q is None and inputs[chain][0] not in s.feeds
+        missed = -math.expm1(-radians * SETTLED[0]) * late
+        m.affine(
+            [(buffer, small), inputs[chain]][: 1 + late], [1 - missed, missed][: 1 + late], 0, scale, out
+        )

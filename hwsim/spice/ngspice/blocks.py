@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hwsim.spice.cells.parts import GROUND, SUPPLY, Capacitor, Current, Device, Mos, Resistor
+from hwsim.spice.cells.parts import GROUND, SUPPLY, Capacitor, Current, Device, Mos, Resistor, Stray
 from hwsim.spice.process import Process
 
 MOST_PORTS = 1000  # ngspice 39 allows no more; a larger block is written out within its parent
@@ -31,9 +31,9 @@ def element(
 ) -> Element:
     """`errors` are the device's mismatch: of its threshold in volts, and of its gain or capacitance."""
 
-    def valued(letter: str, value: float, *nodes: str, more: str = "") -> Element:
+    def valued(letter: str, value: float, *nodes: str) -> Element:
         key = f"{letter.lower()}_{name}"
-        return Element(letter + name, nodes, f"{{{key}}}{more}", {key: f"{value:.9g}"})
+        return Element(letter + name, nodes, f"{{{key}}}", {key: f"{value:.9g}"})
 
     shift, factor = errors[0], copies * (1 + errors[1])
     match device:
@@ -48,11 +48,13 @@ def element(
             nodes = drain, gate, source, GROUND if sign > 0 else SUPPLY
             return Element(f"{'XM' if kit.subcircuit else 'M'}{name}", nodes, text, values)
         case Capacitor(plus, minus, farads):
-            return valued("C", farads * factor, plus, minus, more=" ic=0")
+            return valued("C", farads * factor, plus, minus)
+        case Stray(node, farads):
+            return valued("C", farads * factor, node, GROUND)
         case Resistor(plus, minus, ohms):
-            return valued("R", ohms / (copies * process.bias), plus, minus)
+            return valued("R", ohms / (factor * process.bias), plus, minus)
         case Current(plus, minus, amps):
-            return valued("I", amps * copies * process.bias, plus, minus)
+            return valued("I", amps * factor * process.bias, plus, minus)
 
 
 @dataclass

@@ -13,37 +13,41 @@ from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.spice.cells.integrator import REST, Integrator
 from hwsim.spice.cells.parts import (
-    DRAIN,
+    COMMON,
+    FLOOR,
     GROUND,
     ONE,
+    RAIL_VOLTS,
     SOURCE,
     SUPPLY,
+    TOP,
     TRANSLINEAR,
     UNIT_AMPS,
     Device,
     Mos,
 )
+from hwsim.spice.mapping.drives import EDGE, RESTING, WHOLE
+from hwsim.spice.mapping.flat import CURRENT
 from hwsim.spice.mapping.schematic import Schematic
 from hwsim.spice.ngspice.blocks import element
 from hwsim.spice.ngspice.hierarchy import Hierarchy, quoted
 from hwsim.spice.process import Process
+from hwsim.spice.ranges import Scale
 
 if TYPE_CHECKING:
     from PySpice.Spice.Netlist import Circuit
-
-PRECHARGE_VOLTS = 2.2
 
 # The defaults of gmin and abstol are as large as the signals, and that of reltol lets charge creep onto
 # floating nodes. Only settled values are read, so trtol lets Gear's method stride over the fast part of a
 # step. Conductances are tiny beside the unit entries of sources, and strict pivoting would double the
 # fill-in. OpenMP threads only spin at this size.
-OPTIONS = "gmin=1e-18 abstol=1e-13 reltol=1e-5 method=gear trtol=4000"
+OPTIONS = "gmin=1e-18 abstol=1e-12 reltol=1e-3 method=gear trtol=40"
 OPTIONS += " pivrel=1e-6 pivtol=1e-20 num_threads=1 noinit"
 
 
 @dataclass(frozen=True)
 class StepTiming:
-    """After power-up, each step ends with two edges: switches open, then others close and inputs change.
+    """After power-up, each step begins with two edges: delays take their samples, then the chip goes to rest.
 
     Signals are read just before the first edge. ngspice takes at least `points` time points a step.
     """
@@ -57,7 +61,7 @@ class StepTiming:
 
     @property
     def edge_seconds(self) -> float:
-        return self.step_seconds / 200
+        return self.step_seconds * EDGE
 
     def ends(self, steps: int) -> Floats:
         return self.power_up_seconds + self.step_seconds * np.arange(1, steps + 1)
@@ -83,7 +87,7 @@ def watched(schematic: Schematic) -> list[str]:
 def sources(schematic: Schematic) -> list[str]:
     """The nodes that ideal voltage sources drive. Ideal currents all come from the supply."""
     fed = [node for node, feed in schematic.feeds.items() if feed.scale]
-    return [*schematic.rails, *(node for line in schematic.lines for node in line), *fed]
+    return [SUPPLY, *RAIL_VOLTS, *(node for line in schematic.lines for node in line), *fed]
 
 
 def vectors(schematic: Schematic) -> list[str]:
@@ -106,15 +110,17 @@ def add_device(circuit: Circuit, name: Any, device: Device, process: Process) ->
         getattr(circuit, line.name[0])(name, *line.nodes, line.filled)
 
 
-def _waveform(values: Array, timing: StepTiming, early: Array | bool = False) -> str:
-    """A value per step. Changes take the second edge, or the first where they are `early`."""
-    changes: Ints = np.flatnonzero(np.diff(values))
-    starts = timing.ends(len(values)) + timing.edge_seconds * ~np.broadcast_to(early, values.shape)
-    points = [f"PWL(0 {values[0]:.9g}"]
-    for step in changes:
-        start, end = starts[step], starts[step] + timing.edge_seconds
-        points.append(f"{start:.9g} {values[step]:.9g} {end:.9g} {values[step + 1]:.9g}")
-    return "\n+ ".join(" ".join(points[i : i + 4]) for i in range(0, len(points), 4)) + ")"
+def _waveform(values: Array, timing: StepTiming, span: tuple[float, float] = WHOLE, idle: float = 0.0) -> str:
+    """A value for this span of each step, and `idle` between. Power-up is as the first step's time of rest."""
+    times = np.add.outer(timing.ends(len(values)), (np.array(span) - 1) * timing.step_seconds)
+    levels = np.column_stack([values, np.full(len(values), idle)])
+    times, levels = (times[:, 0], levels[:, 0]) if span == WHOLE else (times.ravel(), levels.ravel())
+    before = np.append(levels[0] if span[0] <= EDGE else idle, levels[:-1])
+    points = [f"0 {before[0]:.9g}"] + [
+        f"{times[i]:.9g} {before[i]:.9g} {times[i] + timing.edge_seconds:.9g} {levels[i]:.9g}"
+        for i in np.flatnonzero(levels != before)
+    ]
+    return "PWL(" + "\n+ ".join(" ".join(points[i : i + 4]) for i in range(0, len(points), 4)) + ")"
 
 
 def _rest_sources(schematic: Schematic, lengths: Ints, timing: StepTiming) -> dict[str, str]:
@@ -124,7 +130,7 @@ def _rest_sources(schematic: Schematic, lengths: Ints, timing: StepTiming) -> di
     edge, start = timing.edge_seconds, timing.power_up_seconds
     corners = [(0.0, True), (start, True), (start + edge, False)]
     for end in timing.ends(int(lengths.sum()))[np.cumsum(lengths)[:-1] - 1]:
-        corners += [(end, False), (end + edge, True), (end + 2 * edge, True), (end + 3 * edge, False)]
+        corners += [(end, False), (end + edge, True), (end + 4 * edge, True), (end + 5 * edge, False)]
 
     def waveform(level: bool) -> str:
         points = (f"{time:.9g} {schematic.process.supply_volts * (on == level):g}" for time, on in corners)
@@ -158,27 +164,30 @@ def bench(
     schematic, process = flat.schematic, flat.schematic.process
     circuit = new_circuit(f"hwsim: {quoted(title)} in {quoted(process.name)}, {process.corner}")
     circuit.raw_spice = "\n".join([*_legend(chip, timing), definitions, chip.instance, ""])
-    for node, volts in schematic.rails.items():
-        circuit.V(at[node], at[node], GROUND, f"{volts:.9g}")
+    given, supply = flat.pins(chip.options.seed), process.supply_volts
+    for node in (SUPPLY, *RAIL_VOLTS):
+        circuit.V(at[node], at[node], GROUND, f"{given[node]:.9g}")
+    starts = flat.powered_up(chip.options.seed) | given
     for line, drive in schematic.lines.items():
         on = drive.states(batch)
-        for node, high in zip(line, (on, ~on), strict=True):
-            circuit.V(at[node], at[node], GROUND, _waveform(high * process.supply_volts, timing, on))
+        for node, high, idle in zip(line, (on, ~on), (0, supply), strict=True):
+            circuit.V(at[node], at[node], GROUND, _waveform(high * supply, timing, drive.span, idle))
+            starts[node] = high[0] * supply if drive.span[0] <= EDGE else idle
     for node, waveform in _rest_sources(schematic, batch.lengths, timing).items():
         circuit.V(at[node], at[node], GROUND, waveform)
     for node, feed in schematic.feeds.items():
         values = feed.values(batch)
         if feed.scale:
-            circuit.V(at[node], at[node], GROUND, _waveform(values, timing))
+            converter = Scale(0, 1).between(given[FLOOR], given[TOP])
+            volts = converter.zero + converter.slope * values
+            circuit.V(at[node], at[node], GROUND, _waveform(volts, timing))
         else:
-            circuit.I(
-                at[node], SUPPLY, at[node], _waveform(values * UNIT_AMPS * flat.size * process.bias, timing)
-            )
-    # The strobe drives nothing. Its corners put a time point wherever signals are read.
+            unit = UNIT_AMPS * given[CURRENT] * flat.size * process.bias
+            waveform = _waveform(values * unit, timing, (RESTING[1], WHOLE[1]), unit)
+            circuit.I(at[node], SUPPLY, at[node], waveform)
     steps = int(batch.lengths.sum())
-    circuit.V("strobe", "strobe", GROUND, _waveform(np.arange(steps + 1) % 2.0, timing, True))
     for node in probes(schematic):
-        add_device(circuit, f"p{chip.names[node]}", Mos(DRAIN, at[node], SOURCE, TRANSLINEAR), process)
+        add_device(circuit, f"p{chip.names[node]}", Mos(COMMON, at[node], SOURCE, TRANSLINEAR), process)
 
     printed = [f"v({node})" for name in outputs for flags in schematic.flags.get(name, []) for node in flags]
     for name in outputs:
@@ -188,9 +197,9 @@ def bench(
     circuit.raw_spice += "\n".join(
         [
             f".options temp={process.celsius:g} {OPTIONS}",
-            *_wrapped(".ic", [f"v({at[n]})={PRECHARGE_VOLTS}" for n in flat.precharged if n in at]),
+            *_wrapped(".ic", [f"v({at[n]})={volts:.4g}" for n, volts in starts.items() if n in at]),
             *_wrapped(".save", [chip.vector(name) for name in vectors(schematic)]),
-            *_wrapped(".print tran", [chip.vector(name) for name in printed] or ["v(strobe)"]),
+            *_wrapped(".print tran", [chip.vector(name) for name in printed] or [f"v({SUPPLY})"]),
             f".tran {longest:.9g} {timing.ends(steps)[-1]:.9g} 0 {longest:.9g} uic",
         ]
     )

@@ -13,7 +13,7 @@ import numpy as np
 
 from hwsim.cache import digest
 from hwsim.errors import InputError
-from hwsim.spice.cells.parts import GROUND, SUPPLY, Capacitor, Device
+from hwsim.spice.cells.parts import GROUND, SUPPLY, Capacitor, Device, Stray
 from hwsim.spice.mapping.flat import FlatCircuit
 from hwsim.spice.ngspice.blocks import Block, Element, Subcircuits, element
 from hwsim.spice.ngspice.own_cells import OwnCells
@@ -109,7 +109,7 @@ class Hierarchy:
 
     def _net_names(self, pins: Sequence[str]) -> dict[str, str]:
         """A name for each node outside the cells: its signal's, or else that of the cell that it comes from."""
-        s, names = self.flat.schematic, _Names(VSS, "strobe")
+        s, names = self.flat.schematic, _Names(VSS)
         ports = [cell.ports for cell in s.cells]
         nodes = [*self._shared, *pins, *(node for each in ports for node in each.values())]
         found = {GROUND: VSS}
@@ -127,10 +127,8 @@ class Hierarchy:
             for i, flags in enumerate(levels):
                 for level, node in enumerate(flags):
                     name(node, f"{signal[:36]}_{i}_is{level}")
-        for node, volts in s.rails.items():
-            name(node, f"ref_{volts * 1e3:.0f}mv")
         for line, drive in s.lines.items():
-            name(line.on, getattr(drive, "role", "line"))
+            name(line.on, drive.role)
             name(line.off, f"{found[line.on]}_bar")
         for cell, owner, instance in zip(s.cells, s.owners, self._instances, strict=True):
             name(cell.out, f"{self._units[owner]}_{instance}")
@@ -156,11 +154,13 @@ class Hierarchy:
             roles | {name: self.names[node] for node, name in implied.items()} | {SUPPLY: SUPPLY, VSS: VSS}
         )
 
-        devices, elements = {}, []
+        devices: dict[str, Device] = {}
+        elements, copies = [], int(flat.copies[span[0]])
         for i in span:
             device, name = flat.devices[i], flat.names[i]
-            devices[name] = type(device)(*(local[x] if isinstance(x, str) else x for x in device))  # type: ignore[arg-type]
-            line = element(name, device, flat.schematic.process, flat.size, self._errors[i])
+            if not isinstance(device, Stray):
+                devices[name] = type(device)(*(local[x] if isinstance(x, str) else x for x in device))  # type: ignore[arg-type]
+            line = element(name, device, flat.schematic.process, int(flat.copies[i]), self._errors[i])
             elements.append(line._replace(nodes=tuple(local[node] for node in line.nodes)))
             if self.options.leak_siemens and isinstance(device, Capacitor):
                 elements.append(
@@ -175,7 +175,7 @@ class Hierarchy:
         name = variants.setdefault(body, f"{tagged}_{len(variants) + 1}" if variants else tagged)
         about = " ".join((type(cell).__doc__ or kind).split("\n\n")[0].replace("`", "").split())
         stock = Block(instance, name, about, ports, elements=elements, devices=devices, tag=tagged)
-        if self.own and (own := self.own.stand_in(stock, (name, tagged, kind), shared, flat.size, number)):
+        if self.own and (own := self.own.stand_in(stock, (name, tagged, kind), shared, copies, number)):
             self.replaced.append(number)
             inner.clear()
             # The wiring of its ports is still there.

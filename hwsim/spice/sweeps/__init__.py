@@ -200,8 +200,6 @@ def _modelled(net: Netlist, options: AnalogOptions, short: Batch, long: Batch) -
     """The behavioral output: of many chips with the cell's own mismatch, and of many frames with noise."""
     model = Behavioral(net, options)
     fit, flat = model.fit, model.flat
-    draws = (
-        np.stack([flat.mismatch(seed) for seed in range(CHIPS)], axis=-1) * (flat.owners == "out")[:, None]
-    )
+    draws = flat.draw(range(CHIPS), ["out"])
     chips = np.array([v["out"][-1, 0] for v in Chips(net, fit, flat, draws, None).run(short, ["out"])])
-    return chips, Chips(net, fit, flat, 0 * draws[..., :1], 0).run(long, ["out"])[0]["out"][:, 0]
+    return chips, Chips(net, fit, flat, flat.draw([None], ["out"]), 0).run(long, ["out"])[0]["out"][:, 0]
