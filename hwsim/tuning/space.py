@@ -88,6 +88,15 @@ class Space:
         self.bands = {
             u.name: band for u in design.net.units if (band := band_name(u)) and u.name in self.kinds
         }
+        # For each normaliser that can never find a frame impossible, the Delays of its loop.
+        self.delays = {
+            unit.name: [u.name for u in stage.units if isinstance(u, Delay) and u.name in self.unbounded]
+            for stage in datapath.net.stages
+            for unit in stage.units
+            if stage.loop
+            and unit.name in self.bands
+            and not datapath.bounds[0][f"{unit.name}.scale"].dead.any()
+        }
 
     def together(self) -> Iterator[Move]:
         """Moves that coarsen a whole kind of signal, which is the quick way down."""
@@ -99,11 +108,14 @@ class Space:
         yield from self.together()
         for name in self.kinds:
             yield from (Move(action, (name,)) for action in ("coarsen", "truncate"))
+            if self.kinds[name] is Kind.LOG and name in self.design.datapath.net.signals:
+                yield Move("cut", (name,))
             if name not in self.unbounded:
                 yield Move("narrow", (name,))
             if name.endswith(".bias") and name in self.design.datapath.constants:
                 yield Move("drop", (name,))
         yield from (Move(action, (name,)) for name in self.bands for action in ("two bands", "four bands"))
+        yield from (Move("make finite", (name,)) for name in self.delays)
 
     def moved(self, point: Point, datapath: Datapath, move: Move) -> Point:
         """Where a move leads from `point`, whose datapath is `datapath`."""
@@ -128,6 +140,10 @@ class Space:
                 changed = {name: with_fraction(form, form.fraction - 1) for name, form in forms.items()}
             case "drop":
                 changed = {name: Format(2, form.fraction - form.bits - 1, form.signed, form.infinite)}
+            case "make finite":
+                changed = {name: replace(form, infinite=False)}
+            case "cut":  # to round a score would cost more than its bit saves
+                changed = {name: replace(with_fraction(form, form.fraction - 1), rounding="floor")}
             case "truncate":
                 changed = {name: replace(form, rounding="floor")}
             case _:
@@ -151,6 +167,9 @@ class Space:
     def datapath(self, point: Point, like: Datapath | None = None) -> Datapath:
         """The whole design at this point. No signal keeps fractional bits that its inputs cannot fill."""
         formats = {**self.defaults, **point.formats}
+        for name, delays in self.delays.items():
+            if name in point.formats and not formats[name].infinite:  # what starts at −∞ starts at the floor
+                formats |= {delay: formats[name] for delay in delays if delay in self.kinds}
         for name, bands in point.coarse.items():
             form = formats[name]
             fraction = form.fraction - form.bits + 1 + bands
