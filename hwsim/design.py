@@ -20,7 +20,7 @@ from hwsim.fixed.formats import Format
 from hwsim.fixed.lower import lower
 from hwsim.models import HMM, SRN, ModelSet, as_model_set
 from hwsim.models.spotter import Net, Spotter
-from hwsim.netlist import Kind, Netlist, Signal, prune
+from hwsim.netlist import Filter, Kind, Netlist, Signal, prune
 from hwsim.options import refuse_unknown, refusing_unknown
 from hwsim.rtl.architecture import Architecture, Fold
 from hwsim.rtl.limits import check_size
@@ -87,6 +87,13 @@ class Design:
             return (decision.output, *decision.exported, decision.when)
         path = (self.net.traceback.output,) if self.net.traceback else ()
         return (decision.output, *(decision.exported if self.max_drop is None else ()), *path)
+
+    @property
+    def beat_rate(self) -> float | None:
+        """The rows of input that make a second, if a Filter or the models' front end says so."""
+        rates = [unit.rate * unit.x.period for unit in self.net.units if isinstance(unit, Filter)]
+        frontend = self.origin and self.origin.models.frontend
+        return max(rates) if rates else frontend.beat_rate if frontend else None
 
     @property
     def terms(self) -> Terms:

@@ -18,13 +18,14 @@ from hwsim.netlist.batch import Array
 from hwsim.netlist.ranges import Range, read
 from hwsim.netlist.units import Grouped
 from hwsim.rtl.architecture import Architecture, Fold
-from hwsim.rtl.arithmetic.logic import BLOCK_BITS, GATE_ADDER_BITS, SMALL_MEMORY_WORDS
+from hwsim.rtl.arithmetic.blocks import BLOCK_BITS, table_luts
+from hwsim.rtl.arithmetic.logic import GATE_ADDER_BITS, SMALL_MEMORY_WORDS
 from hwsim.rtl.arithmetic.sums import adder_bits, uses_adders
 from hwsim.rtl.folded.jobs import Job, Method
 from hwsim.rtl.folded.overhead import count_pattern, overheads
 from hwsim.rtl.folded.patterns import compress
 from hwsim.rtl.folded.plan import Plan
-from hwsim.rtl.tally import Tally, table_luts
+from hwsim.rtl.tally import Tally
 
 INTERFACE = "(interface)"  # the stream ports and the control, which belong to no unit
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 from hwsim.netlist.batch import Array
-from hwsim.rtl.arithmetic.logic import BLOCK_BITS, LOGIC_ROM_BITS, blocks
+from hwsim.rtl.arithmetic.blocks import BLOCK_BITS, LOGIC_ROM_BITS, blocks, spill, table_luts
 
 
 class Tally(defaultdict[str, float]):
@@ -50,26 +50,13 @@ class Tally(defaultdict[str, float]):
         if len(codes) * bits <= LOGIC_ROM_BITS:
             self["table LUT"] += table_luts(codes)
             return
-        # What would leave the last block nearly empty is logic, and deep tables need a multiplexer.
-        spill = codes.size * bits % BLOCK_BITS
-        if not (clocked and codes.size * bits > BLOCK_BITS and spill <= min(BLOCK_BITS // 4, len(codes) - 1)):
-            spill = 0
-        self["RAM bit"] += codes.size * bits - spill
-        self["RAM block"] += codes.shape[1] * -(-(len(codes) * bits - spill) // BLOCK_BITS)
-        sample = codes[:: -(-len(codes) // 1024) | 1] - codes.min()
-        self["ROM LUT"] += table_luts(sample) * (len(codes) - spill / bits) / len(sample)
-        if spill:
-            self["table LUT"] += table_luts((codes[-spill:] - codes.min()) >> bits - 1)
+        codes, spilled = codes - codes.min(), 0
+        if clocked and (corner := spill(codes[:, 0])):
+            split, kept = corner
+            spilled = (len(codes) - split) * (bits - kept)
+            self["table LUT"] += table_luts(codes[split:] >> kept)
+        self["RAM bit"] += codes.size * bits - spilled
+        self["RAM block"] += codes.shape[1] * -(-(len(codes) * bits - spilled) // BLOCK_BITS)
+        sample = codes[:: -(-len(codes) // 1024) | 1]
+        self["ROM LUT"] += table_luts(sample) * (len(codes) - spilled / bits) / len(sample)
         self["buffer bit"] += bits * ((len(codes) - 1) // (BLOCK_BITS // 2))
-
-
-def table_luts(codes: Array) -> float:
-    """A table [rows, columns] as logic. Equal bits are made once, and one that seldom changes costs less."""
-    rows = len(codes)
-    bits = np.arange(int(np.abs(codes).max()).bit_length() + 1)
-    planes = (codes[:, :, None] >> bits & 1).reshape(rows, -1)
-    ones = planes.mean(axis=0)
-    planes, ones = planes[:, ones % 1 > 0], ones[ones % 1 > 0]
-    _, distinct = np.unique(np.sqrt(np.arange(rows) + np.pi) @ planes, return_index=True)
-    balance = 2 * np.sqrt(ones * (1 - ones))[distinct]
-    return float(np.maximum(rows > 2, (rows / 11 - 0.45) * balance).sum())

@@ -55,6 +55,11 @@ class Frontend:
         """The models' input: so many "symbols" or "features"."""
         raise NotImplementedError
 
+    @property
+    def beat_rate(self) -> float | None:
+        """The rows of the design's input that make a second, if that is known."""
+        return None
+
     def process(self, samples: Any, rate: int) -> Floats | Ints:
         """From a recording to the design's input."""
         raise NotImplementedError
@@ -86,6 +91,10 @@ class Waveform(Frontend):
     @property
     def gives(self) -> tuple[int, str]:
         return self.levels, "symbols"
+
+    @property
+    def beat_rate(self) -> float:
+        return self.rate
 
     def process(self, samples: Any, rate: int) -> Ints:
         return quantise(at_rate(samples, rate, self.rate), self.levels, -1, 1)[:, None]
@@ -145,6 +154,11 @@ class Standardised(Frontend):
         raise NotImplementedError
 
     @property
+    def beat_rate(self) -> float:
+        """A design takes samples, unless the host makes the features."""
+        return self.rate
+
+    @property
     def gives(self) -> tuple[int, str]:
         return (self.size, "features") if self.codebook is None else (len(self.codebook), "symbols")
 
@@ -170,6 +184,7 @@ class Cepstra(Standardised):
 
     kind = "cepstra"
     size = FEATURES
+    beat_rate = 100.0
 
     def process(self, samples: Any, rate: int) -> Floats:
         return self.standardised(cepstra(self.resampled(samples, rate), self.rate))

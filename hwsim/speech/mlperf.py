@@ -26,6 +26,7 @@ class MLPerf(Standardised):
 
     kind = "mlperf"
     size = 10
+    beat_rate = RATE / _HOP
 
     def __post_init__(self) -> None:
         super().__post_init__()

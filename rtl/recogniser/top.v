@@ -2,9 +2,10 @@
 //
 // clk, and a synchronous rst that is active high. Two AXI4-Stream ports, s_axis_* and m_axis_*, each with
 // tdata, tvalid, tready and tlast. One beat is one frame; tlast ends a sequence, and the next may follow
-// at once. No path runs from an input port to an output port without a register.
+// at once. s_axis_tready is low during rst; no other path runs from an input to an output without a register.
 //
 // Without stalls: 40 clocks from a beat in to its beat out, and at most 40 from one beat in to the next.
+// At a steady 40 clocks a beat or more, with m_axis_tready high, no beat of a sequence has to wait.
 // Running totals cannot overflow within 1048576 steps of a sequence's start, unless their formats were pinned.
 //
 // Formats: uI.F is unsigned and sI.F two's complement, with I bits before the point and F after it.

@@ -77,8 +77,9 @@ def test_a_fold_factor_trades_clocks_for_lanes():
     assert clocks[0] == 1 and clocks[0] < clocks[1] < clocks[2] < clocks[3]
 
 
-def test_a_table_that_just_overfills_its_block_rams():
-    table = np.random.default_rng(0).integers(-20, 0, (64, 80))  # 6.25 blocks at 5 bits
+@pytest.mark.parametrize("columns", [80, 16, 65])
+def test_a_table_that_just_overfills_its_block_rams(columns):
+    table = np.random.default_rng(0).integers(-20, 0, (64, columns))  # 6.25, 1.25 and 5.08 blocks at 5 bits
     b = Builder()
     net = b.build({"row": b.lookup("row", b.symbols("i", 64), table, Kind.LOG)})
     assert np.array_equal(hwsim.simulator(net, "rtl", fold=True).run(np.arange(64))["row"], table)

@@ -1,5 +1,6 @@
 """The folded architecture: its memories, its shared multipliers, and its periods side by side."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -141,9 +142,11 @@ def two_rates():
 
 
 @pytest.mark.parametrize("short", [0, 1])
-def test_a_source_that_cannot_wait_loses_nothing_at_the_stated_pace(short):
-    top = Design(two_rates(), fold=True).top()
-    pace, samples = top.timing.pace - short, 200
+def test_a_source_that_cannot_wait_loses_nothing_at_the_stated_clock(tmp_path, short):
+    design = Design(two_rates(), fold=True)
+    hwsim.export(design, tmp_path)
+    hertz = json.loads((tmp_path / "manifest.json").read_text())["least_clock_hz"]
+    top, pace, samples = design.top(), round(hertz / 8000) - short, 200
     assert pace < top.timing.latency / 5  # the slow layer works behind the samples
     valid = np.zeros((pace * samples + top.timing.latency, 1), np.int64)
     valid[: pace * samples : pace] = 1

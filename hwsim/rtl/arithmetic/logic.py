@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib.memory import Memory
 
+from hwsim.rtl.arithmetic.blocks import BLOCK_BITS, spill
+
 T = TypeVar("T")
 GATE_ADDER_BITS = 3  # up to here an adder is plain gates, which synthesis can merge with the logic around it
-BLOCK_BITS = 4096  # of an iCE40 block RAM
 SMALL_MEMORY_WORDS = 16  # up to here a table is not worth a block RAM
-LOGIC_ROM_BITS = 1024  # Yosys puts a larger table in block RAM
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,11 +91,6 @@ def hull(numbers: Iterable[Number]) -> tuple[int, int, bool]:
     """The range that holds them all, and whether any can be −∞."""
     found = list(numbers)
     return min(x.low for x in found), max(x.high for x in found), any(x.neg_inf is not None for x in found)
-
-
-def blocks(words: int, bits: int) -> int:
-    """The block RAMs that a memory takes, in the best of their shapes."""
-    return min(-(-bits // width) * -(-words * width // BLOCK_BITS) for width in (16, 8, 4, 2))
 
 
 def product_range(a: Number, b: Number) -> tuple[int, int]:
@@ -284,17 +280,23 @@ class Logic:
         if strobe is not None and len(contents) * width > BLOCK_BITS:
             if width < shape_of(low, high).width:  # one adder is cheaper than another bit in every word
                 return self.add(self.rom([code - low for code in contents], index, strobe), constant(low))
-            spill = len(contents) * width % BLOCK_BITS
-            if low >= 0 and width > 1 and 0 < spill <= min(BLOCK_BITS // 4, len(contents) - 1):
-                return self._spilled(contents, index, strobe, width - 1, len(contents) - spill)
+            if low >= 0 and (corner := spill(np.array(contents))):
+                return self._spilled(contents, index, strobe, *corner)
         return Number(self.read(self.memory(shape_of(low, high), contents), index.value, strobe), low, high)
 
-    def _spilled(self, contents: Sequence[int], index: Number, strobe: Value, top: int, split: int) -> Number:
-        """A registered table whose top bit is logic from word `split` on, which saves a nearly empty block RAM."""
-        bits = [code >> top for code in contents]
-        rest = self.memory(Shape(top), [code % (1 << top) for code in contents])
-        early, late = self.memory(Shape(1), bits[:split]), self.memory(Shape(1), bits[split:], small=True)
-        is_late = self.flop(~self.under(index, split), enable=strobe)
-        after = self.flop(self.read(late, index.value - split), enable=strobe)
-        bit = Mux(is_late, after, self.read(early, index.value, strobe))
-        return self.wire(Cat(self.read(rest, index.value, strobe), bit), min(contents), max(contents))
+    def _spilled(
+        self, contents: Sequence[int], index: Number, strobe: Value, split: int, kept: int
+    ) -> Number:
+        """A table whose words from `split` on have only `kept` bits in block RAM, and the others in logic."""
+        rest, bits = contents[split:], max(contents).bit_length()
+        at = index.value[: (len(rest) - 1).bit_length()]
+        upper = self.memory(Shape(bits - kept), [code >> kept for code in rest], small=True)
+        word = self.register(Number(self.read(upper, at), 0, (1 << bits - kept) - 1), enable=strobe).value
+        if kept:
+            word = Cat(
+                self.read(self.memory(Shape(kept), [code % (1 << kept) for code in rest]), at, strobe), word
+            )
+        if split:
+            early = self.read(self.memory(Shape(bits), contents[:split]), index.value, strobe)
+            word = Mux(self.flop(self.under(index, split), enable=strobe), early, word)
+        return self.wire(word, min(contents), max(contents))

@@ -11,7 +11,8 @@ import numpy as np
 from amaranth.hdl import Mux, Signal, Value
 
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.arithmetic.logic import LOGIC_ROM_BITS, Logic, Number, constant, shape_of
+from hwsim.rtl.arithmetic.blocks import LOGIC_ROM_BITS
+from hwsim.rtl.arithmetic.logic import Logic, Number, constant, shape_of
 from hwsim.rtl.folded.patterns import (
     Indexed,
     Marks,

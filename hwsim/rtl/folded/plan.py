@@ -13,7 +13,8 @@ from hwsim.fixed.datapath import Datapath
 from hwsim.netlist import Netlist, Sum, Unit, Wire
 from hwsim.netlist.wire import Ints
 from hwsim.rtl.architecture import Architecture
-from hwsim.rtl.arithmetic.logic import LOGIC_ROM_BITS, shape_of
+from hwsim.rtl.arithmetic.blocks import LOGIC_ROM_BITS
+from hwsim.rtl.arithmetic.logic import shape_of
 from hwsim.rtl.folded.jobs import Choices, Job, Work
 from hwsim.rtl.folded.patterns import Indexed, Pattern, Table, compress, table_bits
 from hwsim.rtl.folded.schedule import meet, schedule

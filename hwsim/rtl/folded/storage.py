@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from hwsim.netlist.wire import Ints
-from hwsim.rtl.arithmetic.logic import blocks
+from hwsim.rtl.arithmetic.blocks import blocks
 from hwsim.rtl.folded.jobs import Job, Work
 from hwsim.rtl.folded.schedule import HISTORY, MEMORY_CYCLES, emitted, meet
 
