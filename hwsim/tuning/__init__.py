@@ -32,6 +32,7 @@ from hwsim.tuning.search import Search, Step
 from hwsim.tuning.space import Space
 
 HELD_BACK = 0.25
+SAME_COST = 0.02  # a target's prices cannot tell designs this close apart, so the least harmful is kept
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,9 @@ def tune(
         most_harm = (steps[kept - 1].score.harm + steps[kept].score.harm) / 2
         steps = search.resume(steps[:kept], max(most_harm, steps[kept - 1].score.harm))
         kept = trial.last_holding(steps, kept)
+    if pricing:
+        near = [i for i in range(kept) if steps[i].area.cost <= (1 + SAME_COST) * steps[kept - 1].area.cost]
+        kept = trial.last_holding(steps[: 1 + min(near, key=lambda i: (steps[i].score.harm, -i))])
     while not (confirmed := trial.in_rtl(steps[kept - 1]))[0].passed and kept > 1:
         kept = trial.last_holding(steps[: kept - 1])
     found = trial.design(steps[kept - 1]), tuple(steps[:kept]), too_far, goal, first.accuracy
