@@ -19,6 +19,7 @@ from hwsim.netlist import Delay, Kind, Sum
 from hwsim.netlist.ranges import Range
 
 HEADROOM = 1.25
+FEW_LAYERS = 4  # beyond which it pays to coarsen all weights at once, and all other signed reals
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,11 @@ class Space:
 
     def together(self) -> Iterator[Move]:
         """Moves that coarsen a whole kind of signal, which is the quick way down."""
+        reals = [name for name, kind in self.kinds.items() if kind is Kind.REAL]
+        weights = tuple(name for name in reals if name.endswith(".weights"))
+        if len(weights) > FEW_LAYERS:  # the widest signals are not the finest, as their ranges are loose
+            yield Move("coarsen the finest", weights)
+            yield Move("coarsen", tuple(name for name in reals if name not in weights))
         for kind in (Kind.PROB, Kind.LOG, Kind.REAL):
             if names := tuple(name for name, its in self.kinds.items() if its is kind):
                 yield Move("coarsen the finest", names)
