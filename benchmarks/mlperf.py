@@ -1,6 +1,6 @@
 """MLPerf Tiny's keyword model (MLCommons, Apache-2.0), from its ONNX file to a tuned and folded design.
 
-    python -m benchmarks.mlperf FOLDER [load] [tune] [test] [cost]
+    python benchmarks/mlperf.py FOLDER [load] [tune] [test] [cost]
 
 The width search sees only clips of `keywords/train`. The 279 clips that come with the model, from other
 speakers, are used only to report. FOLDER keeps the tuned design between the steps.
@@ -18,11 +18,13 @@ import numpy as np
 
 import hwsim
 from hwsim.design import Design
+from hwsim.netlist import Builder, Sum, bind
+from hwsim.reference import Reference
 from hwsim.speech.mlperf import RATE, MLPerf
 
 DATA = Path(os.environ.get("HWSIM_DATA", "../shared/data"))
 MODEL = DATA / "onnx" / "mlperf-ds-cnn.onnx"
-LIBERTY = DATA / "pdk" / "gf180mcu-cells"
+LIBERTY = DATA / "pdk" / "gf180mcu-cells" / "gf180mcu_fd_sc_mcu7t5v0__tt_025C_3v30.lib.gz"
 LABELS = ("down", "go", "left", "no", "off", "on", "right", "stop", "up", "yes", "_silence_", "_unknown_")
 FRAMES, TUNING_CLIPS, RTL_CLIPS = 49, 480, 4
 
@@ -76,7 +78,28 @@ def test(folder: Path) -> None:
     print(hwsim.check(design, for_reporting(np.linspace(0, 278, RTL_CLIPS).astype(int))))
 
 
+def cost(folder: Path) -> None:
+    """With its buffers as flip-flops the whole is too large for Yosys, so energy is scaled from one layer's."""
+    design = stored(folder)
+    area = hwsim.synthesise(design, estimate=True)
+    print(f"estimated: {area.luts:,.0f} LUT4s and {area.ram_bits:,} bits of RAM; {design.top().timing}")
+    products = sum(len(unit.x) for unit in design.net.units if isinstance(unit, Sum))
+    formats, channels = design.datapath.formats, 64
+    kernel, bias = (design.net.parameters[f"conv5.{name}"].values for name in ("weights", "bias"))
+    b = Builder("pointwise")
+    x = b.input("relu4", channels, high=formats["relu4"].high * formats["relu4"].step)
+    y = b.sum_groups("conv5", x.tile(channels), channels, kernel[: channels**2], bias[:channels])
+    pinned = {name: formats[name] for name in ("relu4", "conv5", "conv5.weights", "conv5.bias")}
+    heard = Reference(design.net).trace(bind(design.net, for_reporting(np.s_[:1])), ["relu4"]).values["relu4"]
+    layer = Design(b.build({"y": y}), pinned, fold=True)
+    gates = hwsim.synthesise(layer, "asic", liberty=LIBERTY, X=heard.reshape(-1, channels)[::16]).gates
+    assert gates and gates.energy
+    each = gates.energy.joules_per_frame / channels**2
+    print(f"simulated: {each * 1e12:.0f} pJ a product, on {gates.energy.frames_simulated} positions of conv5")
+    print(f"estimated: {each * products * 1e6:.0f} µJ for a decision's {products:,} terms")
+
+
 if __name__ == "__main__":
-    steps = {"load": load, "tune": tune, "test": test}
+    steps = {"load": load, "tune": tune, "test": test, "cost": cost}
     for name in sys.argv[2:] or steps:
         steps[name](Path(sys.argv[1]))
