@@ -5,11 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from amaranth.hdl import Mux, signed
+from amaranth.lib import wiring
 
 import hwsim
 from hwsim.batchsim import BatchSimulator
 from hwsim.design import Design
 from hwsim.netlist import Builder, Kind, interleave, join
+from hwsim.rtl.arithmetic.logic import Logic
+from hwsim.rtl.folded.control import Clock, Steps
 from hwsim.rtl.folded.patterns import Ramp, Window, compress, table_bits
 from hwsim.rtl.folded.plan import Plan
 from tests.hand_wired import word_models
@@ -133,6 +137,47 @@ def test_loops_need_no_table():
     grid = np.arange(7)[:, None, None] * 50 + np.zeros((4, 1), np.int64) + np.arange(9)
     assert compress(grid.ravel()).inner == Ramp(0, 1, 9)
     assert table_bits(compress(grid.ravel())) == 0
+
+
+def listed(rng):
+    """A list with some order: repeats that may be cut short, loops within loops, or ragged rows."""
+
+    def short():
+        count = rng.integers(1, 8)
+        return rng.integers(rng.choice([2, 3, 40]), size=count) if rng.integers(3) else np.arange(count) * 3
+
+    match rng.integers(4):
+        case 0:
+            return np.resize(short(), rng.integers(1, 60)), None
+        case 1:
+            return np.tile(np.add.outer(np.add.outer(short(), short()), short()).ravel(), 2)[:400], None
+    sizes, words = rng.integers(1, 14, 30), rng.integers(-99, 99, 14)
+    rows = [words[-n:] + short()[0] if words[0] > 0 else np.arange(n) == n - 1 for n in sizes]
+    return np.concatenate(rows).astype(np.int64), sizes
+
+
+def test_strobes_and_lists_follow_their_cycles():
+    rng, logic, cases, end = np.random.default_rng(0), Logic(), [], 2000
+    top = wiring.Component({"start": wiring.In(1), **{f"n{i}": wiring.Out(signed(12)) for i in range(120)}})
+    clock = Clock(logic, top.start, end, "")
+    for i in range(120):
+        values, rows = listed(rng)
+        gaps = np.resize(listed(rng)[0] % 3 + 1, len(values))
+        steps = Steps(np.cumsum(gaps) + rng.integers(2, 9))
+        if i % 4 == 0 and len(values) > 1:
+            kept = np.flatnonzero(np.r_[1, 0, np.resize(listed(rng)[0] % 2, len(values) - 2)])
+            steps, values, rows = steps.some(kept), values[kept], None
+        played = Mux(clock.strobe(steps), clock.play(logic, steps, values, rows).value, -999)
+        logic.m.d.comb += getattr(top, f"n{i}").eq(played)
+        cases.append((steps.cycles, values))
+    clock.finish()
+    top.elaborate = lambda platform: logic.m
+    start = np.tile(np.arange(end + 3) == 0, 2).astype(np.int64)[:, None]
+    found = BatchSimulator(top).run({"start": start})
+    for i, (cycles, values) in enumerate(cases):
+        expected = np.full(end + 3, -999)
+        expected[cycles + 1] = values
+        assert found[f"n{i}"][:, 0].tolist() == expected.tolist() * 2, i
 
 
 def two_rates():

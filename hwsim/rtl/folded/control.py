@@ -23,7 +23,7 @@ from hwsim.rtl.folded.patterns import (
     Table,
     Window,
     compress,
-    one_period,
+    paced,
     table_bits,
 )
 from hwsim.rtl.folded.schedule import LONGEST_ECHO
@@ -186,11 +186,12 @@ class Clock:
         if first == last:
             return self._at(first)
         if steps.within is not None:
-            around, mask = self.strobe(steps.within), np.isin(steps.within.cycles, cycles).astype(np.int64)
+            around = self.strobe(steps.within)
+            mask = compress(np.isin(steps.within.cycles, cycles).astype(np.int64))
         elif last - first < len(cycles):
             bit = Signal(name="")
             logic.m.d.sync += bit.eq(self._at(first - 1) | bit & ~self._at(last))
             return bit
         else:
-            around, mask = self.strobe(Steps(np.arange(first, last + 1))), one_period(cycles)
-        return around & self._player(logic, around).play(logic, compress(mask)).value
+            around, mask = self.strobe(Steps(np.arange(first, last + 1))), paced(cycles)
+        return around & self._player(logic, around).play(logic, mask).value

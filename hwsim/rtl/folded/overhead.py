@@ -22,7 +22,7 @@ from hwsim.rtl.folded.patterns import (
     Table,
     Window,
     compress,
-    one_period,
+    paced,
     parts,
 )
 from hwsim.rtl.folded.plan import Plan
@@ -116,7 +116,7 @@ def _control(storage: Storage) -> dict[str, Tally]:
         tally["lane"] += 1
         if times[0] - latest.get(shape, -np.inf) > LONGEST_ECHO:
             tally["strobe"] += 1
-            count_pattern(tally, compress(one_period(times)), set())
+            count_pattern(tally, paced(times), set())
         latest[shape] = times[0]
         if len(job.sizes) < len(times):
             latest[job.period, (times[job.closes] - times[job.closes[0]]).tobytes()] = times[job.closes[0]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isqrt
 
@@ -77,8 +78,8 @@ Pattern = Table | Ramp | Window | Nested | Marks | Rows | Indexed
 
 
 def compress(values: Ints, rows: Ints | None = None) -> Pattern:
-    """The pattern of a list. `rows` are the sizes of runs that may be alike, such as a Sum's groups."""
-    found = _loops(values)
+    """The pattern of a list that is played once. `rows` are the sizes of runs that may be alike, as a Sum's groups."""
+    found = _loops(_repeated(values))
     if table_bits(found) <= 4 * SHORT_TABLE:
         return found
     others: list[Pattern] = []
@@ -86,8 +87,23 @@ def compress(values: Ints, rows: Ints | None = None) -> Pattern:
         others.append(_marks(values))
     if rows is not None and 2 < len(rows) < len(values) and table_bits(found) > 32 * SHORT_TABLE:
         others += [_rows(values, rows, offsets) for offsets in (False, True)]
-    best = min(others, key=table_bits, default=found)
-    return best if 1.25 * table_bits(best) + 4 * SHORT_TABLE < table_bits(found) else found
+    return _cheapest(found, others)
+
+
+def paced(cycles: Ints) -> Pattern:
+    """From the first of these cycles on, 1 for each that is one of them."""
+    gaps = np.diff(cycles)
+    # A last run has no gap after it, so the gaps repeat only once the longest is added.
+    gaps = _repeated(np.append(gaps, gaps.max(initial=1)))
+    mask = np.zeros(gaps.sum(), np.int64)
+    mask[np.cumsum(gaps) - gaps] = 1
+    return _cheapest(_loops(mask), [Marks(_loops(gaps), int(gaps.max()), opening=True)])
+
+
+def _cheapest(plain: Pattern, others: Sequence[Pattern]) -> Pattern:
+    """The others have more counters, so they must save a good part of the table."""
+    best = min(others, key=table_bits, default=plain)
+    return best if 1.25 * table_bits(best) + 4 * SHORT_TABLE < table_bits(plain) else plain
 
 
 def tables(pattern: Pattern) -> list[Ints]:
@@ -104,25 +120,21 @@ def table_bits(pattern: Pattern) -> int:
     return sum(len(words) * int(np.ptp(words)).bit_length() for words in tables(pattern))
 
 
-def period_of(values: Ints) -> int:
-    """The least period of a list that divides its length, or that ends where its first value comes again."""
+def _repeated(values: Ints) -> Ints:
+    """The start of a list that gives all of it when repeated, and perhaps some more."""
     again = np.flatnonzero(values[1:] == values[0])[:1] + 1
-    for period in sorted([*_divisors(len(values)), *again.tolist()]):
-        later = values[period:]
-        if all(np.array_equal(later[:n], values[:n]) for n in (min(32, len(later)), len(later))):
-            return period
-    raise AssertionError("a list's length is a period")
+    return values[: _period(values, sorted([*_divisors(len(values)), *again.tolist()]))]
 
 
-def one_period(cycles: Ints) -> Ints:
-    """From the first of these cycles until their gaps repeat, 1 for each that is one of them."""
-    gaps = np.diff(cycles)
-    # A last run has no gap after it, so the gaps repeat only once the first of the longest is added.
-    gaps = np.append(gaps, gaps.max(initial=1))
-    gaps = gaps[: period_of(gaps)]
-    mask = np.zeros(gaps.sum(), np.int64)
-    mask[np.cumsum(gaps) - gaps] = 1
-    return mask
+def _period(values: Ints, candidates: Sequence[int]) -> int:
+    return next(
+        period
+        for period in candidates
+        if all(
+            np.array_equal(later := values[period : period + n], values[: len(later)])
+            for n in (32, len(values))
+        )
+    )
 
 
 def _divisors(n: int) -> list[int]:
@@ -131,7 +143,8 @@ def _divisors(n: int) -> list[int]:
 
 
 def _loops(values: Ints) -> Pattern:
-    values = values[: period_of(values)]
+    """The pattern of a list that may be played over and over."""
+    values = values[: _period(values, _divisors(len(values)))]
     count, strides = len(values), np.diff(values)
     if count == 1:
         return Table(values)
