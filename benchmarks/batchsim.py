@@ -129,8 +129,10 @@ def measure(name: str, case: Case, folder: Path) -> None:
         rates = (f"{frames / seconds / 1e6:.3g} M/s" for seconds in (ours, theirs))
         print(f"| {name} | {what} | {' | '.join(rates)} | {theirs / ours:.1f}× |", flush=True)
 
-    def runner(data: tuple[np.ndarray, np.ndarray], expected: np.ndarray) -> Callable[..., object]:
-        sim = hwsim.simulator(case.net, backend="rtl", fold=case.fold)
+    def runner(
+        data: tuple[np.ndarray, np.ndarray], expected: np.ndarray, backend: str = "rtl"
+    ) -> Callable[..., object]:
+        sim = hwsim.simulator(case.net, backend=backend, fold=case.fold)
         if not np.array_equal(sim.run(*data, outputs=[case.output])[case.output], expected):
             raise SystemExit(f"{name}: hwsim and Verilator differ")
         return lambda threads=1: sim.run(*data, outputs=[case.output], threads=threads)
@@ -146,6 +148,17 @@ def measure(name: str, case: Case, folder: Path) -> None:
             work = runner((X, lengths), many_expected)
         row(f"many sequences, {isa}", timed(work, repeats=REPEATS), many_seconds, len(X))
     row("one sequence", timed(runner(single, one_expected), repeats=REPEATS), one_seconds, len(single[0]))
+    if not case.fold:
+        for what, data, expected, seconds in (
+            ("many sequences", (X, lengths), many_expected, many_seconds),
+            ("one sequence", single, one_expected, one_seconds),
+        ):
+            row(
+                f"integer model, {what}",
+                timed(runner(data, expected, "fixed"), repeats=REPEATS),
+                seconds,
+                len(data[0]),
+            )
     work = runner((X, lengths), many_expected)
     one, two = (timed(lambda n=n: work(n), time.perf_counter, 4 * REPEATS) for n in (1, 2))
     print(f"| {name} | two cores over one, by the wall clock | | | {one / two:.2f}× |", flush=True)

@@ -1,11 +1,12 @@
 """Times every feature, through the command line and through Python: cold and warm, with peak memory.
 
-    python benchmarks/features.py [--sizes small,large] [--only FEATURE,...] [--peers]
+    python benchmarks/features.py [--sizes small,large] [--only FEATURE;...] [--against CHECKOUT] [--peers]
 
-The models and data are seeded and synthetic, in shapes that nothing was tuned for. Each figure comes from a
-process of its own. Cold is the first call with an empty hwsim cache, and warm the second; in Python, warm is
-also in the same process, and neither counts the imports. `--peers` then runs the benchmarks that put hwsim
-beside Verilator, hmmlearn and ngspice, which need the outside data.
+The word models and their data are seeded and synthetic, in shapes that nothing was tuned for. The spotter, the
+imported net and the standard cells come from the outside data. Each figure is the CPU time of a process of its
+own, and of those that it starts. Cold is the first call with an empty hwsim cache, and warm the second; in Python,
+warm is also in the same process, and neither counts the imports. `--against` runs only the commands, here and in
+another checkout of hwsim. `--peers` goes on to the benchmarks that put hwsim beside Verilator, hmmlearn and ngspice.
 """
 
 import argparse
@@ -14,14 +15,16 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+import soundfile
 
 # Words, states, symbols, sequences and frames in each. Large has ten times the states and ten times the frames.
 SIZES = {"small": (3, 5, 11, 120, 37), "large": (15, 10, 11, 1200, 37)}
 ANALOG_FRAMES = {"small": 6, "large": 60}
+ROOT = Path(__file__).resolve().parent.parent
+DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data")).resolve()
 PEERS = "batchsim.py", "reference.py", "training.py", "analog_behavioral.py"
 
 
@@ -46,6 +49,22 @@ def prepare(folder, size):
     np.savez(folder / "short.npz", X=X[: ANALOG_FRAMES[size]])
 
 
+def link_outside_data(folder, size):
+    """Three keywords and other sounds, MLPerf Tiny's DS-CNN with its inputs, and a foundry's cells."""
+    share = {"small": 1, "large": 10}[size]
+    for word in "yes", "no", "stop", "_unknown_", "_background_noise_":
+        (folder / "keywords" / word).mkdir(parents=True)
+        for clip in sorted((DATA / "keywords" / "train" / word).iterdir())[: 12 * share]:
+            (folder / "keywords" / word / clip.name).symlink_to(clip)
+    (folder / "cells.lib.gz").symlink_to(
+        DATA / "pdk/gf180mcu-cells/gf180mcu_fd_sc_mcu7t5v0__tt_025C_3v30.lib.gz"
+    )
+    (folder / "cnn.onnx").symlink_to(DATA / "onnx" / "mlperf-ds-cnn.onnx")
+    features = np.load(DATA / "onnx" / "mlperf-ds-cnn.npz")["X"].reshape(-1, 49, 10)[: 27 * share]
+    np.savez(folder / "clips.npz", X=np.vstack(features), lengths=[49] * len(features))
+    soundfile.write(folder / "sound.wav", np.random.default_rng(7).normal(0, 0.03, 96_000 * share), 16_000)
+
+
 def features():
     """For each, its command, and the same call in Python on the design `d` and the data `x`."""
     found = {
@@ -56,94 +75,120 @@ def features():
     }
     for data in "many", "long":
         for backend in "float", "fixed", "rtl":
-            call = f"hwsim.simulator(d, '{backend}').run(x.X, x.lengths)"
-            found[f"run {backend}, {data}"] = (
-                f"run words.json {data}.npz --backend {backend} -o out.npz",
-                call,
-            )
-        found[f"check, {data}"] = f"check words.json {data}.npz", "hwsim.check(d, x.X, x.lengths)"
+            command = f"run words.json {data}.npz --backend {backend} -o out.npz"
+            found[f"run {backend}, {data}"] = command, f"hwsim.run(d, x, backend='{backend}')"
+        found[f"check, {data}"] = f"check words.json {data}.npz", "hwsim.check(d, x)"
     for backend, data in ("behavioral", "many"), ("spice", "short"):
-        call = f"hwsim.simulator(d, '{backend}').run(x.X, x.lengths)"
-        found[f"run {backend}"] = f"run two.json {data}.npz --backend {backend}", call
-    return found | {
-        "check, folded": ("check words.json many.npz --fold", "hwsim.check(d, x.X, x.lengths, fold=True)"),
-        "tune": ("tune words.json many.npz -o out.json", "hwsim.tune(d, x.X, x.lengths, labels=x.labels)"),
+        found[f"run {backend}"] = (
+            f"run two.json {data}.npz --backend {backend}",
+            f"hwsim.run(d, x, backend='{backend}')",
+        )
+    found |= {
+        "check, no plot": ("check words.json many.npz --no-plot", ""),
+        "check, folded": ("check words.json many.npz --fold", "hwsim.check(d, x, fold=True)"),
+        "tune": ("tune words.json many.npz -o out.json", "hwsim.tune(d, x)"),
         "export": ("export words.json -o out", "hwsim.export(d, 'out')"),
-        "sweep": ("sweep product -o out", "sweep('product')"),
+        "sweep": ("sweep product -o swept", "sweep('product')"),
         "montecarlo": (
-            "montecarlo two.json many.npz --chips 64 --sizes 4 -o out",
-            "MonteCarlo(d.net, bind(d.net, x.X, x.lengths), chips=64).lot(4)",
+            "montecarlo two.json many.npz --chips 64 --sizes 4 -o chips",
+            "MonteCarlo(d.net, bind(d.net, x), chips=64).lot(4)",
         ),
         "report": (
-            "report words.json many.npz --analog-seconds 0 -o out",
-            "hwsim.review(d, 'out', x, analog_seconds=0)",
+            "report words.json many.npz --analog-seconds 0 -o page",
+            "hwsim.review(d, 'page', x, analog_seconds=0)",
         ),
+        "energy": (
+            "synth words.json many.npz --fold --target asic --liberty cells.lib.gz",
+            "hwsim.synthesise(d, x, fold=True, target='asic', liberty='cells.lib.gz')",
+        ),
+        "spotter, train": ("train keywords --kind spotter --iterations 3 -o spotter.json", ""),
     }
+    for name, files in ("spotter", "spotter.json sound.wav"), ("DS-CNN", "cnn.onnx clips.npz --hop 49"):
+        for backend in "float", "fixed":
+            call = f"hwsim.run(d, x, backend='{backend}', outputs=d.exported)" if name == "spotter" else ""
+            found[f"{name}, {backend}"] = f"run {files} --backend {backend}", call
+    return found
 
 
 IN_PYTHON = """
-import json, time, hwsim
+import json, os, hwsim
 from hwsim.models import train
 from hwsim.netlist import bind
 from hwsim.spice.montecarlo import MonteCarlo
 from hwsim.spice.sweeps import sweep
 times = []
 for _ in range(2):
-    start = time.perf_counter()
-    d, x = hwsim.design_for(hwsim.load({model!r})), hwsim.load_data({data!r})
+    start = sum(os.times()[:4])
+    d = hwsim.design_for(hwsim.load({model!r}))
+    x = hwsim.data_for(d, {data!r})
     {call}
-    times.append(time.perf_counter() - start)
+    times.append(sum(os.times()[:4]) - start)
 print(json.dumps(times))
 """
 
 
-def measured(arguments, folder, cache):
-    """Seconds, peak megabytes and standard output of one process."""
+def measured(arguments, folder, cache, checkout=ROOT):
+    """CPU seconds, peak megabytes and standard output of one process. Like an installed one, it has its bytecode."""
     with tempfile.TemporaryFile() as output:
-        start, environment = time.perf_counter(), {**os.environ, "HWSIM_CACHE": cache}
+        own = {"HWSIM_CACHE": cache, "PYTHONPATH": str(checkout), "PYTHONDONTWRITEBYTECODE": ""}
         child = subprocess.Popen(
-            [sys.executable, *arguments], cwd=folder, env=environment, stdout=output, stderr=output
+            [sys.executable, *arguments], cwd=folder, env=os.environ | own, stdout=output, stderr=output
         )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds, child.returncode = time.perf_counter() - start, status
+        _, child.returncode, usage = os.wait4(child.pid, 0)
         output.seek(0)
         text = output.read().decode()
-    if status:
+    if child.returncode:
         sys.exit(f"{arguments} failed:\n{text}")
-    return seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), text
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return usage.ru_utime + usage.ru_stime, megabytes, text
+
+
+def as_command(command, folder, checkout=ROOT):
+    """Cold seconds, warm seconds and peak megabytes."""
+    with tempfile.TemporaryDirectory() as cache:
+        cold, warm = (measured(["-m", "hwsim", *command.split()], folder, cache, checkout) for _ in range(2))
+    return cold[0], warm[0], cold[1]
+
+
+def in_python(command, call, folder):
+    """Cold and warm seconds, as text."""
+    if not call:
+        return ""
+    model, data = (
+        next((word for word in command.split()[1:3] if word.endswith(ends)), usual)
+        for ends, usual in [(".json", "words.json"), ((".npz", ".wav"), "many.npz")]
+    )
+    with tempfile.TemporaryDirectory() as cache:
+        text = measured(["-c", IN_PYTHON.format(model=model, data=data, call=call)], folder, cache)[2]
+    return "{:.2f} / {:.2f}".format(*json.loads(text.splitlines()[-1]))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--sizes", default="small,large")
-    parser.add_argument("--only", default="")
+    parser.add_argument("--only", default="", help="the starts of features' names, with ; between them")
+    parser.add_argument("--against", type=Path)
     parser.add_argument("--peers", action="store_true")
     options = parser.parse_args()
-    print("| Feature | Size | Command, cold | warm | Python, cold | warm | Peak MB |\n" + "| --- " * 7 + "|")
-    print(
-        f"| --help | | | {min(measured(['-m', 'hwsim', '--help'], '.', '')[0] for _ in range(3)):.2f} | | | |"
-    )
+    other = "Times quicker than the other checkout" if options.against else "Python"
+    print(f"| Feature | Size | Command, cold / warm | {other} | Peak MB |\n" + "| --- " * 5 + "|")
+    print("| --help | | {:.2f} / {:.2f} | | {:.0f} |".format(*as_command("--help", ".")))
     for size in options.sizes.split(","):
         with tempfile.TemporaryDirectory() as folder:
             prepare(Path(folder), size)
+            link_outside_data(Path(folder), size)
             for name, (command, call) in features().items():
-                if not name.startswith(tuple(options.only.split(","))) or (name, size) == ("sweep", "large"):
+                if not name.startswith(tuple(options.only.split(";"))) or (name, size) == ("sweep", "large"):
                     continue
-                words = command.split()
-                model, data = (
-                    next((w for w in words[1:3] if w.endswith(end)), usual)
-                    for end, usual in [(".json", "words.json"), (".npz", "many.npz")]
+                theirs = options.against and as_command(command, folder, options.against.resolve())
+                cold, warm, megabytes = as_command(command, folder)
+                other = (
+                    f"{theirs[0] / cold:.1f} / {theirs[1] / warm:.1f}"
+                    if theirs
+                    else in_python(command, call, folder)
                 )
-                with tempfile.TemporaryDirectory() as cache:
-                    runs = [measured(["-m", "hwsim", *words], folder, cache) for _ in range(2)]
-                with tempfile.TemporaryDirectory() as cache:
-                    text = measured(
-                        ["-c", IN_PYTHON.format(model=model, data=data, call=call)], folder, cache
-                    )[2]
-                times = [run[0] for run in runs] + json.loads(text.splitlines()[-1])
                 print(
-                    f"| {name} | {size} | {' | '.join(f'{t:.2f}' for t in times)} | {runs[0][1]:.0f} |",
-                    flush=True,
+                    f"| {name} | {size} | {cold:.2f} / {warm:.2f} | {other} | {megabytes:.0f} |", flush=True
                 )
     for script in PEERS if options.peers else ():
         subprocess.run([sys.executable, Path(__file__).parent / script], check=True)

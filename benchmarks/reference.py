@@ -1,4 +1,4 @@
-"""The float back end beside hmmlearn, on one core: `python benchmarks/reference.py`.
+"""The float back end, and the integer model, beside hmmlearn, on one core: `python benchmarks/reference.py`.
 
 Models and data are random. Each side's time is the least CPU time of three runs, hmmlearn takes
 whichever of its two implementations is quicker, and the two sides' answers must agree.
@@ -56,7 +56,7 @@ def hmmlearn_time(peers, X, lengths, best_path):
     return min(tries)
 
 
-def compare(job, network, peers, sequences, frames):
+def compare(job, network, peers, sequences, frames, backend="float"):
     lengths = np.full(sequences, frames)
     if isinstance(peers[0], GaussianHMM):
         X = rng.normal(size=(lengths.sum(), peers[0].n_features))
@@ -65,15 +65,18 @@ def compare(job, network, peers, sequences, frames):
     models, output = hwsim.from_hmmlearn(peers), "score" if network is viterbi else "loglik"
 
     def first_result():
-        simulator = hwsim.simulator(network(models))
+        simulator = hwsim.simulator(network(models), backend)
         simulator.run(X[:10], outputs=[output])
         return simulator
 
     with tempfile.TemporaryDirectory() as os.environ["HWSIM_CACHE"]:
         cold, simulator = timed(first_result, repeats=1)
+        simulator.run(X, lengths, outputs=[output])  # a long run of the integer model has kernels of its own
     ours, out = timed(lambda: simulator.run(X, lengths, outputs=[output]))
     theirs, expected = hmmlearn_time(peers, X, lengths, network is viterbi)
-    np.testing.assert_allclose(out[output][np.cumsum(lengths) - 1].sum(axis=0), expected, rtol=1e-9)
+    np.testing.assert_allclose(
+        out[output][np.cumsum(lengths) - 1].sum(axis=0), expected, rtol=1e-9 if backend == "float" else 1e-4
+    )
     rates = " | ".join(f"{len(X) / seconds / 1e6:.3g}" for seconds in (theirs, ours))
     print(f"| {job} | {sequences:,} × {frames:,} | {rates} | {theirs / ours:.1f}× | {cold:.2f} |", flush=True)
 
@@ -98,6 +101,9 @@ def main():
     compare("Viterbi, 10 words × 8 states", viterbi, words, 3000, 40)
     compare("Forward, 10 words × 8 states", classifier, words, 3000, 40)
     compare("Viterbi, 35 words × 15 Gaussians, 25 features", viterbi, gaussian_words, 300, 40)
+    compare("Integer model: Viterbi, 10 words × 8 states", viterbi, words, 3000, 40, "fixed")
+    compare("Integer model: the same", viterbi, words, 1, 100_000, "fixed")
+    compare("Integer model: Viterbi, 35 × 15 Gaussians", viterbi, gaussian_words, 300, 40, "fixed")
 
 
 if __name__ == "__main__":
