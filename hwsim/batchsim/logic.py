@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from hwsim.batchsim import deinterleaved
 from hwsim.batchsim.graph import Node
 from hwsim.batchsim.memories import Memories, Tables
-from hwsim.batchsim.plan import Plan, common_width, lane_width, stored_width
-from hwsim.jit.ir import Module
+from hwsim.batchsim.plan import STEPS_PER_FUNCTION, Plan, common_width, lane_width, stored_width
+from hwsim.jit.integers import Lanes, Variable
+from hwsim.jit.ir import Function, Module
 
 _LOGIC = ("and", "or", "xor", "copy", "mux")
 _PARAMETERS = "ptr noalias %work, ptr noalias %tables, i64 %active"
@@ -14,40 +17,75 @@ _PARAMETERS = "ptr noalias %work, ptr noalias %tables, i64 %active"
 
 def emit_steps(module: Module, plan: Plan, isa: str) -> tuple[list[str], bytes]:
     """Add the functions of a cycle. Gives their names in order, and the constant tables that they expect."""
-    tables, names = Tables(), [f"step{index}" for index in range(len(plan.functions))]
-    dealt = deinterleaved.pays(plan, isa)
-    for name, steps in zip(names, plan.functions, strict=True):
-        _Logic(module, name, plan, tables, isa, dealt).emit(steps)
+    tables, names, dealt, sleep = Tables(), [], deinterleaved.pays(plan, isa), plan.sleep
+    together = max(1, STEPS_PER_FUNCTION // len(plan.parts[0])) if sleep else 1
+    for first in range(0, len(plan.parts), together):
+        names.append(f"step{len(names)}")
+        f = module.function(names[-1], _PARAMETERS)
+        if not sleep:
+            _Logic(f, plan, tables, isa, dealt).emit(plan.parts[first])
+        else:
+            one = Lanes(f, 1)
+            awake = Variable(one.load(f.slot(sleep.awake)))
+            for index, part in enumerate(plan.parts[first : first + together], first):
+                with f.when("true" if sleep.always >> index & 1 else (awake.value & 1 << index) > 0):
+                    logic, woken = _Logic(f, plan, tables, isa, dealt), awake.value & ~(1 << index)
+                    logic.emit(part)
+                    for changed, readers in logic.changes():
+                        woken = woken.but(changed, woken | readers)
+                    awake.value = woken
+            awake.value.store(f.slot(sleep.awake))
+        f.do("ret void")
     return names, bytes(tables.data)
 
 
 class _Logic:
-    """Writes one function. Its 64-bit vectors may be dealt (see `deinterleaved`), and put in order for memory."""
+    """Writes one part. Its 64-bit vectors may be dealt (see `deinterleaved`), and put in order for memory."""
 
-    def __init__(self, module: Module, name: str, plan: Plan, tables: Tables, isa: str, dealt: bool) -> None:
-        self.f = module.function(name, _PARAMETERS)
-        self.plan, self.dealer = plan, deinterleaved.Dealer(self.f, dealt)
+    def __init__(self, f: Function, plan: Plan, tables: Tables, isa: str, dealt: bool) -> None:
+        self.f, self.plan, self.dealer = f, plan, deinterleaved.Dealer(f, dealt)
         self.values: dict[tuple[Node, int], str] = {}
         self.lane: dict[Node, int] = {}  # the width in which each value was computed or loaded
-        self.memories = Memories(self.f, plan, tables, isa, self._in_order)
+        self.memories = Memories(f, plan, tables, isa, self._in_order)
+        self._changed: dict[
+            tuple[int, int], Lanes
+        ] = {}  # bits that changed, by their readers and their width
 
     def emit(self, steps: list[Node]) -> None:
-        f, plan = self.f, self.plan
+        plan = self.plan
         for node in steps:
             if node.op == "store":
                 self._store(node.args[0], *node.param)
             elif node.op == "write":
                 self.memories.write(node)
+                if readers := self._readers(plan.home[node.param]):
+                    self._note(readers, Lanes(self.f, self.f.lanes, 1, self._in_order(node.args[2], 1)))
             else:
                 width = self.lane[node] = self._lane(node)
                 value, have = self._compute(node, width)
                 self.values[node, width] = self.dealer.resize(value, have, width, node.lo < 0)
                 if node in plan.home:
                     self._store(node, plan.home[node], lane_width(width))
-        f.do("ret void")
+
+    def changes(self) -> Iterator[tuple[str, int]]:
+        """Whether anything has changed in any lane, for each set of parts that read it."""
+        for (readers, _), bits in self._changed.items():
+            flags = self.f(f"icmp ne {bits.type} {bits.name}, zeroinitializer")
+            yield self.f(f"icmp ne i64 {self.f.lane_set(flags)}, 0"), readers
+
+    def _readers(self, offset: int) -> int:
+        sleep = self.plan.sleep
+        return sleep.readers.get(offset, 0) & ~sleep.always if sleep else 0
+
+    def _note(self, readers: int, bits: Lanes) -> None:
+        key = readers, bits.bits
+        self._changed[key] = self._changed[key] | bits if key in self._changed else bits
 
     def _store(self, node: Node, offset: int, width: int) -> None:
-        self.f.store(self.f.type(width), self._in_order(node, width), self.f.slot(offset))
+        value, place = Lanes(self.f, self.f.lanes, width, self._in_order(node, width)), self.f.slot(offset)
+        if readers := self._readers(offset):
+            self._note(readers, value ^ value.load(place))
+        value.store(place)
 
     def _in_order(self, node: Node, width: int) -> str:
         return self.dealer.collect(self.get(node, width), width, width)

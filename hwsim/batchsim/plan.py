@@ -5,9 +5,11 @@ Offsets are in bytes per lane. With n lanes, a value at offset k is a vector at 
 
 from __future__ import annotations
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from hwsim.batchsim.graph import Graph, Node, Ram, bits_for, operands_first
 
 # LLVM's time grows faster than a function's length, and values between functions go through memory.
 STEPS_PER_FUNCTION = 500
+# Smaller parts sleep more often, and spend longer on finding out whether they may.
+STEPS_PER_SLEEPER, MOST_SLEEPERS = 32, 63
+LEAST_SLEEPY_STEPS = 800  # a smaller design has too few parts that are idle
 
 _LEAVES = ("const", "input", "register")
 _ON_FLAGS = {*_LEAVES, "and", "or", "xor", "mux", "eq", "lt", "parity", "wrap", "copy"}
@@ -37,22 +42,37 @@ def common_width(nodes: Sequence[Node]) -> tuple[int, bool]:
 
 
 @dataclass(frozen=True)
+class Sleep:
+    """A part of the cycle runs only if something that it reads has changed. Sets of parts have a bit for each."""
+
+    awake: int  # where the set of those that must run is kept
+    always: int  # those that read an input
+    readers: dict[int, int]  # for each place that is stored to, those to wake when it changes
+
+
+@dataclass(frozen=True)
 class Plan:
-    functions: list[list[Node]]  # the steps of a cycle; a "store" step has (offset, width) as its parameter
+    parts: list[list[Node]]  # the steps of a cycle; a "store" step has (offset, width) as its parameter
     width: dict[Node, int]  # of each node's lane; 1 for flags
     valid: dict[Node, int]  # how many low bits of the lane must be right
-    home: dict[Node | Ram, int]  # registers, memories, inputs, and values that outlive their function
+    home: dict[Node | Ram, int]  # registers, memories, inputs, and values that outlive their part
     outputs: dict[Node, int]  # where each wanted value stands after the cycle; constants have no place
     state: list[np.ndarray]  # initial values from offset 0 on, one array per width
     size: int
+    sleep: Sleep | None = None
 
     @property
     def state_size(self) -> int:
         return sum(values.nbytes for values in self.state)
 
 
-def make_plan(graph: Graph, inputs: Sequence[Node], outputs: Sequence[Node], all_state: bool) -> Plan:
-    """Plan what the outputs need; with `all_state`, also the registers and memories that they do not."""
+def make_plan(
+    graph: Graph, inputs: Sequence[Node], outputs: Sequence[Node], all_state: bool, may_sleep: bool = False
+) -> Plan:
+    """Plan what the outputs need; with `all_state`, also the registers and memories that they do not.
+
+    If it `may_sleep`, a design with memory is taken to share its logic in time, and so to be mostly idle.
+    """
     roots = [*outputs, *(node for node in graph.nodes if all_state and node.op in ("register", "read"))]
     nodes = operands_first(roots, set(), lambda node: _causes(graph, node))
     live = set(nodes)  # state lies in the graph's order, which is the same whatever is wanted
@@ -64,19 +84,30 @@ def make_plan(graph: Graph, inputs: Sequence[Node], outputs: Sequence[Node], all
     places = {node: memory.take(stored_width(node)) for node in dict.fromkeys(outputs) if node.op != "const"}
     steps = _schedule(graph, nodes, home, places)
     width, valid = _lane_widths(steps)
-    functions = [steps[at : at + STEPS_PER_FUNCTION] for at in range(0, len(steps), STEPS_PER_FUNCTION)]
-    last_use = {
-        arg: index for index, function in enumerate(functions) for step in function for arg in step.args
-    }
+    length = max(STEPS_PER_SLEEPER, -(-len(steps) // MOST_SLEEPERS))
+    sleeps = may_sleep and bool(rams) and length <= STEPS_PER_FUNCTION and len(steps) >= LEAST_SLEEPY_STEPS
+    length = length if sleeps else STEPS_PER_FUNCTION
+    parts = [steps[at : at + length] for at in range(0, len(steps), length)]
+    last_use = {arg: index for index, part in enumerate(parts) for step in part for arg in step.args}
     expiring = defaultdict(list)
-    for index, function in enumerate(functions):
-        for step in function:
+    for index, part in enumerate(parts):
+        for step in part:
             if last_use.get(step, index) > index:
                 home[step] = memory.take(lane_width(width[step]))
                 expiring[last_use[step]].append(step)
-        for step in expiring.pop(index, ()):
+        for step in () if sleeps else expiring.pop(index, ()):  # a sleeper's values must last
             memory.free[lane_width(width[step])].append(home[step])
-    return Plan(functions, width, valid, home, places, state, memory.size)
+    sleep = _sleep(parts, home, inputs, memory.take(64)) if sleeps else None
+    return Plan(parts, width, valid, home, places, state, memory.size, sleep)
+
+
+def _sleep(parts: list[list[Node]], home: dict[Node | Ram, int], inputs: Sequence[Node], awake: int) -> Sleep:
+    readers: dict[int, int] = defaultdict(int)
+    for index, part in enumerate(parts):
+        read: set[Node | Ram] = {arg for step in part for arg in step.args if arg.op != "const"} - set(part)
+        for item in read | {step.param for step in part if step.op in ("read", "write")}:
+            readers[home[item]] |= 1 << index
+    return Sleep(awake, reduce(operator.or_, (readers[home[node]] for node in inputs), 0), dict(readers))
 
 
 class _Memory:

@@ -77,6 +77,8 @@ def _reset(f: Function, plan: Plan, work: str) -> None:
     image = entry(f, RESET, "ptr")
     with f.repeat(plan.state_size) as offset:
         f.store(f.type(8), f.load(f.type(8), f.at(image, offset, f.lanes)), f.at(work, offset, f.lanes))
+    if plan.sleep:
+        f.store("i64", -1, f.at(work, plan.sleep.awake * f.lanes))
 
 
 def move_state(f: Function, plan: Plan, which: int, stream: str, lane: str) -> None:

@@ -74,7 +74,7 @@ class StreamSimulator(HandshakeSimulator):
     def _compile(self, names: tuple[str, ...], dtype: np.dtype, stateful: bool, isa: str) -> Kernel:
         taps = [self._taps[name] for name in names]
         outputs = [self._ready, *(node for tap in taps for node in (tap.strobe, *tap.values))]
-        plan = make_plan(self._graph, self._inputs, outputs, stateful)
+        plan = make_plan(self._graph, self._inputs, outputs, stateful, may_sleep=True)
         ranges = [handshake.accepted(value) for value in self.feed.values]
         wiring = plan, self._inputs[0], [Channel(self._ready, self._inputs[1:], dtype), *taps], ranges
         return Kernel(plan, isa, lambda module: stream_driver.emit(module, *wiring, stateful))

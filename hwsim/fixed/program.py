@@ -13,6 +13,7 @@ from typing import NamedTuple, assert_never
 
 import numpy as np
 
+from hwsim.cache import remembered
 from hwsim.fixed import machine
 from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
@@ -37,9 +38,12 @@ _library: dict[Kernel | Move | Driver, native.Code] = {}
 
 def compiled(kernel: Kernel | Move | Driver) -> native.Code:
     """Programs hold only its address, so threads that compile it at once must all get the copy that is kept."""
-    return _library.get(kernel) or _library.setdefault(
-        kernel, native.Code(kernel.text(), native.pick_isa(None))
-    )
+    if kernel not in _library:
+        isa = native.pick_isa(None)
+        _library.setdefault(
+            kernel, remembered("kernels", (kernel, isa), lambda: native.Code(kernel.text(), isa))
+        )
+    return _library[kernel]
 
 
 class When(NamedTuple):

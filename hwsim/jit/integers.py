@@ -98,6 +98,12 @@ class Lanes:
     def __and__(self, other: Lanes | int) -> Lanes:
         return self._with("and", other)
 
+    def __or__(self, other: Lanes | int) -> Lanes:
+        return self._with("or", other)
+
+    def __xor__(self, other: Lanes | int) -> Lanes:
+        return self._with("xor", other)
+
     def __lshift__(self, other: Lanes | int) -> Lanes:
         return self._with("shl", other)
 

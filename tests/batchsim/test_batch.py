@@ -56,7 +56,7 @@ def test_the_random_designs_cover_every_operator(monkeypatch):
         | {(op, a, False) for op in ("<<", ">>") for a in signs}
     )
     # They must also survive simplification, and reach the code generator with wide operands.
-    steps = [step for item in plans for function in item.functions for step in function]
+    steps = [step for item in plans for function in item.parts for step in function]
     computed = {"add", "sub", "mul", "div", "mod", "and", "or", "xor", "shl", "shr", "eq", "lt", "min", "max"}
     computed |= {"parity", "mux", "wrap", "drop", "cat"}
     assert {step.op for step in steps} == computed | {"lookup", "read", "write", "copy", "store"}

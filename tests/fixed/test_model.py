@@ -73,6 +73,6 @@ def test_a_short_group_of_narrow_codes_that_align_past_32_bits(monkeypatch):
 def test_threads_that_compile_a_kernel_at_once_share_one_copy(monkeypatch):
     both = threading.Barrier(2, timeout=60)
     monkeypatch.setattr(program, "_library", {})
-    monkeypatch.setattr(program.native, "Code", lambda *_: [both.wait()])
+    monkeypatch.setattr(program, "remembered", lambda *_: [both.wait()])
     first, second = in_parallel(program.compiled, [program.Driver(1)] * 2, workers=2)
     assert first is second
