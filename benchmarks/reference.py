@@ -102,7 +102,9 @@ def main():
     compare("Forward, 10 words × 8 states", classifier, words, 3000, 40)
     compare("Viterbi, 35 words × 15 Gaussians, 25 features", viterbi, gaussian_words, 300, 40)
     compare("Integer model: Viterbi, 10 words × 8 states", viterbi, words, 3000, 40, "fixed")
-    compare("Integer model: the same", viterbi, words, 1, 100_000, "fixed")
+    compare(
+        "Integer model: the same", viterbi, words, 1, 20_000, "fixed"
+    )  # before any score reaches its floor
     compare("Integer model: Viterbi, 35 × 15 Gaussians", viterbi, gaussian_words, 300, 40, "fixed")
 
 

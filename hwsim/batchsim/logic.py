@@ -17,7 +17,8 @@ _PARAMETERS = "ptr noalias %work, ptr noalias %tables, i64 %active"
 
 def emit_steps(module: Module, plan: Plan, isa: str) -> tuple[list[str], bytes]:
     """Add the functions of a cycle. Gives their names in order, and the constant tables that they expect."""
-    tables, names, dealt, sleep = Tables(), [], deinterleaved.pays(plan, isa), plan.sleep
+    tables, dealt, sleep = Tables(), deinterleaved.pays(plan, isa), plan.sleep
+    names: list[str] = []
     together = max(1, STEPS_PER_FUNCTION // len(plan.parts[0])) if sleep else 1
     for first in range(0, len(plan.parts), together):
         names.append(f"step{len(names)}")

@@ -104,7 +104,7 @@ def make_plan(
 def _sleep(parts: list[list[Node]], home: dict[Node | Ram, int], inputs: Sequence[Node], awake: int) -> Sleep:
     readers: dict[int, int] = defaultdict(int)
     for index, part in enumerate(parts):
-        read: set[Node | Ram] = {arg for step in part for arg in step.args if arg.op != "const"} - set(part)
+        read = {arg for step in part for arg in step.args if arg.op != "const"} - set(part)
         for item in read | {step.param for step in part if step.op in ("read", "write")}:
             readers[home[item]] |= 1 << index
     return Sleep(awake, reduce(operator.or_, (readers[home[node]] for node in inputs), 0), dict(readers))

@@ -100,20 +100,29 @@ class Vectors:
         return self.divide(expm1, self.add(expm1, 2.0))
 
     def log(self, x: Value) -> str:
-        """x = m · 2^n with m within √2 of 1, and log m = 2 artanh((m − 1) / (m + 1))."""
         subnormal = self.less(x, 2.0**-1022)
-        raw = self._as_integers(self.where(subnormal, self.multiply(x, 2.0**54), x))
+        raised = self.where(subnormal, self.multiply(x, 2.0**54), x)
+        return self.where(
+            self.less(x, math.inf), self.normal_log(raised, self.where(subnormal, 54.0, 0.0)), x
+        )
+
+    def normal_log(self, x: Value, halvings: Value = 0.0) -> str:
+        """Of 0 or a normal number, after some halvings.
+
+        x = m · 2^n with m within √2 of 1, and log m = 2 artanh((m − 1) / (m + 1)).
+        """
+        raw = self._as_integers(self.named(x))
         exponent = self._integer("lshr", self._integer("add", raw, bits(1.0) - bits(math.sqrt(0.5))), 52)
         shift = self._integer("shl", self._integer("sub", exponent, 1023), 52)
         m = self._as_floats(self.f(f"sub {self.integers} {raw}, {shift}"))
         biased = self._as_floats(self._integer("add", exponent, bits(ROUNDER)))
-        power = self.subtract(biased, self.where(subnormal, ROUNDER + 1023 + 54, ROUNDER + 1023))
+        power = self.subtract(biased, self.add(halvings, ROUNDER + 1023))
         s = self.divide(self.subtract(m, 1.0), self.add(m, 1.0))
         series = self._artanh_series(s, terms=10)
         result = self.multiply_add(
             power, LN2_HIGH, self.multiply_add(s, series, self.multiply(power, LN2_LOW))
         )
-        return self.where(self.less(x, math.inf), self.where(self.equal(x, 0.0), -math.inf, result), x)
+        return self.where(self.equal(x, 0.0), -math.inf, result)
 
     def log_add_exp(self, a: Value, b: Value) -> str:
         """The larger plus log(1 + r), with r at most 1; that needs only the series of `log`."""

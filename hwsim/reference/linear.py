@@ -43,6 +43,10 @@ class Over(Product):
     """`a` over `b`, or `a` itself where `b` is 0."""
 
 
+class NormalLog(Activation):
+    """The log of numbers that are 0, or far from underflow and overflow."""
+
+
 class Faintest(Max):
     """Per group, the smallest value that is not 0."""
 
@@ -141,7 +145,7 @@ class _Rewriter:
             yield (
                 unit
                 if isinstance(unit, Lookup)
-                else Activation(unit.name, self.odds(unit.signals[0].wire), "log")
+                else NormalLog(unit.name, self.odds(unit.signals[0].wire), "log")
             )
         elif (
             isinstance(unit, Activation) and unit.function == "exp" and set(unit.x.sources) <= set(self.twins)
@@ -160,7 +164,7 @@ class _Rewriter:
             case Normalize():
                 yield (largest := Max(f"{name}/best", self.odds(unit.x), unit.groups))
                 best, x = largest.signals[0].wire, self.odds(unit.x[order])
-                yield Activation(unit.signals[1].name, best, "log")
+                yield NormalLog(unit.signals[1].name, best, "log")
                 yield Over(name, x, best[unit.group_of[order]])
             case Sum() if unit.groups[0] == 2:
                 yield Product(name, self.odds(unit.x[2 * order]), self.odds(unit.x[2 * order + 1]))

@@ -14,7 +14,7 @@ from hwsim.netlist.ranges import AnyUnit
 from hwsim.netlist.wire import Floats, Ints
 from hwsim.reference import rules
 from hwsim.reference.fold import Fold, Rule
-from hwsim.reference.linear import Faintest, Over
+from hwsim.reference.linear import Faintest, NormalLog, Over
 from hwsim.reference.matrix import FRAMES, Matrix, block_vectors
 from hwsim.reference.moves import Choose, Port, Row
 
@@ -129,6 +129,9 @@ class _Lowering:
                 yield self.ahead(unit)
             elif isinstance(unit, units.LogSum) and unit in fused:
                 yield from self.log_matrix(unit, fused[unit])
+            elif isinstance(unit, units.Normalize) and unit.x.kind is Kind.PROB and unit.name not in read:
+                total, _, log = self.unit(unit, second=True)  # only its scale is wanted
+                yield from (total, log)
             elif unit not in absorbed:
                 yield from self.unit(unit, second=unit.signals[-1].name in read)
 
@@ -209,6 +212,8 @@ class _Lowering:
                 yield self.each(out, rules.TIMES, self.registers(unit.a), inverses + which)
             case units.Product():
                 yield self.each(out, rules.TIMES, self.registers(unit.a), self.registers(unit.b))
+            case NormalLog():
+                yield self.each(out, rules.NORMAL_LOG, self.registers(unit.x))
             case units.Activation():
                 yield self.each(out, rules.FUNCTIONS[unit.function], self.registers(unit.x))
             case units.Delay() if not any(isinstance(source, units.Delay) for source in self.net.reads(unit)):

@@ -33,6 +33,7 @@ FIRST_BEST = _over(MINIMUM, lambda v, t: v.where(v.less(t.x, t.shared), math.inf
 SUM_EXP = _over(ADD, lambda v, t: v.exp(_below_best(v, t)), cost=24)
 LOG_PLUS = _each(lambda v, t: v.add(v.log(t.x), t.shared), cost=24)
 LOG_ADD_EXP = _each(lambda v, t: v.log_add_exp(t.x, t.shared), cost=36)
+NORMAL_LOG = _each(lambda v, t: v.normal_log(t.x), cost=20)
 BELOW_BEST = _each(_below_best)
 SHARE = _each(lambda v, t: v.divide(t.x, v.where(v.less(0.0, t.shared), t.shared, 1.0)))
 INVERSE = _each(lambda v, t: v.divide(1.0, v.where(v.less(0.0, t.x), t.x, 1.0)))

@@ -3,17 +3,23 @@
 import numpy as np
 import pytest
 
+import hwsim
 from hwsim.batchsim import plan
+from hwsim.netlist import Builder, Kind, bind, join
 from hwsim.netlist.batch import cut_for
 from hwsim.rtl.model import RtlModel
-from tests.random_formats import random_design
-from tests.random_nets import random_batch, random_net
 
 
-@pytest.mark.parametrize(("seed", "lengths", "piece"), [(2, (7, 1, 12, 9, 11), 99), (5, (20,), 9)])
-def test_folded_designs_with_two_periods(seed, lengths, piece, monkeypatch):
-    design = random_design(random_net(seed), seed, fold=True)
-    datapath, batch = design.datapath, random_batch(design.net, seed, lengths)
+@pytest.mark.parametrize(("lengths", "piece"), [((7, 1, 12, 9, 11), 99), ((40,), 9)])
+def test_a_folded_design_with_two_periods(lengths, piece, monkeypatch):
+    rng, b = np.random.default_rng(0), Builder()
+    fast = b.activation(
+        "fast", b.sum("spread", b.input("x", 2, low=-1, high=1), rng.normal(size=(24, 2))), "ramp"
+    )
+    both = join([fast.every(3), b.delay("before", b.later("slow", 20, Kind.REAL, period=3))])
+    slow = b.activation("slow", b.sum("mixed", both, rng.normal(size=(20, 44)) / 9), "tanh")
+    design = hwsim.Design(b.build({"best": b.max("pick", slow)[1]}), fold=True)
+    datapath, batch = design.datapath, bind(design.net, rng.uniform(-1, 1, (40, 2)), lengths)
 
     def signals(least_steps):
         monkeypatch.setattr(plan, "LEAST_SLEEPY_STEPS", least_steps)
