@@ -72,11 +72,11 @@ def envelopes(rate: int) -> Netlist:
     feeds = np.maximum(np.arange(size) + 1 - BANDS, 0)
     terms = interleave([last[1:], before[1:], last[feeds], before[feeds]])
     weights = np.tile(resonators(rate).ravel(), SECTIONS)
-    bands = b.sum_groups("bands", terms, 4, weights, learned=False, limit=2, resolution=2.0**-26)
+    bands = b.sum_groups("bands", terms, 4, weights, learned=False, limit=2, resolution=2.0**-23)
     share = 2.0 ** -round(np.log2(hop(rate) / 2))
     earlier = b.delay("earlier_envelopes", b.later("envelopes", BANDS, Kind.REAL))
     rectified = b.activation("rectified", bands[-BANDS:], "ramp")
-    smoothed = b.add("envelopes", earlier, rectified, signs=(1 - share, share), limit=1, resolution=2.0**-29)
+    smoothed = b.add("envelopes", earlier, rectified, signs=(1 - share, share), limit=1, resolution=2.0**-26)
     return b.build({"envelopes": smoothed})
 
 
@@ -88,13 +88,13 @@ def levels() -> Netlist:
     b = Builder("levels")
     x = b.input("envelopes", BANDS).repeat(len(TANGENTS))
     slopes, heights = np.tile([-1 / TANGENTS, _rounded(1 - np.log(TANGENTS))], BANDS)
-    tangents = b.sum_groups("tangents", x, 1, slopes, heights, learned=False, limit=16, resolution=2.0**-10)
+    tangents = b.sum_groups("tangents", x, 1, slopes, heights, learned=False, limit=16, resolution=2.0**-8)
     quietness, _ = b.max("quietness", tangents, len(TANGENTS))
     earlier = b.delay("earlier_usual", b.later("usual", 1, Kind.REAL), _FIRST_QUIETNESS, learned=False)
     shares = [1 - _ADAPTATION, *[_ADAPTATION / BANDS] * BANDS]
     terms = join([earlier, quietness])
-    usual = b.sum_groups("usual", terms, None, shares, learned=False, limit=16, resolution=2.0**-16)
-    features = b.add("features", usual.tile(BANDS), quietness, signs=(1, -1), limit=16, resolution=2.0**-10)
+    usual = b.sum_groups("usual", terms, None, shares, learned=False, limit=16, resolution=2.0**-14)
+    features = b.add("features", usual.tile(BANDS), quietness, signs=(1, -1), limit=16, resolution=2.0**-8)
     return b.build({"features": features})
 
 

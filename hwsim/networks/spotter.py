@@ -21,7 +21,7 @@ KEEP = 15 / 16
 START, MOST_NATS = -16.0, 64.0
 #: A detection is a score that beat the threshold and the steps before it, and was not beaten in those after.
 STEPS_BEFORE, STEPS_AFTER = 16, 2
-_FINE = 2.0**-10  # the default step of every value
+_FINE = 2.0**-7  # the default step of every value
 
 
 @refusing_unknown

@@ -23,7 +23,7 @@ from hwsim.spotting.scenes import at_most, at_speeds, scenes
 from hwsim.spotting.tracks import Detection, Track, tally_all
 
 #: Updates of the weights for each recording of a keyword, and their least and most.
-_UPDATES_PER_CLIP, _LEAST_UPDATES, _MOST_UPDATES = 10, 1000, 24_000
+_UPDATES_PER_CLIP, _LEAST_UPDATES, _MOST_UPDATES = 7, 1000, 30_000
 #: Other sounds that were set aside are few, so each is played at all of these speeds.
 _SPEEDS = (0.92, 0.96, 1.0, 1.0, 1.04, 1.08)
 _MOST_SECONDS = 1200  # of the keywords set aside, and of the other sounds

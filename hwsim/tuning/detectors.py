@@ -80,11 +80,10 @@ class DetectorSpace(Space):
         }
 
     def together(self) -> Iterator[Move]:
-        """Units of the slowest rate, whose trials need no sample to be filtered again."""
-        signals = self.design.datapath.net.signals
-        yield Move(
-            "coarsen", tuple(name for name in self.kinds if signals[name].period == self.design.net.period)
-        )
+        """The units of each rate, the slowest first: its trials need no sample to be filtered again."""
+        periods = {name: self.design.datapath.net.signals[name].period for name in self.kinds}
+        for period in sorted(set(periods.values()), reverse=True):
+            yield Move("coarsen", tuple(name for name in periods if periods[name] == period))
 
     def moves(self) -> Iterator[Move]:
         yield from self.together()
