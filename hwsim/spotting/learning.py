@@ -136,8 +136,26 @@ def _batches(takes: Mapping[str, Takes], words: int, rng: np.random.Generator) -
         mixed = mixture(takes, frames * _BATCHES_AT_ONCE, rng)
         given = bind(front.net, mixed.envelopes, [frames] * _BATCHES_AT_ONCE)
         features = front.trace(given, ["features"]).values["features"].astype(np.float32)
+        features = _masked(features, mixed.starts, rng)
         for at in range(0, len(features), frames):
             yield _answered(stacked(features[at : at + frames]), mixed, at, words)
+
+
+def _masked(features: Powers, starts: Ints, rng: np.random.Generator) -> Powers:
+    """Half of the sounds have a few bands blanked, and half a few frames held, so that no one cue is relied on."""
+    count, frames = len(starts), len(features)
+    first, width = rng.integers(BANDS, size=(count, 1)), rng.integers(-2, 4, (count, 1))
+    blank = ((first <= np.arange(BANDS)) & (np.arange(BANDS) < first + width)).repeat(
+        np.diff(starts, append=frames), axis=0
+    )
+    rows, held, length = (
+        np.arange(frames + 64),
+        starts + rng.integers(8, 44, count),
+        rng.integers(-3, 5, count),
+    )
+    for age in range(1, 5):
+        rows[held[length >= age] + age] = held[length >= age]
+    return np.where(blank, features.mean(axis=1, keepdims=True), features)[rows[:frames]]
 
 
 def stacked(features: Powers) -> Powers:

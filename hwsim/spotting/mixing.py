@@ -19,9 +19,9 @@ from hwsim.spotting.takes import FINE, Powers, Takes
 #: How often each kind of take is played. Other words teach the most about false alarms, though they are few.
 SHARES = {"keyword": 0.62, "other": 0.22, "long": 0.04, "decoy": 0.12}
 #: The noise against full scale, and each word against the noise.
-NOISE_DB, WORD_DB, LOUDEST_DB = (-80, -40), (4, 40), -14
+NOISE_DB, WORD_DB, LOUDEST_DB = (-80, -40), (4, 36), -14
 #: Standard deviations: of the log of a word's tempo, of its colour in dB, and of the log of its contrast.
-_TEMPO, _COLOUR_DB, _CONTRAST = 0.12, 3.0, 0.06
+_TEMPO, _COLOUR_DB, _CONTRAST = 0.14, 3.3, 0.08
 #: The most that the tempo drifts within a word, and the shares of words that echo, and of scenes with talk or no noise.
 _DRIFT, _ECHOING, _TALKING, _SILENT = 0.3, 0.2, 0.2, 0.12
 _SCENE_FRAMES = 512
