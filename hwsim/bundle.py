@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from hwsim import crosscheck, progress, spice
@@ -20,13 +21,16 @@ from hwsim.files import write_bundle
 from hwsim.fixed.stimulus import stimulus
 from hwsim.io.designfile import design_text
 from hwsim.netlist import Batch, bind
-from hwsim.netlist.batch import Data
+from hwsim.netlist.batch import Data, locate
 from hwsim.options import from_keywords, refusing_unknown
 from hwsim.rtl.architecture import Fold
+from hwsim.simulate import run
 from hwsim.spice.options import AnalogOptions
 
 if TYPE_CHECKING:
     from hwsim.rtl.top import Top
+
+_BENCH_ROWS = 40
 
 
 def export(
@@ -139,7 +143,18 @@ def _vectors(design: Design, batch: Batch | None, made_up: Batch, check: bool) -
         progress.note(
             "This design was tuned for accuracy. Give DATA to see that outputs besides its decision hold."
         )
+    if batch and decision and decision.when:
+        batch = _around_a_detection(design, batch, decision.when)
     return verilog.vectors(design.pruned_datapath(), batch or made_up)
+
+
+def _around_a_detection(design: Design, batch: Batch, flag: str) -> Batch:
+    """Only the rows that lead up to the first one. A second of sound takes a bench millions of clocks."""
+    found, period = run(design, batch, backend="fixed"), design.net.period
+    sequence, row = locate(found.lengths, int(found[flag].argmax()))
+    own, first = batch.sequence(sequence), max(0, row + 2 - _BENCH_ROWS) * period
+    inputs = {name: x[first : first + min(row + 2, _BENCH_ROWS) * period] for name, x in own.inputs.items()}
+    return Batch(inputs, np.array([len(next(iter(inputs.values())))]))
 
 
 def _facts(top: Top) -> dict[str, Any]:

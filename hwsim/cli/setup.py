@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 
 def demo(
-    name: Annotated[str, Argument(metavar="[NAME]", help="vowel, kehagias or digits.")] = "vowel",
+    name: Annotated[str, Argument(metavar="[NAME]", help="vowel, kehagias, digits or spotter.")] = "vowel",
     data: Annotated[
         Path | None, Option(metavar="DIR", help="Recordings; by default, synthetic data.")
     ] = None,

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from hwsim.demos import digits, kehagias, vowel
+from hwsim.demos import digits, kehagias, spotter, vowel
 from hwsim.errors import InputError
 from hwsim.files import write_whole
 from hwsim.options import one_of
 
 __all__ = ["DEMOS", "run_demo"]
 
-DEMOS = {"vowel": vowel.run, "kehagias": kehagias.run, "digits": digits.run}
+DEMOS = {"vowel": vowel.run, "kehagias": kehagias.run, "digits": digits.run, "spotter": spotter.run}
 
 
 def run_demo(name: str, data: str | os.PathLike[str] | None, folder: str | os.PathLike[str]) -> bool:

@@ -88,11 +88,9 @@ class RtlModel:
             if self._watches[number].neg_inf:
                 flags = [Const(0) if x.neg_inf is None else x.neg_inf for x in probe.numbers]
                 taps[f"{name} is -inf"] = batchsim.Tap(probe.strobe, flags, np.uint8)
-        ports = [
-            batchsim.Tap(top.m_axis_tvalid, field.slices(top.m_axis_tdata)) for field in top.layout.outputs
-        ]
-        ports += [batchsim.Tap(top.m_axis_tvalid, top.layout.flags.slices(top.m_axis_tdata), np.uint8)]
-        ports += [batchsim.Tap(top.m_axis_tvalid, [top.m_axis_tlast])]
+        ports = [batchsim.Tap(top.row_valid, field.slices(top.m_axis_tdata)) for field in top.layout.outputs]
+        ports += [batchsim.Tap(top.row_valid, top.layout.flags.slices(top.m_axis_tdata), np.uint8)]
+        ports += [batchsim.Tap(top.row_valid, [top.m_axis_tlast])]
         return top, feed, taps | dict(zip(self._port_taps, ports, strict=False))
 
     def run(self, batch: Batch, threads: int | None = None) -> RtlRun:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
+from typing import Any
+
 from amaranth.hdl import Fragment, Signal
 from amaranth.lib.wiring import Component, In, Out
 
@@ -20,7 +23,8 @@ class Top(Component):
 
     A reloadable design also has `cfg_write`, `cfg_address` and `cfg_data`.
     `layout` says where the fields of `tdata` lie, `timing` how many clocks they take, and `probes`
-    where each signal can be watched.
+    where each signal can be watched. `row_valid` marks every row on `m_axis_tdata`, also those that a
+    detector does not emit.
     """
 
     def __init__(self, datapath: Datapath, architecture: Architecture = PARALLEL) -> None:
@@ -50,10 +54,24 @@ class Top(Component):
             held = [Signal.like(signal, name=f"{signal.name}_q") for signal in ports]
             logic.m.d.sync += [register.eq(signal) for register, signal in zip(held, ports, strict=True)]
             port = WritePort(*held)
-        parts = self, self.layout, logic, Weights(datapath, port)
+        rows = self._rows(logic)
+        self.row_valid = rows.m_axis_tvalid
+        parts = rows, self.layout, logic, Weights(datapath, port)
         core = Folded(*parts, architecture) if architecture.folded else Parallel(*parts)
         self.probes, self.timing = core.probes, core.timing
         self._fragment = Fragment.get(logic.m, None)
+
+    def _rows(self, logic: Logic) -> Any:
+        """The ports as the core sees them. A detector's rows leave only if they are flagged, or end a sequence."""
+        decision = self.datapath.net.decision
+        if not (decision and decision.when):
+            return self
+        flag = next(field for field in self.layout.outputs if field.name == decision.when)
+        wanted = logic.net(self.m_axis_tdata[flag.offset] | self.m_axis_tlast, "wanted")
+        valid, ready = Signal(name="row_valid"), logic.net(self.m_axis_tready | ~wanted, "row_ready")
+        logic.m.d.comb += self.m_axis_tvalid.eq(valid & wanted)
+        ports = {name: getattr(self, name) for name in self.signature.members}
+        return SimpleNamespace(**ports | {"m_axis_tvalid": valid, "m_axis_tready": ready})
 
     def elaborate(self, platform: object) -> Fragment:
         return self._fragment

@@ -102,10 +102,26 @@ def write_words(
     folder: str | os.PathLike[str], takes: int = 10, seed: int = 0, vocabulary: int = len(WORDS)
 ) -> Path:
     """Save `words` as LABEL_synthetic_TAKE.wav: a folder that any command takes as data."""
+    for index, (wave, label) in enumerate(zip(*words(takes, seed, vocabulary), strict=True)):
+        _write(Path(folder, f"{label}_synthetic_{index % takes}.wav"), wave)
+    return Path(folder)
+
+
+@refusing_unknown
+def write_keywords(
+    folder: str | os.PathLike[str], takes: int = 40, keywords: int = 4, others: int = 3
+) -> Path:
+    """A spotter's training folder: a subfolder for each of the first words, and the next ones in `_unknown_`."""
+    for index, (wave, label) in enumerate(zip(*words(takes, 0, keywords + others), strict=True)):
+        _write(
+            Path(folder, label if label in WORDS[:keywords] else "_unknown_", f"{label}-{index % takes}.wav"),
+            wave,
+        )
+    return Path(folder)
+
+
+def _write(path: Path, wave: Floats) -> None:
     import soundfile
 
-    for index, (wave, label) in enumerate(zip(*words(takes, seed, vocabulary), strict=True)):
-        path = Path(folder) / f"{label}_synthetic_{index % takes}.wav"
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            soundfile.write(file, wave, RATE, format="WAV")
-    return Path(folder)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        soundfile.write(file, wave, RATE, format="WAV")

@@ -165,11 +165,9 @@ class _Confirmation:
         """The check to report, and its data. Only the default design can come this far and fail on all of it."""
         held_back = self._passes_on_all(step)
         data, named = (self.held_back, "the data held back") if held_back else (self.whole, "all the data")
-        if held_back and isinstance(
-            self.judge, DetectorJudge
-        ):  # every second of sound takes millions of clocks
-            data, named = data.sequence(0), "one scene of the data held back"
-        result = check(self.design(step), replace(data, first=0), backends="rtl")
+        if held_back and isinstance(self.judge, DetectorJudge):
+            data, named = self.judge.excerpt(), "a stretch of the data held back"
+        result = check(self.design(step), data, backends="rtl")
         self.rejected += not result.passed and step.move != "defaults"
         return result, named
 

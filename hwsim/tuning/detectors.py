@@ -18,6 +18,7 @@ from hwsim.errors import InputError
 from hwsim.fixed import Datapath
 from hwsim.fixed.replay import Replay
 from hwsim.netlist import Batch, Input, Kind, Netlist, Sum, gather
+from hwsim.netlist.batch import locate, rows_per_sequence
 from hwsim.reference import Reference
 from hwsim.spotting.tracks import LATE_SECONDS, Track
 from hwsim.tuning.judge import Score
@@ -27,7 +28,7 @@ from hwsim.tuning.space import Move, Point, Space, with_fraction
 _SCENE_ROWS, _MOST_ROWS = 500, 20_000
 #: Peaks this close to the threshold, in nats, stand in for the few that will really cross it.
 _NEAR_NATS = 0.5
-_LEAST_DETECTIONS = 4
+_LEAST_DETECTIONS, _RTL_ROWS = 4, 96
 
 
 def in_scenes(net: Netlist, batch: Batch) -> Batch:
@@ -125,7 +126,15 @@ class DetectorJudge:
         self.detections = np.count_nonzero(best[self.peaks] > self.thresholds)
         if self.detections < (_LEAST_DETECTIONS if cautious else 1):
             raise InputError("too little is detected in this data to tune on it; give more keywords")
+        self.surest = int(best.argmax())
         self.accuracy = self._score(self.reference, False).accuracy
+
+    def excerpt(self) -> Batch:
+        """The few seconds up to the surest detection. Each takes the RTL millions of clocks."""
+        sequence, row = locate(rows_per_sequence(self.batch.lengths, self.net.period), self.surest)
+        first, last = (max(0, row + SAME_ROWS - rows) * self.net.period for rows in (_RTL_ROWS, 0))
+        inputs = {name: x[first:last] for name, x in self.batch.sequence(sequence).inputs.items()}
+        return Batch(inputs, np.array([min(last, self.batch.lengths[sequence]) - first]))
 
     def __call__(self, datapath: Datapath) -> Score:
         return self._score(*self.replay.run(datapath, self.signals))

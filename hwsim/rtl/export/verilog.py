@@ -116,7 +116,10 @@ def _written(design: str) -> str:
 
 def default_stimulus(top: Top) -> Batch:
     """Back-to-back sequences, one of a single frame, short enough for an event-driven simulator."""
-    frames = int(np.clip(8000 // (top.timing.pace * top.datapath.net.period), 4, 32))
+    clocks = top.timing.pace * top.datapath.net.period
+    if clocks > 20_000:
+        return stimulus(top.datapath.net, [2, 1])
+    frames = int(np.clip(8000 // clocks, 4, 32))
     return stimulus(top.datapath.net, [frames, 1, frames // 2, frames // 2])
 
 
@@ -145,11 +148,19 @@ def _rows(fields: list[np.ndarray], lengths: Ints) -> np.ndarray:
     return np.hstack([*(fields or [0 * last]), last])
 
 
+def emitted(datapath: Datapath, rows: np.ndarray) -> np.ndarray:
+    """Which of the beats out really leave: of a detector's, those that are flagged or end a sequence."""
+    when = datapath.net.decision and datapath.net.decision.when
+    flags = [field.offset // 8 for field in StreamLayout.of(datapath).outputs if field.name == when]
+    return rows[:, [*flags, -1]].any(axis=1) | (not flags)
+
+
 def vectors(datapath: Datapath, batch: Batch) -> dict[str, str]:
     """What the bench plays, what the integer model answers, and for a reloadable design the words to load."""
+    sent, answers = beats(datapath, batch)
     files = {
         name: "".join(f"{row[0]} {row[1:].tobytes().hex()}\n" for row in rows[:, ::-1])
-        for name, rows in zip(("inputs.hex", "expected.hex"), beats(datapath, batch), strict=True)
+        for name, rows in [("inputs.hex", sent), ("expected.hex", answers[emitted(datapath, answers)])]
     }
     if image := memory_image(datapath):
         files["weights.hex"] = "".join(f"{address:x} {word:x}\n" for address, word in image)

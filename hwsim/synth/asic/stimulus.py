@@ -70,27 +70,32 @@ def run(netlist: GateNetlist, top: Top, batch: Batch, whole: bool, seconds: Arra
     firsts = np.searchsorted(ends, np.arange(LANES) * ends[-1] // LANES, side="right")
     beats_in, beats_out = verilog.beats(top.datapath, batch)
     sent = _stream(netlist, "s_axis", beats_in, (ends - batch.lengths)[firsts])
-    expected = _stream(netlist, "m_axis", beats_out, (np.cumsum(rows) - rows)[firsts])
-    goals = np.append(expected.place[1:], len(beats_out))
+    starts, first_sent = (np.cumsum(rows) - rows)[firsts], sent.place.copy()
+    leaving = np.flatnonzero(verilog.emitted(top.datapath, beats_out))
+    expected = _stream(netlist, "m_axis", beats_out[leaving], np.searchsorted(leaving, starts))
+    goals = np.append(starts[1:], len(beats_out))
     simulator = _loaded(netlist, top)
     sent.due[:] = simulator.clocks
     bench, frame = _Bench(simulator, sent, expected, pace), pace * period
 
+    def place() -> Ints:
+        """Each lane's frame. A detector is silent in most, so its beats in are counted."""
+        silent = len(leaving) < len(beats_out)
+        return starts + (sent.place - first_sent) // period if silent else expected.place.copy()
+
     def unchecked() -> Ints:
-        return np.maximum(goals - expected.place, 0)
+        return np.maximum(goals - place(), 0)
 
     with progress.task("Simulating the gates", len(beats_out)) as advance:
         bench.play(top.timing.latency + frame)
         simulator.start_counting()
-        start, before, frames, left = bench.fork(), expected.place.sum(), 1, len(beats_out)
+        start, before, frames, left = bench.fork(), place().sum(), 1, len(beats_out)
         while True:
-            reached = expected.place.copy()
+            reached = place()
             activity = bench.play(frames * frame)
-            if (
-                expected.place == reached
-            ).any():  # the end of a sequence can delay a beat, but not by a frame
+            if (place() == reached).any():  # the end of a sequence can delay a beat, but not by a frame
                 activity = bench.play(frame)
-            if (expected.place == reached).any():
+            if (place() == reached).any():
                 raise ToolError("the mapped netlist stalls, and the integer model does not")
             advance(left - (left := int(unchecked().sum())))
             work, clocks = simulator.work - start.simulator.work, activity.clocks // LANES
@@ -103,7 +108,7 @@ def run(netlist: GateNetlist, top: Top, batch: Batch, whole: bool, seconds: Arra
         timed, plain = (start.fork(x).play(sample - sample % frame or sample) for x in (seconds, None))
     glitches = (timed.changes - plain.changes) * (activity.clocks / plain.clocks)
     glitching = replace(activity, changes=activity.changes + glitches)
-    return Run(activity, glitching, int(expected.place.sum() - before), len(beats_out) - left)
+    return Run(activity, glitching, int(place().sum() - before), len(beats_out) - left)
 
 
 def _loaded(netlist: GateNetlist, top: Top) -> Simulator:
