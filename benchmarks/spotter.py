@@ -45,9 +45,10 @@ def train():
 
 def tune():
     default = hwsim.design_for(hwsim.load(FOLDER / "model.json"))
-    found = hwsim.tune(default, hwsim.data_for(default, KEYWORDS / "train"), target="ice40-up5k")
+    found = hwsim.tune(default, hwsim.data_for(default, KEYWORDS / "train"))
     hwsim.save(found.design, FOLDER / "design.json")
-    print(found.confirmation, f"{found.tried} designs tried; {found.fit.needs}, {found.fit.basis}", sep="\n")
+    print({name: str(found.design.formats[name]) for name in default.net.signals})
+    print(found.confirmation, f"{found.tried} designs tried", sep="\n")
 
 
 def stream():

@@ -152,7 +152,7 @@ def emitted(datapath: Datapath, rows: np.ndarray) -> np.ndarray:
     """Which of the beats out really leave: of a detector's, those that are flagged or end a sequence."""
     when = datapath.net.decision and datapath.net.decision.when
     flags = [field.offset // 8 for field in StreamLayout.of(datapath).outputs if field.name == when]
-    return rows[:, [*flags, -1]].any(axis=1) | (not flags)
+    return rows[:, [*flags, -1]].max(axis=1) > 0 if flags else np.ones(len(rows), bool)
 
 
 def vectors(datapath: Datapath, batch: Batch) -> dict[str, str]:
