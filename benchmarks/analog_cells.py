@@ -89,12 +89,11 @@ Simulated on the generic card, at 27 °C and 3.3 V. `python benchmarks/analog_ce
 | Figure | Method |
 | --- | --- |
 | Worst error | ngspice, against float on the inputs that the cell really got. Probabilities under 0.001 are left out |
-| Settling | ngspice, the slower of a full step up and down, to within {settled}. It includes the input's converter |
-| Settling of a delay | Its value is held already, so this is the least that the bench resolves |
-| Noise | One standard deviation, estimated from a buffer's simulated noise and the diodes' shot noise |
+| Settling | ngspice, from the end of zeroing to within {settled}: the slower of a high and a low input |
+| Noise | One standard deviation, in the behavioral models: the amplifiers' noise, kT/C and shot noise |
 | Mismatch | One standard deviation over 256 chips, in the behavioral models |
 | Power | ngspice, all sources, less the same bench without the cell |
-| Area | Gates and capacitors only, with no wiring, spacing or resistors |
+| Area | Gates, capacitors and resistors, with no wiring or spacing, and without the shared ladder and bias |
 """,
     )
 

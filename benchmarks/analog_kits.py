@@ -1,10 +1,15 @@
-"""The figures of a kit for its process file: `python benchmarks/analog_kits.py figures [DIR]`."""
+"""A kit's figures for its process file, and networks on it: `python benchmarks/analog_kits.py PART [DIR]`.
 
+Parts: figures, predictor, words. The kit is sky130 unless DIR is given. HWSIM_FRAMES and HWSIM_UTTERANCES
+lengthen the last two, which cost about 3 and 10 s of CPU time a frame.
+"""
+
+import os
 import re
 import sys
 
 import numpy as np
-from analog import PDK
+from analog import PDK, report, utterances, vowel, words
 
 from hwsim.spice import ngspice
 from hwsim.spice.options import AnalogOptions
@@ -53,5 +58,19 @@ def figures(pdk=SKY130):
             print(f"{polarity}MOS {size[0]}/{size[1]}: {equivalent_avt(process, polarity, size, source)}")
 
 
+def predictor(pdk=SKY130):
+    net, symbols = vowel(0)
+    report("Predictor, one", net, symbols[36 : 36 + int(os.environ.get("HWSIM_FRAMES", 20))], pdk=pdk)
+
+
+def three_words(pdk=SKY130):
+    """The shortest utterances of the digits 0 to 2."""
+    X, lengths, _ = utterances(range(3), 30)
+    sequences = sorted(np.split(X, np.cumsum(lengths)[:-1]), key=len)[
+        : int(os.environ.get("HWSIM_UTTERANCES", 1))
+    ]
+    report("Digits 0 to 2", words(3), np.concatenate(sequences), list(map(len, sequences)), pdk=pdk)
+
+
 if __name__ == "__main__":
-    {"figures": figures}[sys.argv[1]](*sys.argv[2:])
+    {"figures": figures, "predictor": predictor, "words": three_words}[sys.argv[1]](*sys.argv[2:])

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from hwsim.spice.montecarlo import Lot
     from hwsim.spice.sweeps import Sweep
 
-_UNITS = {"supply": " (V)", "temperature": " (°C)", "bias": " (× 2 nA)", "size": " (× unit devices)"}
+_UNITS = {
+    "supply": " (V)",
+    "temperature": " (°C)",
+    "bias": " (× usual currents)",
+    "size": " (× unit devices)",
+}
 
 
 def plot_sweep(sweep: Sweep, path: str | os.PathLike[str]) -> None:

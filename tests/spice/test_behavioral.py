@@ -132,7 +132,8 @@ def test_every_cell_is_accurate_and_settles_within_half_a_frame(cell):
 
 def test_sweeps_show_what_size_and_bias_buy():
     small, large = sweep("score-sum", "size", [1, 16]).points
-    assert small.mismatch == pytest.approx(4 * large.mismatch, rel=0.05)
+    # Devices match better by the root of their size. Strays do not grow, so their share falls by the size itself.
+    assert 4 < small.mismatch / large.mismatch < 16
     slow, fast = sweep("score-sum", "bias", [1, 4]).points
     assert fast.power_nw == pytest.approx(4 * slow.power_nw, rel=0.1)
     assert fast.settling_ms < slow.settling_ms / 2

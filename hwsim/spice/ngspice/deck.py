@@ -11,6 +11,7 @@ import numpy as np
 from hwsim.netlist import Batch
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
+from hwsim.spice.cells import Adder, Delay
 from hwsim.spice.cells.integrator import REST, Integrator
 from hwsim.spice.cells.parts import (
     COMMON,
@@ -43,6 +44,8 @@ if TYPE_CHECKING:
 # fill-in. OpenMP threads only spin at this size.
 OPTIONS = "gmin=1e-18 abstol=1e-12 reltol=1e-3 method=gear trtol=40"
 OPTIONS += " pivrel=1e-6 pivtol=1e-20 num_threads=1 noinit"
+# A large adder slews and then rings while it is zeroed. At 8 points a step, ngspice ends that 0.2 to 0.9 nat wrong.
+ZEROED_POINTS = 32
 
 
 @dataclass(frozen=True)
@@ -193,7 +196,8 @@ def bench(
     for name in outputs:
         form = "v({})" if name in schematic.scales else "@mp{}[id]"
         printed += map(form.format, schematic.nodes.get(name, []))
-    longest = timing.step_seconds / timing.points
+    zeroed = any(isinstance(cell, Adder | Delay) for cell in schematic.cells)
+    longest = timing.step_seconds / max(timing.points, ZEROED_POINTS * zeroed)
     circuit.raw_spice += "\n".join(
         [
             f".options temp={process.celsius:g} {OPTIONS}",

@@ -18,6 +18,7 @@ from hwsim.reference import spec
 from hwsim.spice.behavioral import Behavioral
 from hwsim.spice.behavioral.chips import Chips
 from hwsim.spice.cells.parts import Mos
+from hwsim.spice.mapping.drives import EDGE, RESTING
 from hwsim.spice.options import DEFAULTS, AnalogOptions
 from hwsim.spice.process import load_process
 from hwsim.spice.sweeps.benches import CellBench, bench_for
@@ -26,7 +27,7 @@ from hwsim.spice.transistors import Transistors
 USUAL_VALUES: dict[str, tuple[Any, ...]] = {
     "input": (),
     "size": (1, 4, 16),
-    "bias": (0.25, 1.0, 4.0),
+    "bias": (0.5, 1.0, 4.0),
     "supply": (3.0, 3.3, 3.6),
     "temperature": (0.0, 27.0, 85.0),
     "corner": (),
@@ -152,11 +153,12 @@ def _characterise(cell: str, over: str, options: AnalogOptions, value: Any) -> S
     judged = (expected >= LEAST_JUDGED) | (kind is not Kind.PROB)
 
     low, high = inputs[judged][[0, -1]]
-    shares = np.geomspace(0.0102, 1, 80)  # the edges take the first hundredth of a step
+    released = RESTING[1] + EDGE  # signals leave their rests
+    shares = released + np.geomspace(EDGE, 1 - released, 80)
     fine = Transistors(net, options, points=200)
     moving = fine.response(batch(np.array([low, high, low])), "out", shares.tolist())[:, 1 + lag :, 0]
     unsettled = (abs(in_units(moving, moving[-1])) > SETTLED[kind]).any(axis=1)
-    settled = shares[np.flatnonzero(unsettled).max(initial=-1) + 1] - 0.01
+    settled = shares[np.flatnonzero(unsettled).max(initial=-1) + 1] - released
 
     def error_on_chip(seed: int) -> float:
         values = Transistors(net, options, seed=seed).trace(usual[0], ["x", "out"]).values

@@ -48,14 +48,14 @@ class CellBench:
 BENCHES = {
     "sum": CellBench(
         "0.7 x + 0.2 y, with y = 0.01",
-        "a Gilbert splitter per input, and a mirror and a diode per sum",
+        "a Gilbert splitter per input, whose weights are taps of the ladder, and a mirror and a diode per sum",
         Kind.PROB,
         (0.01,),
         lambda b, x: b.sum("out", x, [[0.7, 0.2]]),
     ),
     "product": CellBench(
         "x y, with y = 0.3",
-        "a translinear loop, closed by a capacitive adder",
+        "a translinear loop, closed by a switched-capacitor adder",
         Kind.PROB,
         (0.3,),
         lambda b, x: b.product("out", x[:1], x[1:]),
@@ -76,21 +76,21 @@ BENCHES = {
     ),
     "delay": CellBench(
         "x of the frame before",
-        "two hold capacitors with their buffers, written and read in turn",
+        "two adders of weight −1, on opposite phases of the clock",
         Kind.PROB,
         (),
         lambda b, x: b.delay("out", x, [0.5]),
     ),
     "lookup": CellBench(
         "row x of a table of 16 probabilities, from 0.001 to 1",
-        "a capacitor per entry, switched between two replica references",
+        "an adder with a capacitor per entry, each switched by its line",
         Kind.INDEX,
         (),
         lambda b, x: b.lookup("out", x, _TABLE),
     ),
     "score-sum": CellBench(
         "x + y − 3, with y = −5",
-        "a capacitive adder",
+        "a switched-capacitor adder",
         Kind.LOG,
         (-5.0,),
         lambda b, x: b.sum("out", x, [[1, 1]], [-3]),
@@ -111,7 +111,7 @@ BENCHES = {
     ),
     "multiply": CellBench(
         "x y, with y = −3",
-        "a Gilbert multiplier on small inputs, and an idle twin for the offset",
+        "a Gilbert multiplier on small inputs, between adders",
         Kind.REAL,
         (-3.0,),
         lambda b, x: b.product("out", x[:1], x[1:]),
