@@ -29,7 +29,9 @@ def synth(
     ] = None,
     units: Annotated[bool, Option(help="Also map each unit on its own, which doubles the time.")] = True,
     estimate: Annotated[bool, Option("--estimate", help="Only estimate iCE40 LUT4s, without Yosys.")] = False,
-    frame_rate: Annotated[float, Option(metavar="HZ", help="Frames out each second, for the power.")] = 100,
+    frame_rate: Annotated[
+        float | None, Option(metavar="HZ", help="Frames out each second; by default the front end's, or 100.")
+    ] = None,
     all_data: Annotated[
         bool, Option("--all-data", help="Simulate all of DATA, however long it takes.")
     ] = False,

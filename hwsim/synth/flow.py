@@ -51,7 +51,7 @@ def synthesise(
     X: Data | None = None,
     lengths: ArrayLike | None = None,
     U: ArrayLike | None = None,
-    frame_rate: float = 100,
+    frame_rate: float | None = None,
     all_data: bool = False,
     folder: File = None,
     name: str = "top",
@@ -66,7 +66,7 @@ def synthesise(
         units: Without it, an FPGA's totals come alone, in about half the time.
         estimate: Only count iCE40 LUT4s from the structure, without Yosys.
         X, lengths, U: Data to run on the standard cells, for their energy and to check them.
-        frame_rate: The rows of output each second, for the power.
+        frame_rate: The rows of output each second, for the power; by default the front end's, or else 100.
         all_data: Simulate all of the data, and not only as much as takes about ten seconds.
         folder, name: Write the standard cells to `gates.v` in this folder, as a module of this name.
 
@@ -86,6 +86,8 @@ def synthesise(
     library = read_liberty(liberty) if liberty is not None else None if part else generic_library()
     if library is None and (folder or X is not None):
         raise InputError("DATA and -o are for standard cells; add --target asic --liberty FILE")
+    if frame_rate is None:
+        frame_rate = design.beat_rate / design.pruned_net(design.exported).period if design.beat_rate else 100
     if not 0 < frame_rate < math.inf:
         raise InputError(f"the frame rate must be above 0 Hz, not {frame_rate}")
     verilog.check_name(name)
@@ -103,7 +105,7 @@ def synthesise(
     names = identifiers(datapath.net.signals)
     instances = {f"u_{names[unit.name]}": datapath.owners[unit.name] for unit in datapath.net.units}
 
-    found = Synthesis(part, Resources(), {}, max(top.timing.interval.values()))
+    found = Synthesis(part, Resources(), {}, top.timing.pace * datapath.net.period)
     if library:
         gates = standard_cells(top, instances, library, workload, name)
         found = replace(found, gates=gates)

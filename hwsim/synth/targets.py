@@ -100,7 +100,8 @@ class Fpga:
                 found.cost + flip_flops / 2 * (part.family == "ice40")
             ),  # about half share a LUT's cell
         )
-        guess = Synthesis(part, used, {}, max(design.top().timing.interval.values()), basis="estimated")
+        top = design.top()
+        guess = Synthesis(part, used, {}, top.timing.pace * top.datapath.net.period, basis="estimated")
         if 1 / DOUBT < max(needed / held for needed, held in guess.needs.values() if held) < DOUBT:
             try:
                 return synthesise(design, part.name, units=False)
