@@ -22,6 +22,7 @@ from hwsim.spice import Transistors
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 PDK = DATA / "pdk" / "gf180mcu"
+DIGITS = {"size": 2, "bias": 0.6}  # as large as 2 mm² allows, on as much current as 10 µW does
 NOMINAL = [{}, {"pdk": PDK}]
 CORNERS = [{"pdk": PDK, "corner": "ss", "temperature": 0}, {"pdk": PDK, "corner": "ff", "temperature": 85}]
 EACH = int(os.environ.get("HWSIM_UTTERANCES", 7))  # of each of the digits 0 to 2
@@ -136,7 +137,7 @@ def steps():
     """The default time step strides over ringing. Would one 25 times finer find other values?"""
     for net, X, name in (*vowel(0), "state"), (words(1), utterances([0], 1)[0], "score"):
         batch, signals = bind(net, X[:12]), [name]
-        coarse, fine = (Transistors(net, points=n).trace(batch, signals).values[name] for n in (8, 200))
+        coarse, fine = (Transistors(net, points=n).trace(batch, signals).values[name] for n in (32, 800))
         print(f"{net.name}: a finer time step moves {name} by {abs(coarse - fine).max():.2g}", flush=True)
 
 

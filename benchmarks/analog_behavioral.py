@@ -1,6 +1,6 @@
 """The behavioral back end beside ngspice, and Monte Carlo: `python benchmarks/analog_behavioral.py [PART]...`.
 
-Parts: fidelity, lots. The models are fitted on single cells, so no network or data here is in the fit.
+Parts: fidelity, lots, predictor. The models are fitted on single cells, so no network or data here is in the fit.
 ngspice's time is measured in an empty cache, and both times are CPU time on one core.
 """
 
@@ -10,14 +10,16 @@ import tempfile
 import time
 
 import numpy as np
-from analog import DATA, ROOT, child_seconds, utterances, vowel, words
+from analog import DATA, DIGITS, PDK, ROOT, child_seconds, utterances, vowel, words
 
 import hwsim
-from hwsim.netlist import bind, prune
+from hwsim.netlist import bind
 from hwsim.reference import Reference
 from hwsim.report.analog import plot_yield
 from hwsim.spice import Behavioral, Transistors
 from hwsim.spice.montecarlo import MonteCarlo, rms_distance
+
+CHIPS = 512
 
 
 def compare(title, net, X, signals, seed):
@@ -56,26 +58,51 @@ def fidelity():
     del os.environ["HWSIM_CACHE"]
 
 
+def lot_row(trial, size):
+    start = time.process_time()
+    lot = trial.lot(size)
+    low, high = lot.interval
+    print(
+        f"| {size} | {lot.area_um2 / 1e6:.3g} | {lot.watts * 1e6:.3g} | {np.median(lot.accuracies):.1%} "
+        f"| {lot.share_good:.1%} | {low:.1%} to {high:.1%} | {time.process_time() - start:.1f} |",
+        flush=True,
+    )
+    return lot
+
+
+def yields(net, X, lengths, truth, sizes, **options):
+    trial = MonteCarlo(net, bind(net, X, lengths), truth, chips=CHIPS, pdk=PDK, workers=1, **options)
+    print(f"Float gets {trial.float_accuracy:.1%} of {len(trial.rows)} decisions.")
+    print("| Size | Area, mm² | µW | Median accuracy | Yield | 95% interval | CPU s |\n" + "| --- " * 7 + "|")
+    return trial, [lot_row(trial, size) for size in sizes]
+
+
 def lots():
-    net = prune(hwsim.networks.viterbi(hwsim.load(DATA / "digits" / "discrete-10x8.json")), ["winner"])
+    net = hwsim.networks.viterbi(hwsim.load(DATA / "digits" / "discrete-10x8.json"))
     X, lengths, labels = utterances(range(10), 30)
-    trial = MonteCarlo(net, bind(net, X, lengths), (np.cumsum(lengths) - 1, labels), chips=1000)
-    print(f"Float gets {trial.float_accuracy:.1%} of {len(lengths)} utterances.")
-    print("| Size | Area, mm² | Median accuracy | Yield | 95% interval | CPU s |\n" + "| --- " * 6 + "|")
-    found = []
-    for size in (1, 4, 16, 64, 256):
-        start = time.process_time()
-        found.append(lot := trial.lot(size))
-        print(
-            f"| {size} | {lot.area_um2 / 1e6:.3g} | {np.median(lot.accuracies):.1%} | {lot.share_good:.1%} "
-            f"| {lot.interval[0]:.1%} to {lot.interval[1]:.1%} | {time.process_time() - start:.1f} |",
-            flush=True,
-        )
-    print("Decisions changed at size 1:", ", ".join(f"{unit} {x:.1%}" for unit, x in trial.blame(1).items()))
-    title = f"Ten digits: 1,000 chips a size, simulated on behavioral models\n{trial.model.facts['process']}"
+    truth = np.cumsum(lengths) - 1, labels
+    yields(net, X, lengths, truth, [DIGITS["size"]], bias=DIGITS["bias"])
+    trial, found = yields(net, X, lengths, truth, (1, 2))
+    title = (
+        f"Ten digits: {CHIPS:,} chips a size, simulated on behavioral models\n{trial.model.facts['process']}"
+    )
     plot_yield(found, trial.float_accuracy, title, ROOT / "reports" / "cells" / "yield.png")
+    print("Decisions changed at size 1:", ", ".join(f"{unit} {x:.2%}" for unit, x in trial.blame(1).items()))
+
+
+def predictor():
+    """Each vowel's chip is also sized for 99% on its training samples, and then judged on the others."""
+    for number, name in enumerate(["one", "two"]):
+        (net, X), seen = vowel(number), np.loadtxt(DATA / "vowels" / f"{name}-train.txt")
+        trial, _ = yields(net, X, None, (np.arange(len(X) - 1), X[1:].astype(int)), (1, 2, 3))
+        truth = np.arange(len(seen) - 1), seen[1:].astype(int)
+        grow = MonteCarlo(net, bind(net, seen), truth, chips=CHIPS, pdk=PDK, workers=1).sized_for(0.99).grow
+        lot = trial.lot(1, grow)
+        print(
+            f"Grown by {grow}: {lot.area_um2 / 1e6:.3g} mm², {lot.watts * 1e6:.3g} µW, yield {lot.share_good:.1%}"
+        )
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["fidelity", "lots"]:
-        {"fidelity": fidelity, "lots": lots}[part]()
+    for part in sys.argv[1:] or ["fidelity", "lots", "predictor"]:
+        {"fidelity": fidelity, "lots": lots, "predictor": predictor}[part]()

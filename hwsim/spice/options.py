@@ -51,7 +51,7 @@ class AnalogOptions:
     size: int = 1
     frame_seconds: float | None = None
     noise: bool = False
-    points: int = 8
+    points: int = 32
     workers: int | None = None
     cells: str | os.PathLike[str] | None = None
     leak_siemens: float = 0.0

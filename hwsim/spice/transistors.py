@@ -29,7 +29,7 @@ from hwsim.spice.waveforms import Waveforms, chosen
 if TYPE_CHECKING:
     from PySpice.Spice.Netlist import Circuit
 
-CPU_SECONDS_PER_TRANSISTOR_STEP = 1.8e-4
+CPU_SECONDS_PER_TRANSISTOR_STEP = 5e-4
 WORTH_A_NOTE_SECONDS = 10
 
 
@@ -66,7 +66,7 @@ class Transistors(AnalogModel):
     def likely_seconds(self, steps: int) -> float:
         """The CPU time of one sequence, roughly. Power-up costs about as much as eight steps."""
         count = self.facts["transistors"] + self.facts["capacitors"] / 10
-        effort = math.sqrt(max(1.0, count / 2000) * max(1.0, self.timing.points / 8))
+        effort = math.sqrt(max(1.0, count / 2000) * max(1.0, self.timing.points / 32))
         return CPU_SECONDS_PER_TRANSISTOR_STEP * count * effort * (steps + 8)
 
     def trace(self, batch: Batch, signals: Sequence[str]) -> Trace:

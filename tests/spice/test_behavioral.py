@@ -54,7 +54,7 @@ def test_thresholds_follow_pelgroms_law(size):
     net, batch = buffers(300)
     shifts = re.findall(r"(?m)^(?:X|\+).*?vt_minus0=(\S+)", Transistors(net, seed=0, size=size).deck(batch))
     pairs = np.diff(np.array(shifts, float).reshape(-1, 2))
-    assert pairs.std() == pytest.approx(7.1e-3 / np.sqrt(64 * size), rel=0.12)
+    assert pairs.std() == pytest.approx(7.1e-3 / np.sqrt(128 * size), rel=0.12)
 
 
 def test_a_buffers_noise_is_near_the_shot_noise_of_its_first_stage():

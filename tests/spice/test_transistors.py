@@ -103,7 +103,7 @@ def test_a_fault_is_one_device():
 
 def test_a_finer_time_step_finds_no_ringing():
     net, batch = circuits.weather()
-    coarse, fine = (Transistors(net, points=n).trace(batch, ["state"]).values["state"] for n in (8, 400))
+    coarse, fine = (Transistors(net, points=n).trace(batch, ["state"]).values["state"] for n in (32, 400))
     np.testing.assert_allclose(coarse, fine, atol=2e-4)
 
 

@@ -61,7 +61,7 @@ def fitted(process: Process, options: AnalogOptions, step_seconds: float) -> Fit
         size=1,
         noise=False,
         back_to_back=False,
-        points=8,
+        points=32,
         frame_seconds=step_seconds,
     )
 
@@ -143,19 +143,19 @@ def _noise_volts(process: Process) -> float:
 def _calibrating() -> tuple[Netlist, Floats]:
     """A netlist with every kind of amplifier, and data for it."""
     b = Builder("calibration")
-    x, row = b.input("x", 1, low=-1, high=1), b.symbols("row", 8, source="U")
-    steep = b.sum("steep", x, [[200]], kind=Kind.LOG)
+    x, row = b.input("x", 1, low=-3, high=3), b.symbols("row", 8, source="U")
+    steep = b.sum("steep", x, [[60]], kind=Kind.LOG)
     deep, _ = b.normalize("deep", join([steep, b.constant("zero", 0, Kind.LOG)]))
     outputs = {
         "sums": b.sum("sums", x, [[1], [-1]]),
         "table": b.lookup("table", row, np.linspace(-1, 1, 8) ** 3, Kind.REAL),
         "matched": b.max("matched", x)[0],
-        "plain": b.normalize("plain", b.sum("score", x, [[30]], [-30], kind=Kind.LOG), free=True)[1],
+        "plain": b.normalize("plain", b.sum("score", x, [[10]], [-30], kind=Kind.LOG), free=True)[1],
         "floor": b.max("floor", deep[:1])[0],
         "tanh": b.activation("tanh", x, "tanh"),
         "square": b.activation("square", x, "square"),
     }
-    return b.build(outputs), np.random.RandomState(0).permutation(np.linspace(-1, 1, 10))
+    return b.build(outputs), np.random.RandomState(0).permutation(np.linspace(-3, 3, 10))
 
 
 def _fit(process: Process, options: AnalogOptions) -> Fit:

@@ -102,7 +102,8 @@ class Adder(Cell):
     def build(self, parts: Parts) -> None:
         unit, gain = parts.process.cap_unit_ff * 1e-15, self.noise_gain
         amp, p, m = (f"{self.out}_{role}" for role in ("amp", "p", "m"))
-        # A high gain would be slow with all of the compensation, but the loop must bear being zeroed.
+        # A high gain would be slow with all of the compensation, but while it is zeroed, the loop has
+        # a gain of 1 and all of node m for its load, and must not ring.
         haste = math.sqrt(max(gain / 4, 1))
         miller, tails = MILLER_FARADS / min(haste, 2) / round(haste / 2 + 0.5), round(haste / 2 + 0.5)
         plus = p if self.balanced else COMMON
@@ -114,7 +115,7 @@ class Adder(Cell):
             amp,
             tails=tails,
             miller_farads=miller,
-            load_farads=self.total * unit / 6,
+            least_farads=0.6 * haste * self.total * unit,
         )
         for i, (node, units) in enumerate(self.terms):
             parts.add(i, weight=Capacitor(node, p if units > 0 else m, abs(units) * unit))

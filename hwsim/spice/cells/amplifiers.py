@@ -18,7 +18,7 @@ MILLER_FARADS = 0.25e-12  # with a tail of two sinks: 4 kHz, 2 V per ms, and 0.2
 FARADS_PER_SINK = 0.2e-12  # of load: the output falls by 1.25 V per ms, and the second pole is above 5 kHz
 PULL_UP = Size("p", 1, 2)
 MOST_PULL_UPS = 16  # more would outweigh the Miller capacitor
-MATCHED_VOLTS = 0.65e-3  # the spread of one threshold in a matched pair
+MATCHED_VOLTS = 0.45e-3  # the spread of one threshold in a matched pair
 
 
 class FirstStage(NamedTuple):
@@ -28,7 +28,7 @@ class FirstStage(NamedTuple):
 
 
 PLAIN = FirstStage(Size("n", 2, 2), PULL_UP)  # small and quick, for an offset that is zeroed or does no harm
-MATCHED = FirstStage(Size("n", 16, 4), Size("p", 8, 7))  # an offset of 1.3 mV on GF180MCU
+MATCHED = FirstStage(Size("n", 16, 4), Size("p", 8, 7))  # on GF180MCU, two of each pair: an offset of 1.1 mV
 
 
 def amplifier(
@@ -40,7 +40,7 @@ def amplifier(
     stage: FirstStage = PLAIN,
     tails: int = 1,
     miller_farads: float = MILLER_FARADS,
-    load_farads: float = 0.0,
+    least_farads: float = 0.0,
 ) -> float:
     """Two stages with Miller compensation. Returns the pull-ups that each sink of the output has.
 
@@ -52,10 +52,12 @@ def amplifier(
                    tail ◄─ bias
 
     Each branch is a first stage and a pull-up; they share the sink, so the highest branch sets `out`.
-    A first stage has `tails` times the least current. `name` begins the names of its inner nodes.
+    A first stage has `tails` times the least current, and the output drives `least_farads` or more.
+    `name` begins the names of its inner nodes.
     """
-    load = parts.load(out) + load_farads
-    tails = max(tails, math.ceil(load / FARADS_PER_SINK / 64))
+    load = max(parts.load(out), least_farads)
+    if len(branches) == 1:  # a first stage must move its pull-ups, but many such stages would take the power
+        tails = max(tails, math.ceil(load / FARADS_PER_SINK / 64))
     sinks = math.ceil((load + miller_farads * tails * len(branches)) / FARADS_PER_SINK)
     pull_ups = min(sinks, MOST_PULL_UPS * tails)
     for i, inputs in enumerate(branches):

@@ -11,7 +11,6 @@ import numpy as np
 from hwsim.netlist import Batch
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats, Ints
-from hwsim.spice.cells import Adder, Delay
 from hwsim.spice.cells.integrator import REST, Integrator
 from hwsim.spice.cells.parts import (
     COMMON,
@@ -38,25 +37,24 @@ from hwsim.spice.ranges import Scale
 if TYPE_CHECKING:
     from PySpice.Spice.Netlist import Circuit
 
-# The defaults of gmin and abstol are as large as the signals, and that of reltol lets charge creep onto
-# floating nodes. Only settled values are read, so trtol lets Gear's method stride over the fast part of a
-# step. Conductances are tiny beside the unit entries of sources, and strict pivoting would double the
+# The defaults of gmin and abstol are as large as the signals. Only settled values are read, so trtol lets Gear's
+# method stride over the fast part of a step; at much more, Newton's method fails on slewing amplifiers, which
+# costs more. Conductances are tiny beside the unit entries of sources, and strict pivoting would double the
 # fill-in. OpenMP threads only spin at this size.
 OPTIONS = "gmin=1e-18 abstol=1e-12 reltol=1e-3 method=gear trtol=40"
 OPTIONS += " pivrel=1e-6 pivtol=1e-20 num_threads=1 noinit"
-# A large adder slews and then rings while it is zeroed. At 8 points a step, ngspice ends that 0.2 to 0.9 nat wrong.
-ZEROED_POINTS = 32
 
 
 @dataclass(frozen=True)
 class StepTiming:
     """After power-up, each step begins with two edges: delays take their samples, then the chip goes to rest.
 
-    Signals are read just before the first edge. ngspice takes at least `points` time points a step.
+    Signals are read just before the first edge. ngspice takes at least `points` time points a step,
+    and needs about 32 to follow a large adder while it is zeroed.
     """
 
     step_seconds: float
-    points: int = 8
+    points: int
 
     @property
     def power_up_seconds(self) -> float:
@@ -196,8 +194,7 @@ def bench(
     for name in outputs:
         form = "v({})" if name in schematic.scales else "@mp{}[id]"
         printed += map(form.format, schematic.nodes.get(name, []))
-    zeroed = any(isinstance(cell, Adder | Delay) for cell in schematic.cells)
-    longest = timing.step_seconds / max(timing.points, ZEROED_POINTS * zeroed)
+    longest = timing.step_seconds / timing.points
     circuit.raw_spice += "\n".join(
         [
             f".options temp={process.celsius:g} {OPTIONS}",
