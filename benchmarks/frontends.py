@@ -1,4 +1,4 @@
-"""The tables of docs/frontends.md, and reports/frontends/noise.png: each front end under one recogniser.
+"""The table of docs/frontends.md, and reports/frontends/noise.png: each front end under one recogniser.
 
     python benchmarks/frontends.py [--keep DIR] [--every N] [--only NAME ...] [noise] [hardware]
 
