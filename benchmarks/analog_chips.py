@@ -72,10 +72,10 @@ def leak():
 
 
 def pace():
-    """The twelve most surprising frames of a vowel, with every current grown as the frame rate is."""
+    """Six surprising frames of a vowel, with every current grown as the frame rate is."""
     net, X = vowel(0)
     for rate in (8000, 1000, 100):
-        report("Predictor", net, X[44:56], pdk=PDK, frame_seconds=1 / rate, bias=rate / 100)
+        report("Predictor", net, X[44:50], pdk=PDK, frame_seconds=1 / rate, bias=rate / 100)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from hwsim.spice.cells.parts import (
     BIAS,
     COMMON,
     GROUND,
+    ONE,
     RAIL_VOLTS,
     SOURCE,
     SUPPLY,
@@ -33,7 +34,7 @@ from hwsim.spice.cells.parts import (
     Size,
 )
 from hwsim.spice.cells.references import LADDER
-from hwsim.spice.cells.translinear import BRANCH, BRANCHES_PER_UNIT, COLLECTING
+from hwsim.spice.cells.translinear import BRANCH, BRANCHES_PER_UNIT, COLLECTING, LOAD_VOLTS
 from hwsim.spice.mapping.drives import REST_SHARE
 from hwsim.spice.mapping.flat import CURRENT
 from hwsim.spice.ngspice import deck
@@ -151,6 +152,7 @@ def _calibrating() -> tuple[Netlist, Floats]:
         "table": b.lookup("table", row, np.linspace(-1, 1, 8) ** 3, Kind.REAL),
         "matched": b.max("matched", x)[0],
         "plain": b.normalize("plain", b.sum("score", x, [[10]], [-30], kind=Kind.LOG), free=True)[1],
+        "load": b.sum("load", b.activation("odds", deep[1:], "exp"), [[1]], kind=Kind.REAL),
         "floor": b.max("floor", deep[:1])[0],
         "tanh": b.activation("tanh", x, "tanh"),
         "square": b.activation("square", x, "square"),
@@ -207,8 +209,11 @@ def _fit(process: Process, options: AnalogOptions) -> Fit:
     (multiplier_volts,), _ = curve_fit(
         lambda x, v: tail_gain * np.tanh(x / v) ** 2, moved[multiplier.a[0]], swing(multiplier), (0.07,)
     )
+    law = _law(process, TRANSLINEAR, (-0.1, 0, 0.2), 1e-4, 2)
+    (load,) = (rests[cell.out][0] for cell in schematic.cells if isinstance(cell, cells.Load))
+    unit = (pins[COMMON] - load) / LOAD_VOLTS * np.exp(law.drain * (rests[ONE][0] - load))
     return Fit(
-        _law(process, TRANSLINEAR, (-0.1, 0, 0.2), 1e-4, 2),
+        law,
         _law(process, BRANCH, (0.4, 0.6, 0.8, 1.0), 1e-4, 1.5, BRANCHES_PER_UNIT),
         _law(process, COLLECTING, (0,), 1e-3, 2),
         buffer("plain.scale"),
@@ -218,5 +223,6 @@ def _fit(process: Process, options: AnalogOptions) -> Fit:
         tanh_volts,
         multiplier_volts,
         tail_gain,
+        unit / pins[CURRENT],
         _noise_volts(process),
     )

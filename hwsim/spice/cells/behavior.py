@@ -48,6 +48,7 @@ class Fit(NamedTuple):
     charge that its two zeroing switches leave, that of one alone, the farads across one, one over its
     amplifier's gain, and the share of its common mode that passes. A Gilbert pair's argument is its input
     over `tanh_volts`, or `multiplier_volts` if stacked, and it has `tail_gain` times its nominal current.
+    The diode of probability 1 has `unit_gain` times its own.
     """
 
     translinear: Law
@@ -60,6 +61,7 @@ class Fit(NamedTuple):
     tanh_volts: float
     multiplier_volts: float
     tail_gain: float
+    unit_gain: float
     noise_volts: float
 
 

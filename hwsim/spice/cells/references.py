@@ -76,7 +76,11 @@ class UnitDiode(Cell):
     def behave(self, own: Own) -> list[Operation]:
         nat = own.fit.mirror.nat
         mirror = own.shift("taking", nat) - own.shift("giving", nat)
-        share = own.current * np.exp(mirror / nat - own.shift("sink") / own.fit.translinear.nat)
+        share = (
+            own.current
+            * own.fit.unit_gain
+            * np.exp(mirror / nat - own.shift("sink") / own.fit.translinear.nat)
+        )
         return [
             Operation(DIODE, self.out, [GROUND], [], np.array([share, own.shift("diode")]), figures=(1, 0))
         ]
