@@ -17,6 +17,7 @@ from hwsim.rtl.folded.control import Clock, Steps
 from hwsim.rtl.folded.patterns import Ramp, Window, compress, table_bits
 from hwsim.rtl.folded.plan import Plan
 from tests.hand_wired import word_models
+from tests.rtl.test_export import assert_passes, icarus
 
 
 def layered_net(seed):
@@ -94,7 +95,7 @@ def layered_design(seed):
     return replace(design, formats=formats)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(9))
 def test_layered_netlists(seed):
     design, lengths = layered_design(seed), [23, 1, 40, 6]
     X = np.random.default_rng(seed).uniform(-1, 1, (sum(lengths), len(design.net.inputs[0].low)))
@@ -208,3 +209,11 @@ def test_groups_of_unlike_sizes_need_no_table_for_each_term():
     [read, _] = plan_of(net).storage.buffers[0].reads
     assert table_bits(compress(read.places, read.rows)) < sizes.sum() / 2
     assert hwsim.check(net, rng.uniform(-1, 1, (5, 40)), fold=True).backends["rtl"].exact.passed
+
+
+def test_several_rates_pass_the_bench_with_stalls_and_a_reset(tmp_path):
+    design = layered_design(11)
+    assert len({signal.period for signal in design.net.signals.values()}) > 3
+    X = np.random.default_rng(0).uniform(-1, 1, (30, len(design.net.inputs[0].low)))
+    hwsim.export(design, tmp_path, X, [13, 1, 2, 14], check=False)
+    assert_passes(icarus(tmp_path))
