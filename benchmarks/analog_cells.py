@@ -1,9 +1,11 @@
-"""A datasheet for each analog cell, in reports/cells: `python benchmarks/analog_cells.py [CELL]...`.
+"""A datasheet for each analog cell, in reports/cells: `python benchmarks/analog_cells.py [--nominal] [CELL]...`.
 
-The kits' rows need their models, from the outside data. It takes about five minutes of CPU time.
+The kits' rows need their models, from the outside data. It takes about eight minutes of CPU time, and
+under two with --nominal, which writes only each datasheet's first row.
 """
 
-import sys
+import argparse
+from functools import cache
 
 from analog import PDK, ROOT, WORKERS
 
@@ -34,17 +36,20 @@ def header(unit):
     return [*figures, "Power, nW", "Area, µm²", "Transistors"]
 
 
-def datasheet(cell):
-    sweeps = [sweep(cell, over, values, workers=WORKERS, pdk=pdk) for _, over, values, pdk in CONDITIONS]
+nominal = cache(sweep)
+
+
+def datasheet(cell, conditions):
+    sweeps = [sweep(cell, over, values, workers=WORKERS, pdk=pdk) for _, over, values, pdk in conditions]
     rows = [
         [label.format(point.value), *row[1:]]
-        for (label, *_), found in zip(CONDITIONS, sweeps, strict=True)
+        for (label, *_), found in zip(conditions, sweeps, strict=True)
         for point, row in zip(found.points, found.figures()[1:], strict=True)
     ]
     shown, bench = sweeps[0], BENCHES[cell]
     write_all(FOLDER, {name: x for name, x in circuit_files(cell).items() if not name.endswith(".spice")})
     plot_sweep(shown, FOLDER / f"{cell}.png")
-    write_whole(FOLDER / f"{cell}.csv", "".join(",".join(row) + "\n" for row in sweep(cell).rows()))
+    write_whole(FOLDER / f"{cell}.csv", "".join(",".join(row) + "\n" for row in nominal(cell).rows()))
     write_whole(
         FOLDER / f"{cell}.md",
         f"""# {cell}
@@ -52,7 +57,7 @@ def datasheet(cell):
 It computes {bench.function}. The circuit is {bench.circuit}.
 
 Simulated at {shown.points[0].frames_per_second:g} frames a second. The first row is the generic card at 27 °C
-and 3.3 V, and each other row changes one thing. [The index](README.md) says how each figure is found.
+and 3.3 V, and any other row changes one thing. [The index](README.md) says how each figure is found.
 [{cell}.csv]({cell}.csv) has the transfer curve.
 
 {table(["Condition", *header(shown.unit)], rows)}
@@ -74,7 +79,7 @@ The cells, and [the schematic](../../docs/analog-tools.md#schematics) of each ki
 def index():
     rows = []
     for cell in BENCHES:
-        found = sweep(cell)
+        found = nominal(cell)
         rows.append([f"[{cell}]({cell}.md)", found.unit, *found.figures()[1][1:]])
     settled = ", ".join(f"{SETTLED[kind]:g} {unit}".replace(" %", "%") for kind, unit in ERROR_UNITS.items())
     write_whole(
@@ -99,7 +104,11 @@ Simulated on the generic card, at 27 °C and 3.3 V. `python benchmarks/analog_ce
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cells", nargs="*", default=list(BENCHES))
+    parser.add_argument("--nominal", action="store_true")
+    given = parser.parse_args()
     with progress.shown():
-        for name in sys.argv[1:] or BENCHES:
-            datasheet(name)
+        for name in given.cells:
+            datasheet(name, [("{:g} °C", "temperature", (27.0,), None)] if given.nominal else CONDITIONS)
         index()
