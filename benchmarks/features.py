@@ -99,7 +99,7 @@ def features():
         ),
         "energy": (
             "synth words.json many.npz --fold --target asic --liberty cells.lib.gz",
-            "hwsim.synthesise(d, X=x, fold=True, target='asic', liberty='cells.lib.gz')",
+            "hwsim.synthesise(hwsim.Design(d.net, fold=True), 'asic', X=x, liberty='cells.lib.gz')",
         ),
         "spotter, train": ("train keywords --kind spotter --iterations 3 -o spotter.json", ""),
     }
