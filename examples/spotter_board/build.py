@@ -2,7 +2,7 @@
 
     python examples/spotter_board/build.py DESIGN RECORDING FOLDER
 
-The first seconds of the recording should hold a keyword. It needs Verilator, and hwsim's extra `synth`.
+It plays the seconds up to the recording's first keyword. It needs Verilator, and hwsim's extra `synth`.
 """
 
 import json
@@ -15,7 +15,7 @@ import numpy as np
 
 import hwsim
 
-SECONDS, CLOCKS_PER_SAMPLE, GAIN_BITS = 4, 384, 3
+SECONDS, CLOCKS_PER_SAMPLE, GAIN_BITS = 3, 384, 3
 SOURCES = "board.v", "bench.cpp", "icebreaker.pcf"
 
 
@@ -66,7 +66,12 @@ def simulate(design: hwsim.Design, sound: np.ndarray, folder: Path, defines: str
 
 
 def bitstream(folder: Path, defines: str) -> None:
-    script = f"read_verilog -sv {defines} board.v; read_verilog spotter.v; synth_ice40 -dsp -top board -json board.json"
+    # Block RAM runs out long before logic does, so the table of the taps goes into LUTs.
+    script = (
+        f"read_verilog -sv {defines} board.v; read_verilog spotter.v; "
+        'setattr -set rom_style "logic" spotter_u_filtered__rom*/m:*; '
+        "synth_ice40 -dsp -top board -json board.json"
+    )
     route = (
         "--up5k --package sg48 --pcf icebreaker.pcf --json board.json --asc board.asc --report report.json -q"
     )
@@ -87,7 +92,10 @@ if __name__ == "__main__":
     if len(sys.argv) != 4:
         sys.exit(__doc__)
     tuned, folder = hwsim.design_for(hwsim.load(sys.argv[1])), Path(sys.argv[3])
-    samples = hwsim.data_for(tuned, sys.argv[2]).X[: SECONDS * 16_000, 0]
+    if not (first := next(hwsim.listen(tuned, sys.argv[2]), None)):
+        sys.exit("The spotter detects nothing in this recording.")
+    end = round((first.end + 0.2) * 16_000)
+    samples = hwsim.data_for(tuned, sys.argv[2]).X[max(0, end - SECONDS * 16_000) : end, 0]
     definitions = prepare(tuned, folder)
     if not simulate(tuned, samples, folder, definitions):
         sys.exit("The board lost a sample, or did not give these detections, or there are none.")

@@ -49,13 +49,13 @@ def test_whole_speakers_are_set_aside():
 def test_one_keyword_and_no_other_folder_is_enough(tmp_path, capfd):
     with hwsim.progress.shown():
         model = hwsim.train(
-            write_keywords(tmp_path / "words", 12, 1, 0), kind="spotter", nodes=12, iterations=150
+            write_keywords(tmp_path / "words", 12, 1, 0), kind="spotter", nodes=12, iterations=500
         )
     assert "no subfolder of other sounds" in capfd.readouterr().err
     loaded = hwsim.load(hwsim.save(model, tmp_path / "m.json"))
     sound = np.concatenate([np.pad(wave, 6000) / 8 for wave in words(4, seed=5, vocabulary=1)[0]])
     heard = list(hwsim.listen(loaded, sound + RNG.normal(0, 0.001, len(sound))))
-    assert [detection.word for detection in heard] == ["ah-ee"] * 4
+    assert [detection.word for detection in heard] == ["ah-ee"] * 4, heard
 
 
 def test_what_is_missing_is_named(tmp_path):
