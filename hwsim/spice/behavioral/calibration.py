@@ -88,7 +88,7 @@ def _analyse(
         circuit.V(node, node, GROUND, str(value))
     for number, device in enumerate(devices):
         deck.add_device(circuit, number, device, process)
-    options = f".options temp={process.celsius:g} {deck.OPTIONS} abstol=1e-17".replace("abstol=1e-13 ", "")
+    options = f".options temp={process.celsius:g} {deck.OPTIONS} abstol=1e-17"
     circuit.raw_spice = "\n".join([process.models, options, f".save {' '.join(vectors)}", analysis])
     return ngspice.simulate(deck.deck_text(circuit), vectors, end, CPU_LIMIT_SECONDS)
 
@@ -204,10 +204,16 @@ def _fit(process: Process, options: AnalogOptions) -> Fit:
         return (volts[cell.out] - volts[cell.minus]) / cell.swing_volts / pins[CURRENT]
 
     pair, multiplier = (cell for cell in schematic.cells if isinstance(cell, cells.Gilbert))
-    across = moved[pair.a[0]]
-    (tail_gain, tanh_volts), _ = curve_fit(lambda x, g, v: g * np.tanh(x / v), across, swing(pair), (1, 0.07))
+
+    def lower(x: Floats, gain: float, volts: float, rise: float) -> Floats:
+        return gain * np.tanh(x / volts) * (1 + rise * np.log((1 + np.exp(2 * x / volts)) / 2))
+
+    (tail_gain, tanh_volts, tail_rise), _ = curve_fit(lower, moved[pair.a[0]], swing(pair), (1, 0.07, 0))
     (multiplier_volts,), _ = curve_fit(
-        lambda x, v: tail_gain * np.tanh(x / v) ** 2, moved[multiplier.a[0]], swing(multiplier), (0.07,)
+        lambda x, v: lower(x, tail_gain, v, tail_rise) * np.tanh(x / v),
+        moved[multiplier.a[0]],
+        swing(multiplier),
+        (0.07,),
     )
     law = _law(process, TRANSLINEAR, (-0.1, 0, 0.2), 1e-4, 2)
     (load,) = (rests[cell.out][0] for cell in schematic.cells if isinstance(cell, cells.Load))
@@ -223,6 +229,7 @@ def _fit(process: Process, options: AnalogOptions) -> Fit:
         tanh_volts,
         multiplier_volts,
         tail_gain,
+        tail_rise,
         unit / pins[CURRENT],
         _noise_volts(process),
     )

@@ -147,14 +147,15 @@ def _collect(law: Law, mirror: Law, drawn: float, p: Floats, lane: int, supply: 
 
 
 @_compiled
-def _gilbert(v: Floats, nodes: Ints, p: Floats, lane: int, volts: float) -> float:
+def _gilbert(v: Floats, nodes: Ints, p: Floats, lane: int, volts: float, rise: float) -> float:
     """The difference of the two output currents, as a share of the tail. `p` is the swing, and each pair's offset."""
-    lower = math.tanh((v[nodes[0], lane] - v[nodes[1], lane] - p[1, lane]) / volts)
+    argument = (v[nodes[0], lane] - v[nodes[1], lane] - p[1, lane]) / volts
+    lower, tail = math.tanh(argument), 1 + rise * math.log((1 + math.exp(2 * argument)) / 2)
     if len(p) == 2:
-        return lower
+        return tail * lower
     across = v[nodes[2], lane] - v[nodes[3], lane]
     left, right = math.tanh((across - p[2, lane]) / volts), math.tanh((across - p[3, lane]) / volts)
-    return ((1 + lower) * left - (1 - lower) * right) / 2
+    return tail * ((1 + lower) * left - (1 - lower) * right) / 2
 
 
 @_compiled
@@ -239,7 +240,7 @@ def run(
                         for node in nodes:
                             work[n] *= v[node, n] <= half
                     elif code == GILBERT:
-                        swing = own_params[0, n] * _gilbert(v, nodes, own_params, n, a) / 2
+                        swing = own_params[0, n] * _gilbert(v, nodes, own_params, n, a, b) / 2
                         work[n], v[nodes[-1], n] = _TOP + swing, _TOP - swing
                     else:
                         gate, rail, full = v[nodes[0], n] - own_params[0, n], v[nodes[1], n], own_params[1, n]

@@ -29,9 +29,8 @@ class FirstStage(NamedTuple):
 
 PLAIN = FirstStage(Size("n", 2, 2), PULL_UP)  # small and quick, for an offset that is zeroed or does no harm
 MATCHED = FirstStage(Size("n", 16, 4), Size("p", 8, 7))  # on GF180MCU, two of each pair: an offset of 1.1 mV
-SOFT_MIRROR = Size(
-    "p", 2, 4
-)  # at a pull-up's current density, as a short pair has little gain to hide a difference
+# At a pull-up's current density, as a short pair has little gain to hide a difference.
+SOFT_MIRROR = Size("p", 2, 4)
 
 
 def amplifier(
@@ -86,11 +85,6 @@ def _mirror_volts(own: Own, branch: int) -> Floats:
     nat = own.fit.mirror.nat
     nats = (own.shift(f"diode{branch}", nat) - own.shift(f"mirror{branch}", nat)) / nat
     return nats * own.fit.translinear.nat
-
-
-SOFT_MIRROR = Size(
-    "p", 2, 4
-)  # at a pull-up's current density, as a short pair has little gain to hide a difference
 
 
 def amplifier_noise(own: Own) -> float:

@@ -47,8 +47,9 @@ class Fit(NamedTuple):
     `buffer_floor`. Its output noise is `noise_volts`. `adder` is what an adder's errors are made of: the
     charge that its two zeroing switches leave, that of one alone, the farads across one, one over its
     amplifier's gain, and the share of its common mode that passes. A Gilbert pair's argument is its input
-    over `tanh_volts`, or `multiplier_volts` if stacked, and it has `tail_gain` times its nominal current.
-    The diode of probability 1 has `unit_gain` times its own.
+    over `tanh_volts`, or `multiplier_volts` if stacked, and it has `tail_gain` times its nominal current,
+    and `tail_rise` more for each nat by which an input lifts its sources. The diode of probability 1 has
+    `unit_gain` times its own.
     """
 
     translinear: Law
@@ -61,6 +62,7 @@ class Fit(NamedTuple):
     tanh_volts: float
     multiplier_volts: float
     tail_gain: float
+    tail_rise: float
     unit_gain: float
     noise_volts: float
 

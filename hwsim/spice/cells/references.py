@@ -33,9 +33,7 @@ LADDER = "ladder"  # names its cell, and is no node
 BIAS_SINKS = 128
 RUNGS = 8192  # of 0.27 mV, or 0.8% of a probability
 MOST_LADDER_OHMS = 40e6
-LADDER_SECONDS = (
-    0.6e-3  # all of its time constants together; the slowest is about a tenth of the time of rest
-)
+LADDER_SECONDS = 0.6e-3  # its time constants together; the slowest is about a tenth of the time of rest
 
 
 @dataclass(frozen=True)

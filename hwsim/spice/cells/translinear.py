@@ -162,7 +162,7 @@ class Gilbert(Cell):
         tail = own.current * fit.tail_gain * np.exp(-own.shift("tail") / fit.translinear.nat)
         params = [tail * self.swing_volts, own.shift("lower0") - own.shift("lower1")]
         params += [own.shift(f"upper{side}0") - own.shift(f"upper{side}1") for side in range(2) if self.b]
-        figures = fit.multiplier_volts if self.b else fit.tanh_volts, 0.0
+        figures = fit.multiplier_volts if self.b else fit.tanh_volts, fit.tail_rise
         nodes = [*inputs, self.minus]
         return [
             Operation(behavior.GILBERT, self.out, nodes, inputs, np.array(params), 0.0, figures, nodes[-1:])

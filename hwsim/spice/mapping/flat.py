@@ -88,7 +88,7 @@ class FlatCircuit:
 
     @cached_property
     def areas_um2(self) -> Floats:
-        """Of each gate, capacitor and resistor. A resistor shrinks as its current grows."""
+        """Of each gate, capacitor and resistor. A resistor shrinks as the bias grows."""
         process = self.schematic.process
 
         def area(device: Device, copies: int) -> float:
@@ -194,13 +194,13 @@ def _built(schematic: Schematic, growth: Sequence[int], loads: Mapping[str, floa
     return found
 
 
-def _wire(schematic: Schematic, built: Sequence[Parts]) -> None:
+def _wire(schematic: Schematic, built: Sequence[Parts], size: int) -> None:
     """Give a stray to each node that a cell drives, with the bottom plates of the capacitors on it."""
     plates = defaultdict[str, float](float)
     for parts in built:
         for device in parts.devices.values():
             if isinstance(device, Capacitor):
-                plates[device.plus] += BOTTOM_PLATE * device.farads * parts.copies
+                plates[device.plus] += BOTTOM_PLATE * device.farads * parts.copies * size
     for cell, parts in zip(schematic.cells, built, strict=True):
         nodes = (node for device in parts.devices.values() if isinstance(device, Mos) for node in device[:3])
         for node in dict.fromkeys(nodes):
@@ -233,7 +233,7 @@ def flatten(
     """
     growth = [(grown or {}).get(owner or "", 1) for owner in schematic.owners]
     built = _built(schematic, growth, _loads(_built(schematic, growth, {})))
-    _wire(schematic, built)
+    _wire(schematic, built, size)
     starts = np.cumsum([0, *(len(parts.devices) for parts in built)])
     wrong = {}
     for cell, parts, first in zip(schematic.cells, built, starts.tolist(), strict=False):

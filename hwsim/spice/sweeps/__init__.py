@@ -36,6 +36,7 @@ ERROR_UNITS = {Kind.PROB: "% of value", Kind.LOG: "nat", Kind.REAL: "% of range"
 SETTLED = {Kind.PROB: 2.0, Kind.LOG: 0.1, Kind.REAL: 1.0}  # in those units
 LEAST_JUDGED = 1e-3  # smaller probabilities are on the curve, but not in its worst error
 CHIPS, NOISE_FRAMES, CHIPS_IN_NGSPICE = 256, 256, 32
+SETTLING_POINTS = 800  # in a step; with 200, the solver's own lag adds half to the settling of a quick cell
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ def _characterise(cell: str, over: str, options: AnalogOptions, value: Any) -> S
     low, high = inputs[judged][[0, -1]]
     released = RESTING[1] + EDGE  # signals leave their rests
     shares = released + np.geomspace(EDGE, 1 - released, 80)
-    fine = Transistors(net, options, points=200)
+    fine = Transistors(net, options, points=SETTLING_POINTS)
     moving = fine.response(batch(np.array([low, high, low])), "out", shares.tolist())[:, 1 + lag :, 0]
     unsettled = (abs(in_units(moving, moving[-1])) > SETTLED[kind]).any(axis=1)
     settled = shares[np.flatnonzero(unsettled).max(initial=-1) + 1] - released
