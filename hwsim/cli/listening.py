@@ -11,10 +11,8 @@ from hwsim.design import Design
 from hwsim.files import write_whole
 from hwsim.io.outputs import check_output
 from hwsim.models.spotter import Spotter, checked_threshold
-from hwsim.spotting.tracks import Detection, track_beside
+from hwsim.spotting.tracks import LOWEST_THRESHOLD, Detection, curve, track_beside
 
-#: The plot reaches down to this threshold, in nats, at which far too much is detected.
-_LOWEST_PLOTTED = -4.0
 _PLOT = Path("hwsim-run", "finds.png")
 
 
@@ -28,7 +26,7 @@ def print_detections(
     threshold = model.threshold if threshold is None else checked_threshold(threshold)
     track = None if piped else track_beside(data, model.words, model.rate)
     # The threshold only masks peaks, so one run at a low one tells what every higher one would detect.
-    lowest = min(threshold, _LOWEST_PLOTTED) if track else threshold
+    lowest = min(threshold, LOWEST_THRESHOLD) if track else threshold
     peaks: list[Detection] = []
     try:
         for peak in hwsim.listen(design, sys.stdin.buffer if piped else data, backend, threshold=lowest):
@@ -47,6 +45,5 @@ def print_detections(
     if track and track.keywords:
         from hwsim.report.spotting import plot_finds
 
-        progress.note(
-            f"Plotted {plot_finds(_PLOT, track, peaks, threshold, f'{data.name} ({backend}, simulated)')}"
-        )
+        plot_finds(_PLOT, curve([track], [peaks], threshold), f"{data.name} ({backend}, simulated)")
+        progress.note(f"Plotted {_PLOT}")

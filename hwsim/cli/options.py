@@ -28,6 +28,9 @@ Cells = Annotated[
     Path | None,
     Option(metavar="FILE", help="spice: your own subcircuits, in place of the cells of their names."),
 ]
+FrameRate = Annotated[
+    float | None, Option(metavar="HZ", help="Frames out each second; by default the front end's, or 100.")
+]
 Engine = Annotated[str, Option(help="What runs the RTL: batchsim, or amaranth for Amaranth's own simulator.")]
 
 

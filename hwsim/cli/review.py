@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Exit, Option
 
 import hwsim
+from hwsim import progress
 from hwsim.cli.designs import Folder
-from hwsim.cli.options import Analog, Data, Scheduler, Source
+from hwsim.cli.options import Analog, Data, FrameRate, Scheduler, Source
 
 MaxDrop = Annotated[
     float | None,
@@ -77,17 +78,39 @@ def report(
     analog: Analog,
     max_drop: MaxDrop = None,
     target: Annotated[
-        str | None, Option(metavar="PART", help="Synthesise for this part; by default, estimate.")
+        str | None,
+        Option(metavar="PART", help="Synthesise for this part; by default, estimate for ice40-up5k."),
     ] = None,
     route: Annotated[bool, Option("--route", help="Also place and route, for the clock rate.")] = False,
+    liberty: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Standard cells, for energy; with --pdk, to compare with analog."),
+    ] = None,
+    frame_rate: FrameRate = None,
+    target_yield: Annotated[
+        float, Option("--yield", help="The share of analog chips that must be good.")
+    ] = 0.99,
     analog_seconds: Annotated[float, Option(min=0, help="CPU time for transistors; 0 leaves them out.")] = 30,
     caption: Annotated[str | None, Option(help="What the data is, and whose.")] = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Write the page for a design review. A model is tuned first; a design file is reviewed as it is."""
     design, given = source.with_data(data)
-    options = {"max_drop": max_drop, "target": target, "route": route, "analog_seconds": analog_seconds}
-    caption = caption or f"{source.source.name} on {data.name}"
-    found = hwsim.review(design, output, given, caption=caption, **{**options, **analog.given()})
+    found = hwsim.review(
+        design,
+        output,
+        given,
+        max_drop=max_drop,
+        target=target,
+        route=route,
+        liberty=liberty,
+        frame_rate=frame_rate,
+        target_yield=target_yield,
+        analog_seconds=analog_seconds,
+        caption=caption or f"{source.source.name} on {data.name}",
+        **analog.given(),
+    )
     print(*found.files, sep="\n")
-    raise Exit(0 if found.check.passed else 1)
+    if found.objections:
+        progress.note(f"The design is not recommended: {'; '.join(found.objections)}.")
+    raise Exit(0 if found.passed else 1)

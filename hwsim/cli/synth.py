@@ -1,14 +1,13 @@
 """The command that measures a design's area and timing."""
 
 import json
-import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from hwsim.cli.options import Source
+from hwsim.cli.options import FrameRate, Source
 
 if TYPE_CHECKING:
     from hwsim.rtl.estimate import Estimate
@@ -29,9 +28,7 @@ def synth(
     ] = None,
     units: Annotated[bool, Option(help="Also map each unit on its own, which doubles the time.")] = True,
     estimate: Annotated[bool, Option("--estimate", help="Only estimate iCE40 LUT4s, without Yosys.")] = False,
-    frame_rate: Annotated[
-        float | None, Option(metavar="HZ", help="Frames out each second; by default the front end's, or 100.")
-    ] = None,
+    frame_rate: FrameRate = None,
     all_data: Annotated[
         bool, Option("--all-data", help="Simulate all of DATA, however long it takes.")
     ] = False,
@@ -102,6 +99,7 @@ def _print_routing(routing: "Routing", clocks: int) -> None:
 
 def _print_gates(gates: "Gates") -> None:
     from hwsim.cli.printing import printable
+    from hwsim.crosscheck.summary import si
 
     energy = gates.energy
     cells = (
@@ -135,27 +133,23 @@ def _print_gates(gates: "Gates") -> None:
         print(f"\nWith wires, glitches and a tree of {layout.clock_buffers:,} clock buffers, estimated")
         figures = [f"a core of {layout.core_area_um2:,.0f} µm²", f"{layout.megahertz:.1f} MHz"]
         if layout.joules_per_frame and layout.watts:
-            figures += [f"{_si(layout.joules_per_frame, 'J')} a frame", _si(layout.watts, "W")]
+            figures += [f"{si(layout.joules_per_frame, 'J')} a frame", si(layout.watts, "W")]
         print(f"  {', '.join(figures)}")
     if energy and gates.speed and energy.clock_hertz > 1e6 * gates.speed.megahertz:
         print(f"\nThe cells are too slow for {energy.frame_rate:g} frames a second; fold the design less.")
 
 
 def _print_energy(energy: "Energy") -> None:
+    from hwsim.crosscheck.summary import si
+
     print(f"\nEnergy at {energy.volts:g} V, simulated without glitches")
     print(
         f"  The cells ran {energy.frames_simulated:,} of {energy.frames_given:,} frames, and equal the integer model."
     )
     share = energy.clock_joules_per_frame / energy.joules_per_frame
-    print(f"  Switching: {_si(energy.joules_per_frame, 'J')} a frame, {share:.0%} of it for clock pulses")
-    print(f"  Leakage: {_si(energy.leakage_watts, 'W')}")
+    print(f"  Switching: {si(energy.joules_per_frame, 'J')} a frame, {share:.0%} of it for clock pulses")
+    print(f"  Leakage: {si(energy.leakage_watts, 'W')}")
     print(
-        f"  Both, at {energy.frame_rate:g} frames a second and a clock of {_si(energy.clock_hertz, 'Hz')}: "
-        f"{_si(energy.watts, 'W')}, or {_si(energy.joules_per_sequence, 'J')} a sequence"
+        f"  Both, at {energy.frame_rate:g} frames a second and a clock of {si(energy.clock_hertz, 'Hz')}: "
+        f"{si(energy.watts, 'W')}, or {si(energy.joules_per_sequence, 'J')} a sequence"
     )
-
-
-def _si(value: float, unit: str) -> str:
-    rounded = float(f"{value:.3g}")
-    power = min(3, max(-5, math.floor(math.log10(rounded) / 3))) if rounded > 0 else 0
-    return f"{rounded / 1000**power:g} {'fpnµm kMG'[power + 5].strip()}{unit}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,6 +14,13 @@ LISTED_CHANGES = 50
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def si(value: float, unit: str) -> str:
+    """Three digits and a prefix, as in 10.8 nJ."""
+    rounded = float(f"{value:.3g}")
+    power = min(3, max(-5, math.floor(math.log10(rounded) / 3))) if rounded > 0 else 0
+    return f"{rounded / 1000**power:g} {'fpnµm kMG'[power + 5].strip()}{unit}"
 
 
 def fact_lines(facts: Mapping[str, Any]) -> Iterator[str]:

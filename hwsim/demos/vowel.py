@@ -48,6 +48,6 @@ def run(data: Path | None, folder: Path) -> bool:
         "unseen.txt": "the data, likewise",
         "verilog/": "top.v and its bench: iverilog -g2012 -o tb top.v top_tb.v && vvp tb",
         "spice/": "the transistors and their stimulus: ngspice -b top.cir",
-        "report/": "the fewest bits, their area, and digital beside analog: open report.html",
+        "report/": "the fewest bits, their area and the verdicts: open report.html",
     }
-    return conclude(folder, files, result.passed and reviewed.check.passed, backends)
+    return conclude(folder, files, result.passed and reviewed.passed, backends)

@@ -93,6 +93,11 @@ class Batch:
         """One sequence on its own."""
         return self._steps(self.lengths[:number].sum(), self.lengths[number : number + 1], number)
 
+    def opening(self, steps: int) -> Batch:
+        """At most this many steps of the first sequence, without its label."""
+        steps = min(steps, int(self.lengths[0]))
+        return Batch({name: x[:steps] for name, x in self.inputs.items()}, np.array([steps]))
+
     def chosen(self, steps: NDArray[np.bool_]) -> Batch:
         """Only these steps, and only the sequences that have any."""
         kept = np.add.reduceat(steps, np.cumsum(self.lengths) - self.lengths, dtype=np.int64)

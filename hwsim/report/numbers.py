@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from hwsim.crosscheck import Result
 from hwsim.crosscheck.result import plain
 from hwsim.fixed import Datapath, Saturations
 from hwsim.fixed.seen import longest_safe
 from hwsim.netlist import Delay, Kind
-from hwsim.report.review import AnalogSide, Review
-from hwsim.rtl.estimate import estimate
+from hwsim.report.comparison import AnalogSide, Sizing, winner
+from hwsim.report.review import Review
+from hwsim.spice.montecarlo import Lot
+from hwsim.tuning import Tuning
 from hwsim.tuning.search import Step
 from hwsim.tuning.space import tightened
 
-FORMAT, VERSION = "hwsim-report", 1
+FORMAT, VERSION = "hwsim-report", 2
 
 
 def numbers(review: Review, caption: str) -> dict[str, Any]:
-    design, tuning = review.design, review.tuning
+    design, verdicts, side = review.design, review.against_float, review.analog
     built = design.pruned_datapath(design.exported)
-    area, synthesis = estimate(built, design.fold), review.synthesis
-    verdicts = review.check.backends["rtl"]
-    fpga = synthesis if synthesis and synthesis.part else None
-    luts = {unit: used.luts for unit, used in fpga.units.items()} if fpga else area.per_unit
+    area, shares = _area(review, built)
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -32,6 +33,7 @@ def numbers(review: Review, caption: str) -> dict[str, Any]:
         "design": {
             "network": design.net.name,
             "tuned_here": review.tuned,
+            "objections": review.objections,
             "architecture": str(design.architecture),
             "outputs": list(design.exported),
             "state_bits": state_bits(built),
@@ -39,26 +41,11 @@ def numbers(review: Review, caption: str) -> dict[str, Any]:
             "longest_safe_steps": longest_safe(design.pruned_datapath()),
             "formats": {name: str(form) for name, form in design.datapath.formats.items()},
         },
-        "area": {
-            "basis": "synthesised" if fpga else "estimated",
-            "luts": fpga.total.luts if fpga else round(area.luts),
-            "estimated_luts": round(area.luts),
-            "estimated_ram_bits": area.ram_bits,
-            "synthesis": synthesis.to_json() if synthesis else None,
-        },
-        "check": {
-            "on": tuning.confirmed_on if review.tuned else "all the data",
-            **review.check.to_json(),
-        },
-        "search": {
-            "goal": tuning.goal,
-            "max_drop_points": tuning.max_drop,
-            "float_accuracy": tuning.float_accuracy,
-            "designs_tried": tuning.tried,
-            "rejected_on_held_back_data": tuning.rejected,
-            "steps": [_step(step, design.exported) for step in tuning.steps],
-            "too_far": [_step(step, design.exported) for step in tuning.too_far],
-        },
+        "area": area,
+        "check": {"on": review.checked_on, **review.check.to_json()},
+        "check_of_integer_model": review.whole and review.whole.to_json(),
+        "finds": plain(review.finds),
+        "search": review.tuning and _search(review, review.tuning, built),
         "units": [
             {
                 "name": unit.name,
@@ -70,12 +57,31 @@ def numbers(review: Review, caption: str) -> dict[str, Any]:
                 "seen_range": str(review.seen[unit.name]),
                 "own_error_share": plain(review.own_errors.get(unit.name)),
                 **plain(verdicts.saturations.get(unit.name, Saturations())),
-                "luts": round(luts[unit.name]) if unit.name in luts else None,
+                "area": round(shares[unit.name]) if unit.name in shares else None,
             }
             for unit in review.check.net.units
         ],
-        "analog": _analog(review.analog, design.exported),
+        "analog": side if isinstance(side, str) else _analog(side),
+        "comparison": side if isinstance(side, str) else _comparison(review, side),
     }
+
+
+def _area(review: Review, built: Datapath) -> tuple[dict[str, Any], dict[str, float]]:
+    """The design's area on its target, and each unit's."""
+    found, guess = review.synthesis, review.target.area(built, review.design.fold)
+    total: float = found.total.luts
+    shares: dict[str, float] = {unit: used.luts for unit, used in found.units.items()}
+    if found.gates and not found.part:
+        total = found.gates.total.square_microns or found.gates.total.gate_equivalents
+        shares = {unit: own.square_microns or own.gate_equivalents for unit, own in found.gates.units.items()}
+    return {
+        "unit": review.target.area_unit,
+        "basis": found.basis,
+        "total": round(total),
+        "estimated": round(guess.cost),
+        "basis_of_units": found.basis if shares else "estimated",
+        "synthesis": found.to_json(),
+    }, shares or guess.shares
 
 
 def state_bits(datapath: Datapath) -> int:
@@ -91,24 +97,79 @@ def weight_bits(datapath: Datapath) -> int | None:
     return datapath.formats[max(sizes, key=sizes.__getitem__)].bits if sizes else None
 
 
-def _step(step: Step, outputs: Sequence[str]) -> dict[str, Any]:
-    datapath = replace(step.datapath, formats=tightened(step.datapath)).pruned(outputs)
+def _search(review: Review, tuning: Tuning, built: Datapath) -> dict[str, Any]:
+    """The last of the `steps` is the design itself."""
+    design = review.design
+
+    def point(step: Step) -> dict[str, Any]:
+        datapath = replace(step.datapath, formats=tightened(step.datapath)).pruned(design.exported)
+        datapath = built if step is tuning.steps[-1] else datapath
+        return {
+            "move": step.move,
+            "state_bits": state_bits(datapath),
+            "weight_bits": weight_bits(datapath),
+            "estimated_area": round(review.target.area(datapath, design.fold).cost),
+            "accuracy": step.score.accuracy,
+            "harm": plain(step.score.harm),
+        }
+
     return {
-        "move": step.move,
-        "state_bits": state_bits(datapath),
-        "weight_bits": weight_bits(datapath),
-        "estimated_luts": round(step.area.luts),
-        "estimated_ram_bits": step.area.ram_bits,
-        "accuracy": step.score.accuracy,
-        "harm": plain(step.score.harm),
+        "goal": tuning.goal,
+        "max_drop_points": tuning.max_drop,
+        "float_accuracy": tuning.float_accuracy,
+        "designs_tried": tuning.tried,
+        "rejected_on_held_back_data": tuning.rejected,
+        "steps": list(map(point, tuning.steps)),
+        "too_far": list(map(point, tuning.too_far)),
     }
 
 
-def _analog(side: AnalogSide | str, outputs: Sequence[str]) -> dict[str, Any] | str:
-    if isinstance(side, str):
-        return side
+def _analog(side: AnalogSide) -> dict[str, Any]:
+    sized = isinstance(side.sizing, Sizing)
     return {
-        "check": side.check.to_json(),
-        "error_share": plain(side.error),
-        "digital_at_equal_error": {**_step(side.digital, outputs), "error_share": plain(side.digital_error)},
+        "objections": side.objections,
+        "chip": plain(side.chip.stated(mismatch=sized, noise=sized)),
+        "check": side.check.to_json() if isinstance(side.check, Result) else side.check,
+    }
+
+
+def _comparison(review: Review, side: AnalogSide) -> dict[str, Any] | str:
+    """Both sides at one accuracy and frame rate, or why they were not compared."""
+    sizing, gates = side.sizing, review.synthesis.gates
+    if isinstance(sizing, str):
+        return sizing
+    assert gates and gates.energy and gates.total.square_microns
+    trial, lot, rate = sizing.trial, sizing.lot, gates.energy.frame_rate
+
+    def costs(area: float, watts: float) -> dict[str, Any]:
+        return {
+            "area_um2": area,
+            "watts": watts,
+            "joules_per_decision": watts * sizing.frames_per_decision / rate,
+        }
+
+    digital = costs(gates.total.square_microns, gates.energy.watts) | {"accuracy": sizing.digital_accuracy}
+    if gates.layout and gates.layout.watts:
+        digital["layout"] = costs(gates.layout.core_area_um2, gates.layout.watts)
+    analog, ratios = None, (1.0, 1.0)
+    if isinstance(lot, Lot):
+        ratios = lot.area_um2 / digital["area_um2"], lot.watts / digital["watts"]
+        analog = costs(lot.area_um2, lot.watts) | {
+            "accuracy": float(np.median(lot.accuracies)),
+            "chips": len(lot.accuracies),
+            "yield": lot.share_good,
+            "yield_interval": list(lot.interval),
+            "size": lot.size,
+            "grow": dict(lot.grow),
+        }
+    worse = [] if sizing.digital_is_good else [f"it loses over {side.bar.max_drop:g} points of accuracy"]
+    return {
+        "winner": winner(*ratios, [*review.objections, *worse], side.objections),
+        "frame_rate": rate,
+        "answers": len(trial.rows),
+        "float_accuracy": trial.float_accuracy,
+        "max_drop_points": side.bar.max_drop,
+        "target_yield": side.bar.target_yield,
+        "digital": digital,
+        "analog": analog,
     }

@@ -15,19 +15,24 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from numpy.typing import ArrayLike
 
+from hwsim.crosscheck import Result
 from hwsim.design import Source, as_design
 from hwsim.files import write_bundle
 from hwsim.io.designfile import design_text
 from hwsim.netlist import bind
 from hwsim.netlist.batch import Data, Labels
 from hwsim.options import from_keywords
+from hwsim.report.comparison import AnalogSide
 from hwsim.report.drawing import draw
 from hwsim.report.numbers import numbers
-from hwsim.report.review import AnalogSide, Review, gather_review
-from hwsim.report.sections import Pictures, Table, headline, sections, verdict_rows
+from hwsim.report.review import Request, Review, gather_review
+from hwsim.report.sections import Pictures, Table, answers, headline, sections, title, verdict_rows
+from hwsim.report.spotting import plot_finds
 from hwsim.report.traces import plot_check
 from hwsim.report.tradeoff import AXES, plot_tradeoff
+from hwsim.rtl.architecture import Fold
 from hwsim.spice.options import AnalogOptions
+from hwsim.synth.flow import File
 
 
 def review(
@@ -39,31 +44,38 @@ def review(
     U: ArrayLike | None = None,
     labels: Labels = None,
     max_drop: float | None = None,
+    fold: Fold | None = None,
     target: str | None = None,
     route: bool = False,
+    liberty: File = None,
+    frame_rate: float | None = None,
+    target_yield: float = 0.99,
     analog_seconds: float = 30,
     caption: str = "",
     **analog: Any,
 ) -> Review:
     """Write `report.html` for a design review. A tuned or stored design is taken as it is; any other is tuned first.
 
+    With `liberty` and a `pdk`, the page says whether digital or analog wins.
+
     Args:
         source, folder: The design, and where to write.
-        X, lengths, U, labels, max_drop: As for `tune`.
-        target, route: As for `synthesise`; without them, area is estimated.
-        analog_seconds, analog: The CPU time for transistors, and fields of `AnalogOptions`.
+        X, lengths, U, labels, max_drop: As for `tune`. Analog chips are held to the same `max_drop`.
+        fold: By default a design that is tuned here is folded if that costs less.
+        target, route, liberty, frame_rate: As for `synthesise`; without them, area is estimated for an iCE40 UP5K.
+        target_yield: The share of analog chips that must be good.
+        analog_seconds, analog: The CPU time for transistors, and fields of `AnalogOptions`, such as `pdk`.
         caption: What the data is, and whose.
 
     Returns:
-        The evidence, with the design, its `check` and the `files`.
+        The evidence: the design, whether it `passed`, any `objections` to it, and the `files`.
 
     Raises:
         InputError, ToolError: As those calls do, or a file of the user's is in the way.
     """
     design, options = as_design(source), from_keywords(AnalogOptions, analog)
-    batch = bind(design.pruned_net(), X, lengths, U, labels)
-    target = target or ("ice40-up5k" if route else None)
-    found = gather_review(design, batch, max_drop, target, route, analog_seconds, options)
+    asked = Request(fold, max_drop, target, route, liberty, frame_rate, target_yield, analog_seconds, options)
+    found = gather_review(design, bind(design.pruned_net(), X, lengths, U, labels), asked)
     mark = "report.design.json", rb'\{\s*"format": "hwsim-design"'
     files = write_bundle(folder, _files(found, caption), ".report.manifest.json", mark=mark)
     return replace(found, files=files)
@@ -72,21 +84,27 @@ def review(
 def _files(review: Review, caption: str) -> dict[str, str | bytes]:
     """`report.html` needs no other file. `report.md` shows the pictures that are written beside it."""
     found = numbers(review, caption)
+    charts = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for against in AXES:
-            plot_tradeoff(found["search"], against, Path(scratch) / f"{against}.png")
+        for against in AXES if review.tuned else ():
+            plot_tradeoff(found["search"], against, found["area"]["unit"], Path(scratch, f"{against}.png"))
+            charts[f"{against}.png"] = f"The search, against {against}"
+        if review.finds:
+            plot_finds(Path(scratch, "finds.png"), review.finds, "At each threshold, simulated")
+            charts["finds.png"] = "Keywords found against false alarms"
         plot_check(review.check, scratch)
-        if isinstance(review.analog, AnalogSide):
+        if isinstance(review.analog, AnalogSide) and isinstance(review.analog.check, Result):
             plot_check(review.analog.check, scratch)
         pictures = {path.name: path.read_bytes() for path in sorted(Path(scratch).iterdir())}
     pictures["netlist.svg"] = draw(review.check.net, review.design.datapath.formats).encode()
 
-    verdicts = review.check.backends["rtl"]
     content = {
         "numbers": found,
-        "headline": headline(found, verdicts),
-        "verdicts": verdict_rows(verdicts),
-        "charts": Pictures({f"{against}.png": f"The search, against {against}" for against in AXES}),
+        "title": title(review),
+        "answers": answers(found),
+        "headline": headline(review, found),
+        "verdicts": verdict_rows(review),
+        "charts": Pictures(charts),
         "sections": list(sections(review, found, list(pictures))),
     }
 

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hwsim.crosscheck import summary
-from hwsim.crosscheck.summary import counted, mark
-from hwsim.crosscheck.verdicts import Decisions, Verdicts
-from hwsim.report.review import AnalogSide, Review
+from hwsim.crosscheck import Result, summary
+from hwsim.crosscheck.summary import counted, mark, si
+from hwsim.crosscheck.verdicts import Decisions
+from hwsim.report.review import Review
 
 LISTED_CHANGES = 200
-DIGITAL_LEAVES_OUT = "power and energy; routing and the clock tree; pads; the front end that makes its input"
+DIGITAL_LEAVES_OUT = (
+    "wires, the clock tree and glitches, which the layout's row adds; pads; the clock's source; the supply"
+)
 
 
 @dataclass(frozen=True)
@@ -38,77 +40,114 @@ class Section:
     parts: Parts
 
 
-def headline(found: Mapping[str, Any], verdicts: Verdicts) -> list[tuple[str, str]]:
-    """The few figures that answer the question, each with what it is."""
-    design, area = found["design"], found["area"]
-    synthesis = area["synthesis"] or {}
-    state, weight = design["state_bits"], design["weight_bits"]
-    target = synthesis["target"] if "fpga" in synthesis else "iCE40"
+def title(review: Review) -> str:
+    standing = (
+        "Not recommended"
+        if review.objections
+        else "Recommended design"
+        if review.tuned
+        else "Reviewed design"
+    )
+    return f"{standing}: {review.design.net.name}, {review.design.architecture}"
+
+
+def answers(found: Mapping[str, Any]) -> list[str]:
+    """The sentences that come first: what is wrong with the design, and which side wins."""
+    objections, compared = found["design"]["objections"], found["comparison"]
+    wrong = [f"This design is not recommended: {'; '.join(objections)}."] if objections else []
+    return wrong + ([] if isinstance(compared, str) else [compared["winner"]])
+
+
+def headline(review: Review, found: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The digital design's few figures, each with what it is."""
+    synthesis, area = review.synthesis, found["area"]
+    state, weight = found["design"]["state_bits"], found["design"]["weight_bits"]
+    basis = area["basis"] + f"; estimated {area['estimated']:,}" * (
+        review.tuned and area["basis"] != "estimated"
+    )
+    where = f"on {synthesis.part.name}" if synthesis.part else "of standard cells"
     figures = [
         (f"{state} / {weight}", "bits per state / per weight") if weight else (str(state), "bits per state"),
-        (f"{area['luts']:,}", f"LUT4s on {target}, {area['basis']}"),
+        (f"{area['total']:,}", f"{area['unit']} {where}, {basis}"),
     ]
-    if "fpga" in synthesis:
-        total, fits = synthesis["fpga"]["total"], "fits" if synthesis["fpga"]["fits"] else "does not fit"
-        figures.append((f"{total['rams']} / {total['dsps']}", f"RAM blocks / DSPs, synthesised; {fits}"))
-    elif area["estimated_ram_bits"]:
-        figures.append((f"{area['estimated_ram_bits'] / 1024:,.1f}", "kbit of RAM, estimated"))
-    if "gates" in synthesis:
-        gates = synthesis["gates"]["total"]["gate_equivalents"]
-        figures.append((f"{gates:,.0f}", "gate equivalents, synthesised"))
-    if "routing" in synthesis:
-        figures.append((f"{synthesis['routing']['megahertz']:.1f}", "MHz, routed"))
-    figures.append((f"{verdicts.facts['clocks per frame']:,}", "clocks per frame, simulated"))
-    if accuracy := verdicts.decisions.accuracy:
-        words = f"right in RTL, simulated; float {accuracy.reference:.1%}"
-        figures.append((f"{accuracy.hardware:.1%}", words))
+    if synthesis.part:
+        total, fits = synthesis.total, "it fits" if synthesis.fits else "it does not fit"
+        figures.append((f"{total.rams} / {total.dsps}", f"RAM blocks / DSPs, {synthesis.basis}; {fits}"))
+    if synthesis.routing:
+        figures.append((f"{synthesis.routing.megahertz:.1f}", "MHz, routed"))
+    if (gates := synthesis.gates) and gates.total.square_microns and synthesis.part:
+        figures.append((_mm2(gates.total.square_microns), "of standard cells, synthesised"))
+    if gates and (energy := gates.energy):
+        figures.append(
+            (si(energy.watts, "W"), f"in cells at {energy.frame_rate:.4g} frames a second, simulated")
+        )
+    figures.append((f"{synthesis.clocks_per_frame:,}", "clocks a frame"))
+    if accuracy := review.against_float.decisions.accuracy:
+        words = "right in RTL"
+        if accuracy.false_alarms:
+            words = f"found by the integer model, with {counted(accuracy.false_alarms[1], 'false alarm')}"
+        figures.append((f"{accuracy.hardware:.1%}", f"{words}, simulated; float {accuracy.reference:.1%}"))
     return figures
 
 
-def verdict_rows(verdicts: Verdicts) -> list[tuple[str, str, str]]:
+def verdict_rows(review: Review) -> list[tuple[str, str, str]]:
     """Each of the three verdicts: its outcome, its name and its figures."""
-    assert verdicts.exact
-    exact, close, decided = verdicts.exact, verdicts.within_budget, verdicts.decisions
+    exact, verdicts = review.check.backends["rtl"].exact, review.against_float
+    assert exact
+    close, decided = verdicts.within_budget, verdicts.decisions
     differ = f"{exact.different:,} of {exact.compared:,} values differ"
     errors = "; ".join(f"{output.output} {summary.error_text(output)}" for output in close.outputs)
-    worst = errors or "no output is a number"
     return [
         (mark(exact.passed), "RTL equals the integer model", differ),
-        (mark(close.passed), "Within its budget of float", f"worst errors: {worst}"),
+        (
+            mark(close.passed),
+            "Within its budget of float",
+            f"worst errors: {errors}" if errors else "no output is a number",
+        ),
         (mark(decided.passed), "Decisions", summary.changes_text(decided)),
     ]
 
 
 def sections(review: Review, found: Mapping[str, Any], files: Sequence[str]) -> Iterator[Section]:
-    verdicts, search = review.check.backends["rtl"], found["search"]
-    frames, sequences = counted(review.check.frames, "frame"), counted(review.check.sequences, "sequence")
-    given = "" if review.tuned else " The design under review is the one given, which need not be its choice."
-    method = [
-        f"The search tried {counted(search['designs_tried'], 'design')} in the integer model, on three quarters of "
-        f"the data, for the cheapest within {search['goal']}; the charts show its steps on that part.{given}",
-        f"The verdicts are from {found['check']['on']}: {frames} in {sequences}. "
-        f"The budget was fixed before that run: {summary.budget_text(verdicts.within_budget.budget)}.",
-    ]
-    if verdicts.decisions.accuracy:
-        method.append(f"The {summary.accuracy_text(verdicts.decisions.accuracy)}.")
-    if rejected := search["rejected_on_held_back_data"]:
-        method.append(f"{counted(rejected, 'cheaper design')} failed on the data held back first.")
-    if verdicts.impossible:
-        method.append(summary.impossible_text(verdicts.impossible))
-    if verdicts.first_divergence:
-        method.append(f"First divergence: {verdicts.first_divergence}.")
-    yield Section("Method", method)
+    yield Section("Digital or analog?", list(_digital_or_analog(review, found, files)))
+    yield Section("Method", list(_method(review)))
     yield Section("Netlist", [Pictures({"netlist.svg": "The netlist, with each unit's format"}, wide=True)])
     yield Section("Units", _units(found))
-    yield Section("Changed decisions", _changes(verdicts.decisions))
+    yield Section("Changed decisions", _changes(review.against_float.decisions))
     if "rtl.png" in files:
         yield Section("Traces", [Pictures({"rtl.png": "RTL over float, with the error below"}, wide=True)])
-    yield Section("Digital beside analog", _digital_beside_analog(review.analog, found, files))
+
+
+def _amount(result: Result) -> str:
+    return f"{counted(result.frames, 'frame')} in {counted(result.sequences, 'sequence')}"
+
+
+def _method(review: Review) -> Iterator[str]:
+    verdicts = review.against_float
+    if tuning := review.tuning:
+        yield (
+            f"The search tried {counted(tuning.tried, 'design')} in the integer model, on three quarters of the data, "
+            f"for the cheapest within {tuning.goal}. The charts show its steps on that part."
+        )
+        if tuning.rejected:
+            yield f"{counted(tuning.rejected, 'cheaper design')} failed on the data held back."
+    else:
+        yield "The design was taken as it is, with no search."
+    ran = f"The RTL ran on {review.checked_on}: {_amount(review.check)}."
+    if review.whole:
+        ran += f" The other two verdicts are the integer model's, on all of it: {_amount(review.whole)}."
+    yield f"{ran} The budget was fixed beforehand: {summary.budget_text(verdicts.within_budget.budget)}."
+    if verdicts.decisions.accuracy:
+        yield f"The {summary.accuracy_text(verdicts.decisions.accuracy)}."
+    if verdicts.impossible:
+        yield summary.impossible_text(verdicts.impossible)
+    if divergence := review.check.first_divergence or verdicts.first_divergence:
+        yield f"First divergence: {divergence}."
 
 
 def _units(found: Mapping[str, Any]) -> Parts:
     def cells(unit: Mapping[str, Any]) -> dict[str, str]:
-        error, luts = unit["own_error_share"], unit["luts"]
+        error, area = unit["own_error_share"], unit["area"]
         return {
             "Unit": unit["name"],
             "Kind": f"{unit['kind']} × {unit['size']}",
@@ -119,7 +158,9 @@ def _units(found: Mapping[str, Any]) -> Parts:
             "Own error, of default budget": "" if error is None else f"{float(error):.2g}×",
             "Overflows": f"{unit['overflows']:,}",
             "At the floor": f"{unit['floored']:,}",
-            f"LUT4s, {found['area']['basis']}": "not exported" if luts is None else f"{luts:,}",
+            "{unit}, {basis_of_units}".format(**found["area"]): "not exported"
+            if area is None
+            else f"{area:,}",
         }
 
     rows = [cells(unit) for unit in found["units"]]
@@ -143,37 +184,77 @@ def _changes(decisions: Decisions) -> Parts:
         for c in changes[:LISTED_CHANGES]
     ]
     more = [f"report.json lists all {len(changes):,}."] if len(changes) > LISTED_CHANGES else []
-    return [Table(["Sequence", "Frame", "Output", "Float", "RTL", "Float's gap", "A near tie"], rows), *more]
-
-
-def _digital_beside_analog(side: AnalogSide | str, found: Mapping[str, Any], files: Sequence[str]) -> Parts:
-    if isinstance(side, str):
-        return [side]
-    verdicts, digital = side.check.backends["spice"], found["analog"]["digital_at_equal_error"]
-    facts = verdicts.facts
-    ram = f" and {digital['estimated_ram_bits']:,} bits of RAM" if digital["estimated_ram_bits"] else ""
-    rate, microwatts = facts["frames_per_second"], 1e6 * facts["power_watts"]
-    rows = [
-        [
-            "Worst error, of the analog budget",
-            f"{side.digital_error:.2g}×, simulated",
-            f"{side.error:.2g}×, simulated; {'passes' if verdicts.passed else 'FAILS'} its check",
-        ],
-        [
-            "Size",
-            f"{digital['estimated_luts']:,} LUT4s{ram} at {digital['state_bits']} bits per state, estimated",
-            f"{facts['transistors']:,} transistors, with {facts['gate_area_um2']:,.0f} µm² of gate and "
-            f"{facts['capacitor_area_um2']:,.0f} µm² of capacitor, estimated",
-        ],
-        ["Frame rate", found["design"]["architecture"], f"{rate:,.4g} frames a second, simulated"],
-        ["Power", "not estimated", f"{microwatts:.3g} µW, or {microwatts / rate:.3g} µJ a frame, simulated"],
-        ["Process", "iCE40", str(facts["process"])],
-        ["Left out, or ideal", DIGITAL_LEAVES_OUT, "; ".join(facts["ideal"])],
+    return [
+        Table(["Sequence", "Frame", "Output", "Float", "Hardware", "Float's gap", "A near tie"], rows),
+        *more,
     ]
-    words = (
-        f"Both ran the first {counted(side.check.frames, 'frame')} of the data. The digital design is the "
-        "cheapest of the search's that errs no more there than the transistors. Mismatch usually dominates an "
-        "analog design's error, and this run has none."
+
+
+def _mm2(square_microns: float) -> str:
+    return f"{square_microns / 1e6:.3g} mm²"
+
+
+def _digital_or_analog(
+    review: Review, found: Mapping[str, Any], files: Sequence[str]
+) -> Iterator[str | Table | Pictures]:
+    compared, side = found["comparison"], review.analog
+    if isinstance(compared, str):
+        yield compared
+    if isinstance(side, str):
+        return
+    facts = found["analog"]["chip"]
+    if not isinstance(compared, str):
+        yield (
+            "Both run at {frame_rate:.4g} frames a second, and may lose {max_drop_points:g} points of float's "
+            "{float_accuracy:.1%} on the same {answers:,} answers. The analog chip is the smallest of which {share:g}% "
+            "keep to that, with mismatch and noise, on the behavioral model. Neither side counts a front end that "
+            "runs on the host."
+        ).format(**compared, share=100 * compared["target_yield"])
+        yield _side_by_side(review, compared, facts)
+    if isinstance(side.check, str):
+        yield side.check + (
+            "" if isinstance(compared, str) else " The analog figures rest on the behavioral model alone."
+        )
+        return
+    verdicts = side.check.backends["spice"]
+    yield (
+        f"In ngspice, on {facts['process']}, the network's {facts['transistors']:,} transistors ran the first "
+        f"{counted(side.check.frames, 'frame')} without mismatch, and {'pass' if verdicts.passed else 'FAIL'} their "
+        f"cross-check: the worst error is {verdicts.within_budget.worst_share:.2g} of the analog budget. With all "
+        f"of its outputs, that circuit draws {si(verdicts.facts['power_watts'], 'W')} at "
+        f"{facts['frames_per_second']:.4g} frames a second, simulated."
     )
-    picture = Pictures({"spice.png": "Transistors over float, with the error below"}, wide=True)
-    return [words, Table(["", "Digital", "Analog"], rows), *([picture] if "spice.png" in files else [])]
+    if isinstance(compared, str):
+        yield f"Left ideal: {'; '.join(facts['ideal'])}."
+    if "spice.png" in files:
+        yield Pictures({"spice.png": "Transistors over float, with the error below"}, wide=True)
+
+
+def _side_by_side(review: Review, compared: Mapping[str, Any], facts: Mapping[str, Any]) -> Table:
+    gates, digital, analog = review.synthesis.gates, compared["digital"], compared["analog"]
+    assert gates and gates.energy
+
+    def figures(side: Mapping[str, Any]) -> list[str]:
+        return [_mm2(side["area_um2"]), si(side["watts"], "W"), si(side["joules_per_decision"], "J")]
+
+    area, *simulated = *figures(digital), f"{digital['accuracy']:.1%}"
+    left = [f"{area} of cells, synthesised", *(f"{figure}, simulated" for figure in simulated)]
+    right = ["no chip reaches the yield"] * 4
+    if analog:
+        area, power, energy = figures(analog)
+        low, high = analog["yield_interval"]
+        right = [
+            f"{area} of gates, capacitors and resistors, estimated",
+            f"{power}, estimated from its biases",
+            f"{energy}, estimated",
+            f"{analog['accuracy']:.1%} for the median chip, simulated; {analog['yield']:.1%} of {analog['chips']:,} "
+            f"chips are good ({low:.1%} to {high:.1%}, at 95%)",
+        ]
+    layout = ", ".join(figures(digital["layout"])) + ", estimated" if "layout" in digital else "not estimated"
+    rows = [
+        *zip(("Area", "Power", "Energy a decision", "Accuracy"), left, right, strict=True),
+        ("With a layout", layout, "not estimated"),
+        ("Process", f"{gates.library}, {gates.energy.volts:g} V", facts["process"]),
+        ("Left out, or ideal", DIGITAL_LEAVES_OUT, "; ".join(facts["ideal"])),
+    ]
+    return Table(["", "Digital", "Analog"], rows)

@@ -8,29 +8,27 @@ from pathlib import Path
 import numpy as np
 from matplotlib import colormaps
 
-from hwsim.models.spotter import THRESHOLD_STEP, Spotter
+from hwsim.models.spotter import Spotter
 from hwsim.netlist.wire import Floats
 from hwsim.report.figures import COLOURS, figure
-from hwsim.spotting.tracks import Detection, Track
+from hwsim.spotting.tracks import Curve, Detection, Track
 
 
-def plot_finds(path: Path, track: Track, peaks: Sequence[Detection], threshold: float, title: str) -> Path:
-    """A point for each threshold that the hardware can take, from the `peaks` that a low one let through."""
-    levels = {np.ceil(peak.confidence / THRESHOLD_STEP - 1) * THRESHOLD_STEP for peak in peaks} | {threshold}
-    tallies = {
-        level: track.tally(p for p in peaks if p.confidence > level) for level in sorted(levels, reverse=True)
+def plot_finds(path: Path, curve: Curve, title: str) -> Path:
+    threshold = curve.threshold
+    points = {
+        level: (alarms, 100 * found / curve.keywords) for level, (alarms, found) in curve.points.items()
     }
-    points = {level: (tally.false_alarms, 100 * tally.found.mean()) for level, tally in tallies.items()}
     with figure(path, 5.5, 3.8) as made:
         axes = made.subplots()
         axes.plot(*zip(*points.values(), strict=True), ".-", color=COLOURS["rtl"], markersize=3)
         axes.plot(
             *points[threshold], "o", color=COLOURS["spice"], label=f"threshold {threshold:g}", clip_on=False
         )
-        axes.set_xlim(0, max(10, len(track.keywords) / 10, 2 * points[threshold][0]))
+        axes.set_xlim(0, max(10, curve.keywords / 10, 2 * points[threshold][0]))
         axes.set(
             xlabel="false alarms",
-            ylabel=f"% of {len(track.keywords):,} keywords found",
+            ylabel=f"% of {curve.keywords:,} keywords found",
             title=title,
             ylim=(0, 101),
         )

@@ -8,12 +8,12 @@ from typing import Any
 
 from hwsim.report.figures import COLOURS, count_along_x, figure, logarithmic
 
-AXES = {"bits": ("state_bits", "bits per state value"), "area": ("estimated_luts", "iCE40 LUT4s, estimated")}
+AXES = {"bits": "state_bits", "area": "estimated_area"}
 
 
-def plot_tradeoff(search: Mapping[str, Any], against: str, path: Path) -> None:
+def plot_tradeoff(search: Mapping[str, Any], against: str, area_unit: str, path: Path) -> None:
     """`search` is that part of a report's numbers; `against` is `bits` or `area`."""
-    key, label = AXES[against]
+    key, label = AXES[against], "bits per state" if against == "bits" else f"{area_unit}, estimated"
     by_accuracy = search["max_drop_points"] is not None
 
     def height(step: Mapping[str, Any]) -> float:
@@ -29,17 +29,18 @@ def plot_tradeoff(search: Mapping[str, Any], against: str, path: Path) -> None:
         axes = made.subplots()
         axes.plot(*points([steps[-1], *search["too_far"]]), "x:", color="#777777", label="too few bits")
         axes.plot(*points(steps), ".-", color=COLOURS["rtl"], label="the search")
-        axes.plot(*points(steps[-1:]), "o", color=COLOURS["spice"], markersize=8, label="its choice")
+        chosen = f"this design: {steps[-1][key]:,}"
+        axes.plot(*points(steps[-1:]), "o", color=COLOURS["spice"], markersize=8, label=chosen)
         if by_accuracy:
             level = 100 * search["float_accuracy"]
             axes.axhline(level, color=COLOURS["float"], linewidth=3, zorder=0, label="float")
             axes.axhline(level - search["max_drop_points"], label="limit", **dashed)
             room = max(3.0, 6 * search["max_drop_points"])
             axes.set_ylim(level - 1.5 * room, max(level, *map(height, steps)) + room / 5)
-            axes.set_ylabel("accuracy, %, simulated")
+            axes.set_ylabel("% right on the search's data, simulated")
         else:
             axes.axhline(1, label="budget", **dashed)
             axes.set_ylabel("worst error, share of budget")
             logarithmic(axes, "y")
-        count_along_x(axes, label, 6)
+        count_along_x(axes, label, 5)
         axes.legend(fontsize=8, ncols=2, loc="lower right" if by_accuracy else "upper right")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,12 +16,15 @@ from hwsim.io.data.labels import respelt
 from hwsim.io.outputs import is_detections
 from hwsim.io.reading import decode, read_bytes
 from hwsim.models.rules import about
+from hwsim.models.spotter import THRESHOLD_STEP
 from hwsim.progress import note
 
 #: How long after a keyword's end its detection may come.
 LATE_SECONDS = 0.5
 #: The hardware does not know where a word began, so a detection spans the second before it is reported.
 SPAN_SECONDS = 1.0
+#: A curve of finds reaches down to this threshold, in nats, at which far too much is detected.
+LOWEST_THRESHOLD = -4.0
 _LINE = re.compile(
     r"\s*(\d+(?:[.,]\d*)?(?:e[-+]?\d+)?)\s+(\d+(?:[.,]\d*)?(?:e[-+]?\d+)?)(?:\s+(.*?))?\s*", re.I
 )
@@ -87,6 +90,27 @@ def tally_all(tracks: Iterable[Track], detections: Iterable[Iterable[Detection]]
     """Of several recordings together."""
     each = [track.tally(heard) for track, heard in zip(tracks, detections, strict=True)]
     return Tally(np.concatenate([t.found for t in each]), sum(t.false_alarms for t in each))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The false alarms and the keywords found at each threshold, from the highest down; `threshold` is in use."""
+
+    keywords: int
+    threshold: float
+    points: Mapping[float, tuple[int, int]]
+
+
+def curve(tracks: Sequence[Track], peaks: Sequence[Sequence[Detection]], threshold: float) -> Curve:
+    """A point for each threshold that the hardware can take, from the `peaks` that a low one let through."""
+    sure = np.array([peak.confidence for each in peaks for peak in each])
+    levels = {*(np.ceil(sure / THRESHOLD_STEP - 1) * THRESHOLD_STEP).tolist(), threshold}
+    tallies = {
+        level: tally_all(tracks, ([peak for peak in each if peak.confidence > level] for each in peaks))
+        for level in sorted(levels, reverse=True)
+    }
+    points = {level: (tally.false_alarms, int(tally.found.sum())) for level, tally in tallies.items()}
+    return Curve(len(tallies[threshold].found), threshold, points)
 
 
 def track_beside(recording: PathLike, words: Sequence[str], rate: int) -> Track | None:

@@ -53,6 +53,14 @@ class Priced(Estimate):
     def cost(self) -> float:
         return sum(price * self.total(thing) for thing, price in self.prices.items())
 
+    @property
+    def shares(self) -> dict[str, float]:
+        """The cost of each unit."""
+        return {
+            unit: sum(self.prices.get(thing, 0) * n for thing, n in counts.items())
+            for unit, counts in self.counts.items()
+        }
+
     def total(self, thing: str) -> float:
         return sum(counts.get(thing, 0) for counts in self.counts.values())
 
@@ -62,6 +70,7 @@ class Fpga:
     """Costs are in logic cells. A RAM block or a DSP is worth as large a share of the part's cells as of its kind."""
 
     part: Part
+    area_unit = "LUT4s"
 
     @property
     def unit(self) -> str:
@@ -86,10 +95,14 @@ class Fpga:
     def shown(self, cost: float) -> float:
         return cost
 
+    def area(self, datapath: Datapath, fold: Fold) -> Priced:
+        """The logic alone, in `area_unit`."""
+        return Priced(estimate(datapath, fold).counts, self._logic)
+
     def fit(self, design: Design) -> Synthesis:
         """By the estimate, or where that is too close to a limit to tell, by synthesis."""
         part = self.part
-        found = Priced(estimate(design.pruned_datapath(design.exported), design.fold).counts, self._logic)
+        found = self.area(design.pruned_datapath(design.exported), design.fold)
         flip_flops = found.total("stored bit") - found.total("memory bit")
         used = Resources(
             luts=round(found.cost),
@@ -120,7 +133,11 @@ class StandardCells:
 
     @property
     def unit(self) -> str:
-        return "area in gate equivalents" if self.library.name is None else "area in µm²"
+        return f"area in {self.area_unit}"
+
+    @property
+    def area_unit(self) -> str:
+        return "gate equivalents" if self.library.name is None else "µm²"
 
     def estimate(self, datapath: Datapath, fold: Fold) -> Priced:
         flip_flop = self.library.flip_flop.area / self.library.logic[NAND].area
@@ -128,6 +145,11 @@ class StandardCells:
 
     def shown(self, cost: float) -> float:
         return cost if self.library.name is None else cost * self.library.logic[NAND].area
+
+    def area(self, datapath: Datapath, fold: Fold) -> Priced:
+        """In `area_unit`."""
+        found = self.estimate(datapath, fold)
+        return Priced(found.counts, {thing: self.shown(price) for thing, price in found.prices.items()})
 
     def fit(self, design: Design) -> None:
         """A chip is made as large as its design."""

@@ -6,7 +6,7 @@ import math
 import os
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import numpy as np
@@ -56,6 +56,7 @@ class Tuning:
     rejected: int
     confirmation: Result
     confirmed_on: str
+    held_back: Batch = field(repr=False)
     target: Target | None = None
     fit: Synthesis | None = None
 
@@ -137,7 +138,7 @@ def tune(
         kept = trial.last_holding(steps[: kept - 1])
     found = trial.design(steps[kept - 1]), tuple(steps[:kept]), too_far, goal, first.accuracy
     fit = pricing.fit(found[0]) if pricing and confirmed[0].passed else None
-    return Tuning(*found, search.tried, trial.rejected, *confirmed, pricing, fit)
+    return Tuning(*found, search.tried, trial.rejected, *confirmed, held_back, pricing, fit)
 
 
 class _Confirmation:

@@ -125,7 +125,7 @@ class DetectorJudge:
         self.thresholds = thresholds(net, batch)[self.peaks]
         self.detections = np.count_nonzero(best[self.peaks] > self.thresholds)
         if self.detections < (_LEAST_DETECTIONS if cautious else 1):
-            raise InputError("too little is detected in this data to tune on it; give more keywords")
+            raise InputError("too little is detected in this data to judge a design by; give more keywords")
         self.surest = int(best.argmax())
         self.accuracy = self._score(self.reference, False).accuracy
 

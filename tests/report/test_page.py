@@ -4,11 +4,16 @@ import re
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import hwsim
 from hwsim.models import ModelSet
+from hwsim.report.comparison import winner
+from hwsim.spotting.tracks import Track
 from tests.hand_wired import dense_hmm, spoken, symbols, word_models
+from tests.spotters import RATE, whistled, whistles
+from tests.synth import made_up_cells
 
 TROUBLE = '</script><script>alert("|x|")</script> $a$'
 
@@ -36,6 +41,14 @@ def test_the_page_needs_no_other_file_and_holds_its_numbers(folder):
     assert numbers["design"]["state_bits"] == hwsim.load(folder / "report.design.json").formats["prior"].bits
 
 
+def test_the_design_in_the_tiles_is_the_one_that_the_charts_mark(folder):
+    numbers = json.loads((folder / "report.json").read_text())
+    marked, design = numbers["search"]["steps"][-1], hwsim.load(folder / "report.design.json")
+    assert marked["estimated_area"] == numbers["area"]["total"]
+    assert marked["state_bits"] == design.formats["prior"].bits
+    assert "<h1>Recommended design" in (folder / "report.html").read_text()
+
+
 def test_the_markdown_shows_files_that_exist_and_keeps_names_as_text(folder):
     text = (folder / "report.md").read_text()
     pictures = re.findall(r"!\[.*?\]\((.*?)\)", text)
@@ -53,6 +66,8 @@ def test_a_real_browser_shows_it_without_errors_or_sideways_scrolling(folder, tm
         document.title = JSON.stringify([
             page.documentElement.scrollWidth - page.documentElement.clientWidth,
             [...page.images].filter(image => image.naturalWidth).length,
+            [...page.querySelectorAll('.scroll')].some(
+                box => box.querySelector('table') && box.scrollWidth > box.clientWidth) && {width} > 1000,
             page.querySelector('.verdicts').getBoundingClientRect().bottom < 800,
             page.querySelector('.caption').textContent.length])"></iframe>""")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
@@ -65,14 +80,80 @@ def test_a_real_browser_shows_it_without_errors_or_sideways_scrolling(folder, tm
         (tmp_path / "frame.html").as_uri(),
     ]
     run = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert json.loads(re.search(r"<title>(.*?)</title>", run.stdout)[1]) == [0, 4, True, len(TROUBLE)]
+    assert json.loads(re.search(r"<title>(.*?)</title>", run.stdout)[1]) == [0, 4, False, True, len(TROUBLE)]
     assert "CONSOLE" not in run.stderr
 
 
-def test_a_pinned_design_is_reviewed_as_it_is_beside_its_transistors(tmp_path):
-    design = hwsim.design_for(dense_hmm(2, 2))
-    design = replace(design, formats=design.datapath.formats)
+def pinned(design, **formats):
+    return replace(design, formats={**design.datapath.formats, **formats})
+
+
+def test_a_pinned_design_is_reviewed_with_no_search_and_the_page_says_what_a_comparison_needs(tmp_path):
+    design = pinned(hwsim.design_for(dense_hmm(2, 2)))
     found = hwsim.review(design, tmp_path, symbols(2, [24])[0])
-    assert not found.tuned and found.check.frames == 24 and found.design is design
-    assert 0 < found.analog.digital_error <= found.analog.error < 1
-    assert "transistors, with" in (tmp_path / "report.md").read_text() and (tmp_path / "spice.png").is_file()
+    assert found.tuning is None and found.check.frames == 24 and found.design is design
+    assert found.analog.check.passed and not (tmp_path / "bits.png").exists()
+    text = (tmp_path / "report.md").read_text()
+    assert "--pdk DIR" in text and "--liberty FILE" in text and (tmp_path / "spice.png").is_file()
+
+
+def test_a_design_that_fails_or_does_not_fit_is_not_recommended(tmp_path):
+    X = symbols(3, [40])[0]
+    coarse = pinned(hwsim.design_for(dense_hmm()), state=hwsim.Format.parse("u1.2"))
+    assert hwsim.review(coarse, tmp_path, X, analog_seconds=0).objections == ["it fails its cross-check"]
+    assert (tmp_path / "report.md").read_text().startswith("# Not recommended")
+
+    large = hwsim.design_for(dense_hmm(8))  # 64 products in every clock, and the part has 8 multipliers
+    [objection] = hwsim.review(pinned(large), tmp_path, X, analog_seconds=0).objections
+    assert "does not fit ice40-up5k" in objection and objection in (tmp_path / "report.html").read_text()
+    tuned = hwsim.review(large, tmp_path, X, analog_seconds=0)
+    assert tuned.design.architecture.folded and not tuned.objections
+
+
+def test_a_spotter_gets_its_curve(tmp_path):
+    sound, keywords = whistled(["rising", "falling", "rising", "falling", "rising"], pause=0.6)
+    keywords[1] = (*keywords[1][:2], "rising")  # so that one word is missed
+    track = Track(keywords[:-1], RATE)  # and the last is a false alarm
+    found = hwsim.review(
+        pinned(hwsim.design_for(whistles())), tmp_path, sound, labels=[track], analog_seconds=0
+    )
+    assert found.passed and found.finds.points[whistles().threshold] == (1, 3)
+    text = (tmp_path / "report.md").read_text()
+    assert "(finds.png)" in text and "**75.0%**" in text and "with 1 false alarm," in text
+
+
+def test_with_a_kit_and_cells_both_sides_meet_one_bar(data, tmp_path):
+    models, kit = word_models(2, 2, 3), data / "pdk/gf180mcu"
+    X, lengths, labels = spoken(models, 40)
+    design = replace(pinned(hwsim.design_for(models)), fold=True, max_drop=5)
+    (cells := tmp_path / "cells.lib").write_text(made_up_cells.liberty())
+    given = {"liberty": cells, "pdk": kit, "frame_rate": 200, "target_yield": 0.8, "analog_seconds": 0}
+    hwsim.review(design, tmp_path, X, lengths, labels=labels, **given)
+    compared = json.loads((tmp_path / "report.json").read_text())["comparison"]
+
+    gates = hwsim.synthesise(design, "asic", liberty=cells, X=X, lengths=lengths, frame_rate=200).gates
+    study = {"chips": 50, "sizes": [1], "max_drop": 5, "target_yield": 0.8, "frame_seconds": 0.005, "bias": 2}
+    lot = hwsim.montecarlo(design, X, lengths, labels=labels, pdk=kit, **study).sized
+    for side, area, watts in [
+        ("digital", gates.total.square_microns, gates.energy.watts),
+        ("analog", lot.area_um2, lot.watts),
+    ]:
+        found = [compared[side][key] for key in ("area_um2", "watts", "joules_per_decision")]
+        assert found == pytest.approx([area, watts, watts * np.mean(lengths) / 200])
+    text = (tmp_path / "report.md").read_text()
+    assert f"**{compared['winner']}**" in text and "behavioral model alone" in text
+
+
+@pytest.mark.parametrize(
+    ("ratios", "digital", "analog", "sentence"),
+    [
+        ((12.3, 4.56), [], [], "Digital wins: analog takes 12 times its area and 4.6 times its power."),
+        ((0.5, 0.001), [], [], "Analog wins: digital takes 2 times its area and 1,000 times its power."),
+        ((3, 0.25), [], [], "Digital wins on area, by 3 times, and analog on power, by 4 times."),
+        ((9, 9), ["it fails"], [], "Analog wins, and digital is out as it fails."),
+        ((0.1, 0.1), [], ["none is good"], "Digital wins, and analog is out as none is good."),
+        ((1, 1), ["a"], ["b"], "Neither wins: digital is out as a, and analog as b."),
+    ],
+)
+def test_one_sentence_names_the_winner_whichever_it_is(ratios, digital, analog, sentence):
+    assert winner(*ratios, digital, analog) == sentence

@@ -15,7 +15,7 @@ USES = {
     "check": lambda design, folder: hwsim.check(design, [0, 1]),
     "run": lambda design, folder: hwsim.simulator(design, "rtl").run([0, 1]),
     "export": hwsim.export,
-    "review": lambda design, folder: hwsim.review(design, folder, [0, 1] * 4),
+    "review": lambda design, folder: hwsim.review(design, folder, [0, 1] * 4, fold=design.fold),
 }
 
 
