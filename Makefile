@@ -1,7 +1,7 @@
 # Each target makes the environment, and installs what is missing, before it runs.
 PYTHON ?= python3
 VENV := .venv
-REPORTS := tuning analog_cells cochlea frontends vowel_regions
+REPORTS := pages analog_cells cochlea frontends vowel_regions
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH):$(CURDIR)/.tools/bin
 
 .PHONY: demo test test-browser lint generated reports
@@ -25,7 +25,7 @@ lint: $(VENV)/installed-test
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-# rtl/, spice/ and the README's picture, from built-in models.
+# rtl/, spice/, docs/api.md and the README's picture, from built-in models.
 generated: $(VENV)/installed
 	@scripts/install-tools.sh ngspice
 	$(VENV)/bin/python -m scripts.regenerate --images
@@ -33,6 +33,7 @@ generated: $(VENV)/installed
 # reports/. This needs the outside data, and takes about an hour.
 reports: $(VENV)/installed-test
 	@scripts/install-tools.sh ngspice
+	mkdir -p build/spotter && $(VENV)/bin/python benchmarks/spotter.py build/spotter train tune stream
 	for name in $(REPORTS); do $(VENV)/bin/python benchmarks/$$name.py || exit 1; done
 	cd reports/gallery && for net in ../../examples/gallery/*.py; do ../../$(VENV)/bin/python $$net || exit 1; done
 

@@ -1,96 +1,65 @@
-"""Tunes the vowel and digit designs, measures them, and writes their review pages to reports/.
+"""Tunes the digit designs and synthesises them for iCE40, for the results in docs/precision.md.
 
-    python benchmarks/tuning.py [vowel] [discrete] [gaussian]
+    python benchmarks/tuning.py [discrete] [gaussian] [fresh]
 
 It needs the outside data ($HWSIM_DATA) and the `synth` extra, and takes about five minutes.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import hwsim
-from hwsim import progress
-from hwsim.synth import synthesise
 
-ROOT = Path(__file__).parent.parent
-DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
-CREDIT = "Free Spoken Digit Dataset (Z. Jackson and contributors, CC BY-SA 4.0)"
+DATA = Path(os.environ.get("HWSIM_DATA", Path(__file__).parents[2] / "shared/data"))
+CELLS = DATA / "pdk/gf180mcu-cells/gf180mcu_fd_sc_mcu7t5v0__tt_025C_3v30.lib.gz"
 
 
-def tuned(model, data, *options):
-    """Through the command line, as a user would, and timed."""
-    with tempfile.TemporaryDirectory() as folder:
-        file, start = Path(folder) / "report.design.json", time.perf_counter()
-        command = [sys.executable, "-m", "hwsim", "tune", DATA / model, DATA / data, "-o", file, *options]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        print(f"{model}: tuned in {time.perf_counter() - start:.0f} s")
-        return hwsim.load(file)
-
-
-def page(name, design, data, caption, **options):
-    """The design file and the HTML page hold the outside models, or repeat the pictures, so they are not kept."""
-    given = hwsim.data_for(design, DATA / data)
-    found = hwsim.review(
-        design, ROOT / "reports" / name, given, caption=f"{caption} Data: {CREDIT}.", **options
+def measured(label, models, train, test, route=False, **options):
+    train, test = (hwsim.data_for(models, path) for path in (train, test))
+    start = time.process_time()
+    design = hwsim.tune(models, train, **options).design
+    seconds = time.process_time() - start
+    right = hwsim.check(design, test).backends["rtl"].decisions.accuracy
+    found = hwsim.synthesise(
+        design, options["target"], route=route, units=False, liberty=options.get("liberty")
     )
-    for path in found.files:
-        if path.name in ("report.design.json", "report.html"):
-            path.unlink()
-    print(found.check)
-
-
-def area(label, design, **options):
-    found = synthesise(design, **options)
+    size = found.gates.total if found.gates else found.total
     speed = f", {found.routing.megahertz:.1f} MHz routed" if found.routing else ""
-    print(f"{label}: {found.total} synthesised, {found.clocks_per_frame} clocks a frame{speed}")
-
-
-def vowel():
-    design = hwsim.design_for(hwsim.load(DATA / "vowels/one.json"))
-    caption = "The 16-state predictor of the vowel in 'one', tuned to its error budget on 180 unseen samples."
-    page(
-        "vowel",
-        replace(design, fold=True),
-        "vowels/one-test.txt",
-        caption,
-        target="ice40-up5k",
-        analog_seconds=60,
+    print(
+        f"{label}: tuned in {seconds:.0f} CPU s; {size} synthesised, {found.clocks_per_frame} clocks a frame{speed}; "
+        f"of {right.count}, {right.hardware:.2%} right in RTL and {right.reference:.2%} in float",
+        flush=True,
     )
 
 
 def discrete():
-    design = tuned("digits/discrete-10x8.json", "digits/train-symbols.npz", "--max-drop", "0.5")
-    area("a frame per clock", design, target="ice40-hx8k")
-    area("folded", replace(design, fold=True), target="ice40-hx8k")
-    test = hwsim.data_for(design, DATA / "digits/test-symbols.npz")
-    print(hwsim.check(design, test.X, test.lengths, labels=test.labels))
-    folded = replace(hwsim.design_for(design.origin.models), fold=True)
-    caption = (
-        "Ten discrete word models of 8 states, tuned for the folded architecture on 2,400 spoken digits."
-    )
-    page(
-        "digits",
-        folded,
-        "digits/train-symbols.npz",
-        caption,
-        target="ice40-up5k",
-        route=True,
-        analog_seconds=90,
-    )
+    models = hwsim.load(DATA / "digits/discrete-10x8.json")
+    data = DATA / "digits/train-symbols.npz", DATA / "digits/test-symbols.npz"
+    measured("discrete, a frame per clock", models, *data, target="ice40-hx8k")
+    measured("discrete, folded", models, *data, target="ice40-hx8k", fold=True, route=True)
 
 
 def gaussian():
-    design = tuned("digits/gaussian-10x15.json", "digits/test-features.npz", "--max-drop", "0.5", "--fold")
-    area("folded", design, target="ice40-up5k", route=True)
+    models = hwsim.train(DATA / "fsdd/train", kind="gaussian", states=15)
+    data = DATA / "fsdd/train", DATA / "fsdd/test"
+    measured("Gaussian, folded", models, *data, target="ice40-up5k", fold=True, route=True)
+
+
+def fresh():
+    """Models, and a split, that had no part in the making of the search: takes 35 to 44 are the test."""
+    with tempfile.TemporaryDirectory() as scratch:
+        train, test = Path(scratch, "train"), Path(scratch, "test")
+        train.mkdir(), test.mkdir()
+        for take in DATA.glob("fsdd/t*/*.wav"):
+            ((test if int(take.stem.rpartition("_")[2]) >= 35 else train) / take.name).symlink_to(take)
+        models = hwsim.train(train, kind="discrete", states=8)
+        measured("fresh, folded", models, train, test, target="asic", liberty=CELLS, fold=True)
 
 
 if __name__ == "__main__":
-    with progress.shown():
-        for job in (vowel, discrete, gaussian):
-            if job.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                job()
+    jobs = {job.__name__: job for job in (discrete, gaussian, fresh)}
+    for name in sys.argv[1:] or jobs:
+        jobs[name]()

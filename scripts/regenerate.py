@@ -1,4 +1,4 @@
-"""Rebuild rtl/ and spice/ from two small models and the cell library, and with --images the README's picture.
+"""Rebuild rtl/, spice/ and docs/api.md, and with --images the README's picture.
 
 The models' numbers are written out here, not trained, so that every machine gives the same files.
 """
@@ -16,10 +16,11 @@ from hwsim import progress
 from hwsim.files import write_all, write_whole
 from hwsim.io import save_models
 from hwsim.models import HMM, Discrete
+from scripts.api_page import page
 from scripts.cell_library import subcircuits
 
 ROOT = Path(__file__).resolve().parent.parent
-FOLDERS = ("rtl", "spice")
+FOLDERS = ("rtl", "spice", "docs")
 #: These hold unrounded logarithms, whose last bit depends on the machine, and the versions of libraries.
 LEFT_OUT = {"design.json", "manifest.json"}
 
@@ -56,6 +57,7 @@ def generate(root: Path) -> list[Path]:
         *_export(root / "rtl/recogniser", recogniser, *words, fold=True),
         *_export(root / "spice/predictor", predictor, WAVE_SAMPLES, to="spice"),
         write_whole(root / "spice/cells.lib", subcircuits()),
+        write_whole(root / "docs/api.md", page()),
     ]
 
 

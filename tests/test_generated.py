@@ -1,4 +1,4 @@
-"""rtl/ and spice/ are what today's code generates, and they run as they stand."""
+"""rtl/, spice/ and docs/api.md are what today's code generates, and they run as they stand."""
 
 import shutil
 import subprocess

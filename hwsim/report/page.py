@@ -68,7 +68,7 @@ def review(
         caption: What the data is, and whose.
 
     Returns:
-        The evidence: the design, whether it `passed`, any `objections` to it, and the `files`.
+        The design, whether it `passed`, any `objections` to it, and the `files`.
 
     Raises:
         InputError, ToolError: As those calls do, or a file of the user's is in the way.

@@ -1,0 +1,63 @@
+"""Writes the review pages in reports/.
+
+    python benchmarks/pages.py [digits] [vowel] [spotter]
+
+It needs the outside data ($HWSIM_DATA), ngspice and the `synth` extra. The spotter is the one that
+`benchmarks/spotter.py FOLDER train tune stream` leaves in $HWSIM_SPOTTER, by default build/spotter.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import hwsim
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
+CELLS = DATA / "pdk/gf180mcu-cells/gf180mcu_fd_sc_mcu7t5v0__tt_025C_3v30.lib.gz"
+BOTH = {"pdk": DATA / "pdk/gf180mcu", "liberty": CELLS, "analog_seconds": 90}
+FSDD = "Free Spoken Digit Dataset (Z. Jackson and contributors, CC BY-SA 4.0)"
+
+
+def page(name, source, data, caption, **options):
+    """The design file holds the outside models, and the HTML page repeats the pictures, so git ignores both."""
+    source = hwsim.load(source)
+    found = hwsim.review(
+        source, ROOT / "reports" / name, hwsim.data_for(source, data), caption=caption, **options
+    )
+    if not found.passed:
+        raise SystemExit(found.check)
+
+
+def digits():
+    caption = f"Ten discrete word models of 8 states, tuned on 2,400 spoken digits. Data: {FSDD}."
+    page("digits", DATA / "digits/discrete-10x8.json", DATA / "digits/train-symbols.npz", caption, **BOTH)
+
+
+def vowel():
+    caption = f"The 16-state predictor of the vowel in 'one', on 180 samples that it was not trained on. Data: {FSDD}."
+    page("vowel", DATA / "vowels/one.json", DATA / "vowels/one-test.txt", caption, max_drop=1, **BOTH)
+
+
+def spotter():
+    folder = Path(os.environ.get("HWSIM_SPOTTER", ROOT / "build/spotter"))
+    caption = (
+        "Ten keywords in 37 minutes of sound, by speakers that training never heard. Data: Speech Commands v0.02 "
+        "(P. Warden, CC BY 4.0) and spoken coffee orders (Picovoice, Apache-2.0)."
+    )
+    page(
+        "spotter",
+        folder / "design.json",
+        folder / "stream.wav",
+        caption,
+        route=True,
+        liberty=CELLS,
+        analog_seconds=0,
+    )
+
+
+if __name__ == "__main__":
+    pages = {job.__name__: job for job in (digits, vowel, spotter)}
+    with hwsim.progress.shown():
+        for name in sys.argv[1:] or pages:
+            pages[name]()
