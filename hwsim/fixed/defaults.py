@@ -140,7 +140,8 @@ def default_formats(
 ) -> dict[str, Format]:
     """A format for every signal and parameter of the lowered netlist."""
     lowered, trial = lower(net), Trial(net)
-    ranges, resolved = needed_ranges(lowered.net, longest, trial.peaks, trial.batch.lengths.max())
+    growth = longest / trial.batch.lengths.max()
+    ranges, resolved = needed_ranges(lowered.net, longest, trial.peaks, growth)
 
     @lru_cache(maxsize=1)
     def built(precision: Precision) -> Datapath:
@@ -162,7 +163,7 @@ def default_formats(
                 raise
             if best.real == least.real == LOOP_BITS and longest > SHORTEST:
                 longest //= 2  # a coarse state is wrong in silence; one that leaves its range raises the flag
-                ranges, resolved = needed_ranges(lowered.net, longest, trial.peaks, trial.batch.lengths.max())
+                ranges, resolved = needed_ranges(lowered.net, longest, trial.peaks, growth)
                 continue
             fewer = {k: max(getattr(LEAST, k), bits - 2) for k, bits in vars(best).items()}
             # Products are what grows too wide, so logs give way last.

@@ -39,12 +39,12 @@ def index_ranges(unit: Unit) -> dict[str, Range]:
 
 
 def needed_ranges(
-    net: Netlist, longest: int, peaks: Mapping[str, Array], simulated: int
+    net: Netlist, longest: int, peaks: Mapping[str, Array], growth: float
 ) -> tuple[dict[str, Range], dict[str, Range]]:
     """What each format of a lowered netlist must hold over `longest` steps, and what it must resolve.
 
     A state that can grow for a million frames needs the precision of its first few. `peaks` are from
-    sequences of `simulated` steps, and a loop that only they bound may go on growing as it did there.
+    shorter sequences, and a loop that only they bound may go on to `growth` times as much.
     """
     looped = {unit for stage in net.stages if stage.loop for unit in stage.units}
     constants = {name: Range.of(parameter.values) for name, parameter in net.parameters.items()}
@@ -77,7 +77,7 @@ def needed_ranges(
                 found = found.clipped(-HEADROOM * inherited * peak, HEADROOM * inherited * peak)
         return found, *index_ranges(unit).values()
 
-    analysis = Analysis(net, rule, peaks.get, max(HEADROOM, longest / simulated))
+    analysis = Analysis(net, rule, peaks.get, max(HEADROOM, growth))
     held = analysis.ranges(constants, longest)
     growing = any(unit.signals[0].kind is Kind.REAL for unit in looped)
     usual = replace(analysis, rule=partial(rule, roomy=False))
