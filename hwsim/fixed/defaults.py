@@ -134,6 +134,11 @@ def _squashes(unit: Unit) -> bool:
     return isinstance(unit, Activation) and unit.function in ("sigmoid", "tanh")
 
 
+def _squares_the_swing(unit: Unit, ranges: Mapping[str, Range]) -> bool:
+    """Whether it multiplies two signals of which neither is a gate."""
+    return isinstance(unit, Product) and all(read(x, ranges).size.max() > 2 for x in (unit.a, unit.b))
+
+
 @progress.task("Choosing the formats")
 def default_formats(
     net: Netlist, budget: Budget, longest: int, reloadable: bool = False
@@ -147,9 +152,11 @@ def default_formats(
     def built(precision: Precision) -> Datapath:
         return quantise(lowered, formats_at(precision, lowered, ranges, resolved, reloadable), reloadable)
 
+    # A signed real's budget is a share of its range, and data may swing as little as the quietest stimulus.
+    quiet = 16 ** (1 + any(_squares_the_swing(unit, ranges) for unit in net.units))
+
     def passes(precision: Precision) -> Array:
-        # A signed real's budget is a share of its range, and data may swing as little as the quietest stimulus.
-        return trial.passes(built(precision), replace(budget, real=budget.real / 16).scaled(0.25))
+        return trial.passes(built(precision), replace(budget, real=budget.real / quiet).scaled(0.25))
 
     least = _least(trial)
     best = replace(MOST, log=max(MOST.log, least.log))
