@@ -5,6 +5,12 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+import hwsim
+
+
+def built(path, **options):
+    return hwsim.networks.build(hwsim.load(path, **options))
+
 
 class Graph:
     """Each call adds a node that takes the last one's output, and then the given constants."""

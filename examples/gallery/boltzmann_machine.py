@@ -16,11 +16,8 @@ from hwsim.netlist import Builder, Kind, join
 from hwsim.speech.synthetic import VOWELS, vowel
 
 HIDDEN, TEMPERATURES, GRID = 12, (1, 0.5, 0.25), 1 / 8
-HELD, WINDOW, NOISE = (
-    12,
-    64,
-    1.0,
-)  # frames in a vowel; samples in a frame; the noise is as strong as the vowels
+HELD, WINDOW = 12, 64  # frames in a vowel, and samples in a frame
+NOISE = 1.0  # as strong as the vowels
 
 
 def heard(count, rng):

@@ -186,8 +186,8 @@ class Shaped:
         """Another array of the same net. Any NumPy function that only moves `cells` about may make it."""
         return Shaped(self.nodes, np.asarray(cells))
 
-    def reshape(self, *shape: int) -> Shaped:
-        return self.holding(self.cells.reshape(shape))
+    def reshape(self, *shape: Any) -> Shaped:
+        return self.holding(self.cells.reshape(*shape or [()]))
 
     def transpose(self, *axes: int) -> Shaped:
         return self.holding(self.cells.transpose(*axes))
@@ -257,7 +257,11 @@ def concatenate(parts: Sequence[Operand], axis: int = 0) -> Shaped:
 def paired(operands: Sequence[Operand]) -> Shaped:
     """The operands broadcast together, side by side along a new last axis."""
     arrays = lifted(operands)
-    check_limit(np.broadcast(*(x.cells for x in arrays)).size, MOST_TERMS, "values in one operator")
+    try:
+        size = np.broadcast(*(x.cells for x in arrays)).size
+    except ValueError:
+        raise InputError(f"the shapes {[x.shape for x in arrays]} do not broadcast together") from None
+    check_limit(size, MOST_TERMS, "values in one operator")
     return arrays[0].holding(np.stack(np.broadcast_arrays(*(x.cells for x in arrays)), axis=-1))
 
 

@@ -48,6 +48,13 @@ def _per_axis(x: Shaped, what: str, values: ArrayLike, least: int = 1, each: tup
     return np.broadcast_to(array, shape)
 
 
+def _padding(x: Shaped, padding: ArrayLike) -> Ints:
+    """[axes, 2]. Two numbers for two axes are one for each, as in PyTorch."""
+    if np.shape(padding) == (x.ndim - 2,):
+        padding = np.repeat(padding, 2).reshape(-1, 2)
+    return _per_axis(x, "the padding", padding, 0, (2,))
+
+
 @refusing_unknown
 def conv(
     name: str,
@@ -62,15 +69,15 @@ def conv(
 ) -> Shaped:
     """A convolution as in PyTorch, with `weights` [outputs, channels / groups, ...].
 
-    `stride` and `dilation` are one number, or one for each axis. `padding` is a number, (before, after), or
-    such a pair for each axis.
+    `stride`, `dilation` and `padding` are one number, or one for each axis. Uneven padding is a pair
+    (before, after) for each axis or, along a single axis, that pair alone.
     """
     kernel, axes = np.asarray(weights, float), x.ndim - 2
     if kernel.ndim != x.ndim or kernel.shape[1] * groups != x.shape[1] or len(kernel) % groups:
         given = f"{list(kernel.shape)} in {groups} groups"
         raise InputError(f"the weights of {name!r} are {given}, for an array of shape {list(x.shape)}")
     strides, dilations = _per_axis(x, "the stride", stride), _per_axis(x, "the dilation", dilation)
-    x = pad(x, [(0, 0), (0, 0), *_per_axis(x, "the padding", padding, 0, (2,))])
+    x = pad(x, [(0, 0), (0, 0), *_padding(x, padding)])
     spans = (np.array(kernel.shape[2:]) - 1) * dilations + 1
     if (spans > x.shape[2:]).any():
         raise InputError(f"{name!r} spans {spans.tolist()}, but is given only {list(x.shape[2:])}")
@@ -108,7 +115,7 @@ def pool(
     one_of("function", function, "mean", "max")
     sizes, dilations = _per_axis(x, "the size", size), _per_axis(x, "the dilation", dilation)
     strides = sizes if stride is None else _per_axis(x, "the stride", stride)
-    pads = _per_axis(x, "the padding", padding, 0, (2,))
+    pads = _padding(x, padding)
     # One axis at a time, and time last, which leaves less for delay lines to hold.
     order = sorted(range(len(sizes)), key=lambda i: x.spans_time(2 + i))
     divisor = 1  # what the axes so far have left for the last one to divide by

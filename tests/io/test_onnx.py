@@ -17,14 +17,10 @@ from sklearn.svm import LinearSVC
 import hwsim
 from hwsim.errors import InputError, ToolError
 from hwsim.io.onnx import operators
-from tests.onnx_graphs import Graph
+from tests.onnx_graphs import Graph, built
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 RNG = np.random.default_rng(1)
-
-
-def built(path, **options):
-    return hwsim.networks.build(hwsim.load(path, **options))
 
 
 def exported(folder, estimator, X, **options):
@@ -173,14 +169,6 @@ def test_a_free_length_is_asked_for_where_it_matters(tmp_path):
     np.testing.assert_allclose(found, graph.evaluate(x.T[None]).ravel(), atol=1e-6)
 
 
-@pytest.mark.parametrize("exporter", ["script", "dynamo"])
-@pytest.mark.parametrize("name", ["causal", "padded-between"])
-def test_pytorchs_files_give_its_answers(data, name, exporter):
-    given, net = np.load(data / "onnx" / f"{name}.npz"), built(data / "onnx" / f"{name}.{exporter}.onnx")
-    found = hwsim.simulator(net).run(given["X"], given["lengths"])["score"]
-    np.testing.assert_allclose(found[np.cumsum(given["lengths"]) - 1], given["expected"], atol=1e-5)
-
-
 def test_a_transposed_constant_does_not_move_the_time_axis(tmp_path):
     graph, x = Graph(1, 4, 4)("Transpose", first=np.ones((1, 4, 1)), perm=[0, 2, 1]), RNG.normal(size=(4, 4))
     graph("Mul", graph.last, first="input").conv(4, 3, 2)
@@ -297,7 +285,15 @@ def test_weights_may_lie_in_a_second_file(tmp_path):
         (lambda: Graph(1, 3)("Sqrt"), "Sqrt .* not supported"),
         (lambda: Graph(1, 3)("Gather", "input", first=np.eye(3)), "Gather .* first input"),
         (lambda: Graph(1, 3)("Reshape", [7, 7]), "Reshape .* not valid"),
-        (lambda: Graph(1, "F")("Relu"), "how many features"),
+        (lambda: Graph(1, "F")("Relu"), "how many features .* --time-axis 1"),
+        (
+            lambda: Graph(5, 1, 3).recurrent("RNN", 3, 2, activations=["Relu"]),
+            "RNN .* any activation but Tanh",
+        ),
+        (
+            lambda: frames("T").conv(4, 2, 3)("Reshape", [0, 2, -1])("GlobalMaxPool"),
+            "its GlobalMaxPool depends",
+        ),
         (lambda: Graph(1, 3)("Mul", [np.nan]), "must be finite"),
         (lambda: frames("T").conv(4, 2, 3)("Gather", 0, axis=2), "its output depends on that"),
         (lambda: Graph(1, 3, 4)("Relu"), r"output has the shape \[1, 3, 4\]"),

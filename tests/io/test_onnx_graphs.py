@@ -14,15 +14,11 @@ from hwsim.reference import spec
 from hwsim.speech.synthetic import write_words
 from tests.command_line import hwsim as command
 from tests.command_line import refused
-from tests.onnx_graphs import Graph
+from tests.onnx_graphs import Graph, built
 from tests.random_graphs import random_graph
 
 SEEDS = [*range(96), 199]  # the last quantises its padding
 RNG = np.random.default_rng(2)
-
-
-def built(path, **options):
-    return hwsim.networks.build(hwsim.load(path, **options))
 
 
 def scores(net, rows):
@@ -54,7 +50,9 @@ def test_the_random_graphs_hold_every_operator():
     assert {*OPERATORS, *MOVING} - used == of_scikit_learn
 
 
-@pytest.mark.parametrize("name", ["conv2d", "gru", "int8", "layer-norm", "lstm", "residual"])
+@pytest.mark.parametrize(
+    "name", ["causal", "conv2d", "gru", "int8", "layer-norm", "lstm", "padded-between", "residual"]
+)
 def test_pytorchs_graphs_give_its_answers_and_pass_folded(data, name):
     given = np.load(data / "onnx" / f"{name}.npz")
     X, lengths = given["X"], given["lengths"]
@@ -132,6 +130,33 @@ def test_the_time_axis_can_be_chosen(tmp_path):
     np.testing.assert_allclose(scores(built(path, time_axis=3), x.T)[-1], expected, atol=1e-5)
     with pytest.raises(InputError, match="only 4 axes"):
         hwsim.load(path, time_axis=4)
+
+
+@pytest.mark.parametrize(
+    "normalise",
+    [
+        lambda g: g("ReduceMean", axes=[2])("Sub", g.last, first="input"),
+        lambda g: g("InstanceNormalization", np.ones(4), np.zeros(4)),
+    ],
+)
+def test_normalising_over_time_does_not_hide_the_time_axis(tmp_path, normalise):
+    graph, x = normalise(Graph(1, 4, 4)).conv(4, 3, 2)("Relu")("GlobalMaxPool"), RNG.normal(size=(4, 4))
+    found = scores(built(graph.save(tmp_path)), x)[-1]
+    np.testing.assert_allclose(found, graph.in_onnxruntime(x.T[None]).ravel(), atol=1e-5)
+
+
+@pytest.mark.parametrize(("operator", "activations"), [("RNN", ["Tanh"]), ("GRU", ["Sigmoid", "Tanh"])])
+def test_the_usual_activations_may_be_spelt_out_as_pytorch_does(tmp_path, operator, activations):
+    graph, x = Graph("T", 1, 3).recurrent(operator, 3, 2, activations=activations), RNG.normal(size=(6, 3))
+    found = scores(built(graph.save(tmp_path)), x)
+    np.testing.assert_allclose(found, graph.in_onnxruntime(x[:, None]).reshape(6, 2), atol=1e-5)
+
+
+def test_default_formats_hold_a_product_of_two_layers_on_quiet_data(tmp_path):
+    graph = Graph("N", 8).linear(8, 8)("Relu").linear(8, 8)("Relu").linear(8, 8)
+    graph("Mul", graph.last).linear(8, 3)
+    result = hwsim.check(built(graph.save(tmp_path)), RNG.normal(0, 0.5, (50, 8)), backends=["fixed"])
+    assert result.passed, result
 
 
 def test_a_hop_gives_the_same_answers_less_often(tmp_path):

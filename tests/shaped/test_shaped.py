@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter
+from scipy.signal import correlate2d, lfilter
 
 import hwsim
 from hwsim import InputError, shaped
@@ -51,6 +51,14 @@ def test_matmul_is_numpys(shapes, wired):
     np.testing.assert_allclose(output(b.build({"y": y.wire()}), [row])[0], expected.ravel())
 
 
+def test_two_paddings_for_two_axes_are_one_for_each_as_in_pytorch():
+    b, x = window(1, 12)
+    image, kernel = RNG.normal(size=(3, 4)), RNG.normal(size=(3, 3))
+    y = shaped.conv("y", x.reshape((1, 1, 3, 4)), [[kernel]], padding=(1, 0))
+    expected = correlate2d(np.pad(image, [(1, 1), (0, 0)]), kernel, "valid")
+    np.testing.assert_allclose(output(b.build({"y": y.wire()}), [image.ravel()])[0], expected.ravel())
+
+
 def test_tidying_drops_what_is_unused_and_merges_a_rescaling():
     b, x = window(6, sliding=True)
     y = shaped.conv("conv", x.transpose()[None], RNG.normal(size=(3, 2, 3)), padding=1)
@@ -81,6 +89,7 @@ def test_a_recurrence_of_ones_own_runs_in_rtl():
     ("wire", "message"),
     [
         (lambda x: shaped.add("y", x, window(4)[1]), "one call of frames"),
+        (lambda x: shaped.add("y", x, np.ones(3)), r"\(4, 2\), \(3,\).* do not broadcast"),
         (lambda x: shaped.conv("y", x, np.ones((1, 2, 2))), r"weights of 'y' are \[1, 2, 2\]"),
         (lambda x: shaped.conv("y", x[None], np.ones((1, 4, 1)), stride=0), "the stride 0"),
         (lambda x: shaped.conv("y", x[None], np.ones((1, 4, 1)), strides=2), "no option 'strides'"),

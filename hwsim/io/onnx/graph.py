@@ -45,14 +45,18 @@ def node_name(node: Any) -> str:
 def attributes(node: Any) -> dict[str, Any]:
     from onnx import helper
 
-    values = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-    return {name: x.decode() if isinstance(x, bytes) else x for name, x in values.items()}
+    return {each.name: _decoded(helper.get_attribute_value(each)) for each in node.attribute}
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_decoded, value))
+    return value.decode() if isinstance(value, bytes) else value
 
 
 def opsets(model: Any) -> dict[str, int]:
-    return {
-        entry.domain.replace("ai.onnx", "") and entry.domain: entry.version for entry in model.opset_import
-    }
+    """Each domain's version. The standard operators' domain has two names, and here the empty one."""
+    return {"" if each.domain == "ai.onnx" else each.domain: each.version for each in model.opset_import}
 
 
 def window_padding(settings: Mapping[str, Any], lengths: Any, size: Any) -> Any:
@@ -68,6 +72,5 @@ def window_padding(settings: Mapping[str, Any], lengths: Any, size: Any) -> Any:
 
 def along(axis: int, rank: int, values: Any) -> Any:
     """A quantiser's one value, or its value for each place along an axis, shaped to suit its input."""
-    return np.reshape(values, [-1] + [1] * (rank - 1 - axis % rank) if np.size(values) > 1 else []).astype(
-        float
-    )
+    shape = [-1] + [1] * (rank - 1 - axis % rank) if np.size(values) > 1 else []
+    return np.reshape(values, shape).astype(float)

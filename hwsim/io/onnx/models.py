@@ -117,7 +117,7 @@ def _of_any_length(model: Any, job: _Import) -> NeuralNet | str:
     """The net whose row t is the graph's answer for frames 0 to t, or else what needs the length."""
     if job.hop != 1:
         return "window for a hop"
-    binding = next((node.op_type for node in model.graph.node if _may_need_length(node)), None)
+    binding = _may_need_length(model.graph)
     for frames in _ANY_LENGTHS:
         job = replace(job, frames=frames, free=True)
         try:
@@ -140,9 +140,13 @@ def _of_any_length(model: Any, job: _Import) -> NeuralNet | str:
     return binding or "padding"
 
 
-def _may_need_length(node: Any) -> bool:
-    strided = max(graphs.attributes(node).get("strides", [1])) > 1
-    return strided or node.op_type in (*POOLED, "Flatten", "Reshape")
+def _may_need_length(graph: Any) -> str | None:
+    """The operator that is likeliest to. Exporters also reshape for ends of their own, so that comes last."""
+    flow = graphs.nodes_after(graph, [graphs.graph_input(graph).name])
+    suspects = [node for node in flow if node.op_type in POOLED]
+    suspects += [node for node in flow if max(graphs.attributes(node).get("strides", [1])) > 1]
+    suspects += [node for node in flow if node.op_type in ("Flatten", "Reshape")]
+    return suspects[0].op_type if suspects else None
 
 
 def _memory(net: Netlist) -> int:

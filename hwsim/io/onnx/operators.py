@@ -36,6 +36,7 @@ ON_CONSTANTS = (
 )
 RECURRENT = ("GRU", "LSTM", "RNN")
 POOLED = ("GlobalAveragePool", "GlobalMaxPool", "ReduceMax", "ReduceMean", "ReduceSum")
+STANDARDISING = ("InstanceNormalization", "LayerNormalization")
 _FUNCTIONS: dict[str, Any] = {"Relu": "ramp", "Tanh": "tanh", "Sigmoid": "sigmoid"}
 
 
@@ -257,7 +258,7 @@ def _recurrent(c: Call) -> list[Shaped]:
     constant = not any(isinstance(c.given(place), Shaped) for place in (1, 2, 3, 4, 7))
     c.require(isinstance(x, Shaped) and constant, "a weight or a length that depends on the data")
     usual = {"GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"], "RNN": ["Tanh"]}[c.operator]
-    c.require(c.get("activations", usual) in (usual, usual * 2), "a choice of activations")
+    c.require(c.get("activations", usual) in (usual, usual * 2), f"any activation but {', '.join(usual)}")
     c.require(
         not (c.get("clip") or c.get("input_forget") or np.any(c.given(7))), "a clip, peephole or tied gate"
     )
@@ -365,7 +366,7 @@ OPERATORS: dict[str, Callable[[Call], Any]] = {
     "ReduceSum": partial(_reduce, function="sum"),
     **dict.fromkeys(RECURRENT, _recurrent),
     "BatchNormalization": _batch_normalization,
-    **dict.fromkeys(("LayerNormalization", "InstanceNormalization"), _normalization),
+    **dict.fromkeys(STANDARDISING, _normalization),
     **dict.fromkeys(_FUNCTIONS, lambda c: _activation(c, c.x, _FUNCTIONS[c.operator])),
     "LeakyRelu": lambda c: shaped.prelu(c.name, c.x, c.get("alpha", 0.01)),
     "PRelu": lambda c: shaped.prelu(c.name, c.x, c.inputs[1]),

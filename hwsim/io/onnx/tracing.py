@@ -13,7 +13,17 @@ from hwsim import shaped
 from hwsim.errors import InputError
 from hwsim.io.onnx import graph as graphs
 from hwsim.io.onnx.meaning import evaluator
-from hwsim.io.onnx.operators import MOVING, RECURRENT, Call, Choice, Squash, Varying, apply
+from hwsim.io.onnx.operators import (
+    MOVING,
+    POOLED,
+    RECURRENT,
+    STANDARDISING,
+    Call,
+    Choice,
+    Squash,
+    Varying,
+    apply,
+)
 from hwsim.models import rules
 from hwsim.netlist import Builder, Kind, Netlist, tidy
 from hwsim.options import check_limit
@@ -40,7 +50,12 @@ class Trace:
         if time is not None:
             shape[time] = frames
         if not shape or not all(shape):
-            raise InputError(f"its input {given.name!r} does not say how many features it has")
+            hint = (
+                f"; if its free axis is time, give --time-axis {shape.index(0)}"
+                if shape and time is None
+                else ""
+            )
+            raise InputError(f"its input {given.name!r} does not say how many features it has{hint}")
         check_limit(math.prod(shape), 2**20, "inputs")
         self.shape, self.b = tuple(shape), Builder("onnx")
         x = shaped.frames(
@@ -145,6 +160,18 @@ class Trace:
         return tidy(self.b.build({"output": wire})), function
 
 
+class _Trial(Trace):
+    """Follows an axis to a later layer. A mean or a spread over that whole axis would hide it, so is left out."""
+
+    def _outputs(self, node: Any, inputs: list[Any]) -> list[Any]:
+        outputs, x = super()._outputs(node, inputs), inputs[0] if inputs else None
+        if node.op_type in STANDARDISING:
+            return [x]
+        if node.op_type in POOLED and isinstance(x, Shaped) and x.lags.any() and not outputs[0].lags.any():
+            return [np.ones(outputs[0].shape)]
+        return outputs
+
+
 def recurs(graph: Any) -> bool:
     return any(node.op_type in RECURRENT for node in graph.node)
 
@@ -168,7 +195,7 @@ def find_time_axis(model: Any) -> int | None:
         return None
     for axis in [*range(1, len(shape)), *[0] * (node.op_type in RECURRENT)]:
         try:
-            trace = Trace(model, axis, min(shape[axis], MOST_FRAMES) or _TRIAL_FRAMES).run(until=node)
+            trace = _Trial(model, axis, min(shape[axis], MOST_FRAMES) or _TRIAL_FRAMES).run(until=node)
         except InputError:
             continue
         if isinstance(x := trace.values.get(node.input[0]), Shaped):
