@@ -38,8 +38,10 @@ def measured(label, models, train, test, route=False, **options):
 def discrete():
     models = hwsim.load(DATA / "digits/discrete-10x8.json")
     data = DATA / "digits/train-symbols.npz", DATA / "digits/test-symbols.npz"
-    measured("discrete, a frame per clock", models, *data, target="ice40-hx8k")
-    measured("discrete, folded", models, *data, target="ice40-hx8k", fold=True, route=True)
+    for drop in (0.5, 1):
+        given = {"target": "ice40-hx8k", "max_drop": drop}
+        measured(f"discrete, drop {drop}, a frame per clock", models, *data, **given)
+        measured(f"discrete, drop {drop}, folded", models, *data, fold=True, route=True, **given)
 
 
 def gaussian():
