@@ -38,7 +38,7 @@ def measured(label, models, train, test, route=False, **options):
 def discrete():
     models = hwsim.load(DATA / "digits/discrete-10x8.json")
     data = DATA / "digits/train-symbols.npz", DATA / "digits/test-symbols.npz"
-    for drop in (0.5, 1):
+    for drop in (0.5, 0.67, 1):
         given = {"target": "ice40-hx8k", "max_drop": drop}
         measured(f"discrete, drop {drop}, a frame per clock", models, *data, **given)
         measured(f"discrete, drop {drop}, folded", models, *data, fold=True, route=True, **given)

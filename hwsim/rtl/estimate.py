@@ -228,7 +228,7 @@ class _Counting:
             elif self.folded and codes.ndim == 1:
                 count_pattern(self.counts, compress(table[:, 0]), set())
             else:
-                self.counts.table(table, self.folded)
+                self.counts.table(table)
 
     def _sum(self, unit: Sum) -> None:
         datapath, x, name = self.datapath, self.operands[0], f"{unit.name}.weights"

@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 from hwsim.netlist.batch import Array
-from hwsim.rtl.arithmetic.blocks import BLOCK_BITS, LOGIC_ROM_BITS, blocks, spill, table_luts
+from hwsim.rtl.arithmetic.blocks import BLOCK_BITS, LOGIC_ROM_BITS, blocks, table_luts
 
 
 class Tally(defaultdict[str, float]):
@@ -44,19 +44,15 @@ class Tally(defaultdict[str, float]):
             self["RAM block"] += ports * blocks(words, bits)
             self["buffer bit"] += ports * bits * ((words - 1) // (BLOCK_BITS // 2))
 
-    def table(self, codes: Array, clocked: bool = True) -> None:
+    def table(self, codes: Array) -> None:
         """Constants [rows, columns], with a row at each address."""
         bits = int(np.ptp(codes)).bit_length()
         if len(codes) * bits <= LOGIC_ROM_BITS:
             self["table LUT"] += table_luts(codes)
             return
-        codes, spilled = codes - codes.min(), 0
-        if clocked and (corner := spill(codes[:, 0])):
-            split, kept = corner
-            spilled = (len(codes) - split) * (bits - kept)
-            self["table LUT"] += table_luts(codes[split:] >> kept)
-        self["RAM bit"] += codes.size * bits - spilled
-        self["RAM block"] += codes.shape[1] * -(-(len(codes) * bits - spilled) // BLOCK_BITS)
+        codes = codes - codes.min()
+        self["RAM bit"] += codes.size * bits
+        self["RAM block"] += codes.shape[1] * -(-len(codes) * bits // BLOCK_BITS)
         sample = codes[:: -(-len(codes) // 1024) | 1]
-        self["ROM LUT"] += table_luts(sample) * (len(codes) - spilled / bits) / len(sample)
+        self["ROM LUT"] += table_luts(sample) * len(codes) / len(sample)
         self["buffer bit"] += bits * ((len(codes) - 1) // (BLOCK_BITS // 2))

@@ -8,22 +8,11 @@ from hwsim.netlist.batch import Array
 
 BLOCK_BITS = 4096  # of an iCE40 block RAM
 LOGIC_ROM_BITS = 1024  # Yosys puts a larger table in block RAM
-MOST_SPILLED_LUTS = 120  # that are spent to save a block RAM
 
 
 def blocks(words: int, bits: int) -> int:
     """The block RAMs that a memory takes, in the best of their shapes."""
     return min(-(-bits // width) * -(-words * width // BLOCK_BITS) for width in (16, 8, 4, 2))
-
-
-def spill(codes: Array) -> tuple[int, int] | None:
-    """For a table that counts from 0: the word and the bit from which it is cheaper as logic than one more block."""
-    bits, rest = int(codes.max()).bit_length(), len(codes) % BLOCK_BITS
-    if len(codes) * bits <= BLOCK_BITS or not rest * bits % BLOCK_BITS:
-        return None
-    kept = rest * bits // BLOCK_BITS * BLOCK_BITS // (1 << (rest - 1).bit_length())
-    cheap = table_luts(codes[-rest:, None] >> kept) <= MOST_SPILLED_LUTS
-    return (len(codes) - rest, kept) if cheap and (kept or rest < len(codes)) else None
 
 
 def table_luts(codes: Array) -> float:

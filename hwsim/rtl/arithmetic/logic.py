@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib.memory import Memory
 
-from hwsim.rtl.arithmetic.blocks import BLOCK_BITS, spill
+from hwsim.rtl.arithmetic.blocks import BLOCK_BITS
 
 T = TypeVar("T")
 GATE_ADDER_BITS = 3  # up to here an adder is plain gates, which synthesis can merge with the logic around it
@@ -277,26 +276,7 @@ class Logic:
             found = self.choose(index, [constant(code) for code in contents])
             return found if strobe is None else self.register(found, enable=strobe)
         width = (high - low).bit_length()
-        if strobe is not None and len(contents) * width > BLOCK_BITS:
-            if width < shape_of(low, high).width:  # one adder is cheaper than another bit in every word
-                return self.add(self.rom([code - low for code in contents], index, strobe), constant(low))
-            if low >= 0 and (corner := spill(np.array(contents))):
-                return self._spilled(contents, index, strobe, *corner)
+        if strobe is not None and len(contents) * width > BLOCK_BITS and width < shape_of(low, high).width:
+            # One adder is cheaper than another bit in every word.
+            return self.add(self.rom([code - low for code in contents], index, strobe), constant(low))
         return Number(self.read(self.memory(shape_of(low, high), contents), index.value, strobe), low, high)
-
-    def _spilled(
-        self, contents: Sequence[int], index: Number, strobe: Value, split: int, kept: int
-    ) -> Number:
-        """A table whose words from `split` on have only `kept` bits in block RAM, and the others in logic."""
-        rest, bits = contents[split:], max(contents).bit_length()
-        at = index.value[: (len(rest) - 1).bit_length()]
-        upper = self.memory(Shape(bits - kept), [code >> kept for code in rest], small=True)
-        word = self.register(Number(self.read(upper, at), 0, (1 << bits - kept) - 1), enable=strobe).value
-        if kept:
-            word = Cat(
-                self.read(self.memory(Shape(kept), [code % (1 << kept) for code in rest]), at, strobe), word
-            )
-        if split:
-            early = self.read(self.memory(Shape(bits), contents[:split]), index.value, strobe)
-            word = Mux(self.flop(self.under(index, split), enable=strobe), early, word)
-        return self.wire(word, min(contents), max(contents))
