@@ -1,32 +1,33 @@
-"""Whole networks in transistors, against float: `python benchmarks/analog.py [PART]...`.
+"""Whole chips in ngspice, against float and the behavioral models: `python benchmarks/analog.py [PART]...`.
 
-Parts: vowels, switch, digits, foundry, corners, lippmann, ten, steps. All of them take about an hour of CPU time.
-Finished runs are cached, so an interrupted benchmark resumes; a cached run shows no CPU time.
+All parts take about an hour of CPU time, as three words cost 4 s a frame. That is why they hear only the shortest
+test utterances. Finished runs are cached, so an interrupted benchmark resumes; a cached run shows no CPU time.
 """
 
 import argparse
 import os
 import resource
-from dataclasses import replace
+import time
 from pathlib import Path
 
 import numpy as np
 
 import hwsim
-from hwsim import progress
-from hwsim.budget import WINDOW_NATS
+from hwsim.models import HMM, Discrete
 from hwsim.netlist import bind, prune
-from hwsim.report.figures import COLOURS, NAMES, figure
-from hwsim.spice import Transistors
+from hwsim.reference import Reference
+from hwsim.spice import Behavioral, Transistors
+from hwsim.spice.montecarlo import rms_distance
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
-PDK = DATA / "pdk" / "gf180mcu"
-DIGITS = {"size": 2, "bias": 0.6}  # as large as 2 mm² allows, on as much current as 10 µW does
-NOMINAL = [{}, {"pdk": PDK}]
-CORNERS = [{"pdk": PDK, "corner": "ss", "temperature": 0}, {"pdk": PDK, "corner": "ff", "temperature": 85}]
-EACH = int(os.environ.get("HWSIM_UTTERANCES", 7))  # of each of the digits 0 to 2
+PDK, SKY130 = DATA / "pdk" / "gf180mcu", DATA / "pdk" / "sky130"
 WORKERS = int(os.environ.get("HWSIM_WORKERS", os.cpu_count()))
+VOWELS = "one", "two"
+DIGITS = {"size": 2, "bias": 0.5}  # the largest whole size within 2 mm², on the power of size 1
+# Both were chosen on the training samples: the proportions of `sized_for` within 0.6 mm², and a bias that passes.
+GROWN = {"next": 15, "pick": 18, "emission": 4, "predicted": 3, "prior": 2, "state": 2, "joint": 2}
+AUDIO_RATE = {"frame_seconds": 1 / 8000, "bias": 60}
 
 
 def child_seconds():
@@ -34,9 +35,9 @@ def child_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def vowel(number):
-    model = hwsim.load(DATA / "vowels" / "one-two.json")[number]
-    return hwsim.networks.predictor(model), np.loadtxt(DATA / "vowels" / f"{('one', 'two')[number]}-test.txt")
+def vowel(name):
+    model = hwsim.load(DATA / "vowels" / "one-two.json")[VOWELS.index(name)]
+    return hwsim.networks.predictor(model), np.loadtxt(DATA / "vowels" / f"{name}-test.txt")
 
 
 def words(count):
@@ -44,114 +45,109 @@ def words(count):
     return prune(hwsim.networks.viterbi(models[:count]), ["score", "winner"])
 
 
-def utterances(digits, each, file="test-symbols.npz", skip=0):
-    """The first few utterances of each of these digits: X, lengths and labels."""
-    data = np.load(DATA / "digits" / file)
-    labels, sequences = data["labels"].astype(int), np.split(data["X"], np.cumsum(data["lengths"])[:-1])
-    chosen = np.concatenate([np.flatnonzero(labels == digit)[skip : skip + each] for digit in digits])
-    return np.concatenate([sequences[i] for i in chosen]), data["lengths"][chosen], labels[chosen]
+def shortest(digits, count=1):
+    """The shortest test utterances of these digits: X and lengths."""
+    data = np.load(DATA / "digits" / "test-symbols.npz")
+    sequences = np.split(data["X"], np.cumsum(data["lengths"])[:-1])
+    spoken = (x for x, label in zip(sequences, data["labels"].astype(int), strict=True) if label in digits)
+    chosen = sorted(spoken, key=len)[:count]
+    return np.concatenate(chosen), list(map(len, chosen))
 
 
-def report(title, net, X, lengths=None, **options):
+def report(title, net, X, lengths=None, pdk=PDK, **options):
+    """One row of `check`. Gives the CPU time."""
     before = child_seconds()
-    result = hwsim.check(net, X, lengths, ["spice"], workers=WORKERS, **options)
-    verdicts = result.backends["spice"]
+    result = hwsim.check(net, X, lengths, ["spice"], workers=WORKERS, pdk=pdk, **options)
+    verdicts, seconds = result.backends["spice"], child_seconds() - before
     facts, changes = verdicts.facts, verdicts.decisions.changes
     errors = ", ".join(f"{o.output} {o.deviation.error.max():.3g}" for o in verdicts.within_budget.outputs)
     gap = f" (float's gap at most {max(change.gap for change in changes):.2g})" if changes else ""
     print(
         f"| {title} | {facts['process']} | {result.frames} | {errors} "
         f"| {len(changes)} of {verdicts.decisions.count}{gap} | {'pass' if result.passed else 'FAIL'} "
-        f"| {facts['transistors']:,} | {facts['power_watts'] * 1e6:.1f} µW | {facts['frames_per_second']:g} "
-        f"| {child_seconds() - before:.0f} |",
+        f"| {facts['transistors']:,} | {facts['power_watts'] * 1e6:.2f} µW | {facts['frames_per_second']:g} "
+        f"| {seconds:.0f} |",
         flush=True,
     )
-    return result
+    return seconds
+
+
+def beside_models(title, net, signals, X, lengths=None, leak_siemens=0.0, **options):
+    """That row, and then the same chip on the behavioral models."""
+    slow = report(title, net, X, lengths, leak_siemens=leak_siemens, **options)
+    batch, model = bind(net, X, lengths), Behavioral(net, pdk=PDK, **options)
+    kinds = Transistors(net, model.options, leak_siemens=leak_siemens), model, Reference(net)
+    real, found, exact = (kind.trace(batch, [*signals, "pick.index"]).values for kind in kinds)
+    start = time.process_time()
+    for _ in range(20):
+        model.trace(batch, list(found))
+    fast = (time.process_time() - start) / 20
+    for name in signals:
+        near, far = (rms_distance(real[name], x[name], net.signals[name].kind.is_log) for x in (found, exact))
+        print(f"  {name}: RMS {near:.2g} from the models, {far:.2g} from float; ratio {near / far:.2f}")
+    same = (real["pick.index"] == found["pick.index"])[:, 0]
+    ends = same[np.cumsum(batch.lengths) - 1]
+    print(
+        f"  The models' winner in {same.sum()} of {len(same)} frames, and at {ends.sum()} of {len(ends)} ends; "
+        f"{model.flat.watts * 1e6:.2f} µW estimated; {fast * 1e3:.2f} ms, {slow / fast:,.0f} times as fast",
+        flush=True,
+    )
+
+
+def chips():
+    for seed, digit in (1, 2), (2, 0), (3, 1):
+        beside_models(
+            f"Three words, chip {seed}", words(3), ["score"], *shortest([digit]), seed=seed, **DIGITS
+        )
+
+
+def conditions():
+    for given in {"temperature": 70}, {"temperature": 0}, {"corner": "ss"}, {"corner": "ff"}:
+        report("Three words, chip 1", words(3), *shortest([2]), seed=1, **DIGITS, **given)
+
+
+def back_to_back():
+    title, given = "Three words, chip 1, back to back, leaking", {"back_to_back": True, "leak_siemens": 1e-15}
+    beside_models(title, words(3), ["score"], *shortest(range(3), 10), seed=1, **DIGITS, **given)
 
 
 def vowels():
-    for options in NOMINAL + CORNERS:
-        for number, name in enumerate(["one", "two"]):
-            report(f"Predictor, {name}", *vowel(number), **options)
+    for name, grow in ("one", {}), ("two", GROWN):
+        net, X = vowel(name)
+        beside_models(f"Vowel {name}, chip 1", net, ["state", "next"], X, seed=1, grow=grow)
 
 
-def switch():
-    net = hwsim.networks.classifier(hwsim.load(DATA / "vowels" / "one-two.json"), forgetting=1e-4)
-    report("Classifier, one switch", net, np.r_[vowel(0)[1][:60], vowel(1)[1][:60]])
+def pace():
+    report("Vowel one", *vowel("one"), **AUDIO_RATE)
 
 
-def digits(conditions=NOMINAL[:1]):
-    for options in conditions:
-        report("Digits 0 to 2", words(3), *utterances(range(3), EACH)[:2], **options)
+def leak():
+    coin = HMM("coin", [0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], Discrete([[0.5, 0.5], [0.1, 0.9]]))
+    for siemens in (1e-15, 0):
+        report(
+            f"Coin, {siemens:g} S", hwsim.networks.predictor(coin), coin.sample(300)[0], leak_siemens=siemens
+        )
 
 
-def foundry():
-    digits(NOMINAL[1:])
-
-
-def corners():
-    digits(CORNERS)
+def sky130():
+    net, X = vowel("one")
+    report("Vowel one", net, X[:60], pdk=SKY130)
+    report("Three words", words(3), *shortest([2]), pdk=SKY130)
 
 
 def ten():
-    result = report("Ten digits", words(10), *utterances([2, 4, 6], 1)[:2])
-    facts = result.backends["spice"].facts
-    joules = facts["power_watts"] * result.frames / facts["frames_per_second"] / result.sequences
-    area = f"{facts['gate_area_um2']:,} µm² of gate, {facts['capacitor_area_um2']:,} µm² of capacitor"
-    print(f"Ten digits: {joules * 1e6:.1f} µJ a decision; {area}", flush=True)
-
-
-def lippmann():
-    """His own net: one variance for all states, so that a state's score is one weighted sum of voltages."""
-    models = hwsim.load(DATA / "digits" / "gaussian-10x15.json")
-    pooled = np.mean([model.emission.variances for model in models], axis=(0, 1))
-    shared = [
-        replace(
-            m, emission=replace(m.emission, variances=np.broadcast_to(pooled, m.emission.variances.shape))
-        )
-        for m in models[:3]
-    ]
-    net = hwsim.networks.viterbi(shared)
-    X = utterances([2], 1, "test-features.npz")[0]
-    report("Lippmann's net", net, X)
-
-    with figure(ROOT / "reports" / "cells" / "lippmann.png", 8, 5) as made:
-        top, bottom = made.subplots(2, sharex=True, height_ratios=(2, 1))
-        scores = {}
-        for backend, width in ("float", 5), ("rtl", 2), ("spice", 0.9):
-            found = hwsim.simulator(net, backend).run(X)["score"]
-            scores[backend] = found - found.max(axis=1, keepdims=True)
-            lines = top.plot(scores[backend], color=COLOURS[backend], linewidth=width)
-            lines[0].set_label(NAMES.get(backend, backend))
-            if backend != "float":
-                error = abs(scores[backend] - scores["float"]) * (scores["float"] > -WINDOW_NATS)
-                bottom.plot(error.max(axis=1), color=COLOURS[backend])
-        top.set(
-            ylabel="nats from the frame's best", title='Three words × 15 states on a spoken "two", simulated'
-        )
-        bottom.set(xlabel="frame (10 ms)", ylabel=f"error within {WINDOW_NATS:g} nats")
-        top.legend()
-
-
-def steps():
-    """The default time step strides over ringing. Would one 25 times finer find other values?"""
-    for net, X, name in (*vowel(0), "state"), (words(1), utterances([0], 1)[0], "score"):
-        batch, signals = bind(net, X[:12]), [name]
-        coarse, fine = (Transistors(net, points=n).trace(batch, signals).values[name] for n in (32, 800))
-        print(f"{net.name}: a finer time step moves {name} by {abs(coarse - fine).max():.2g}", flush=True)
+    beside_models("Ten words, chip 1", words(10), ["score"], *shortest(range(10)), seed=1, **DIGITS)
 
 
 def main():
-    parts = {part.__name__: part for part in (vowels, switch, digits, foundry, corners, lippmann, ten, steps)}
+    parts = {p.__name__: p for p in (chips, conditions, back_to_back, vowels, pace, leak, sky130, ten)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    print(
-        "| Network | Process | Frames | Worst errors | Changed | Check | Transistors | Power | Frames/s | CPU s |"
-    )
+    chosen = [parts[name] for name in parser.parse_args().parts or parts]
+    print("| Chip | Process | Frames | Errors | Changed | Check | Transistors | Power | Frames/s | CPU s |")
     print("| --- " * 10 + "|")
-    with progress.shown():
-        for name in parser.parse_args().parts or parts:
-            parts[name]()
+    for part in chosen:
+        part()
 
 
 if __name__ == "__main__":

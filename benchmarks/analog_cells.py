@@ -7,7 +7,7 @@ under two with --nominal, which writes only each datasheet's first row.
 import argparse
 from functools import cache
 
-from analog import PDK, ROOT, WORKERS
+from analog import PDK, ROOT, SKY130, WORKERS
 
 from hwsim import progress
 from hwsim.files import write_all, write_whole
@@ -23,7 +23,7 @@ CONDITIONS = [
     ("bias × {:g}", "bias", (0.5, 4.0), None),
     ("size × {}", "size", (16,), None),
     ("GF180MCU {}", "corner", ("typical", "ff", "ss"), PDK),
-    ("sky130 {}", "corner", ("tt",), PDK.parent / "sky130"),
+    ("sky130 {}", "corner", ("tt",), SKY130),
 ]
 
 

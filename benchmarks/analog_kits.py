@@ -1,21 +1,14 @@
-"""A kit's figures for its process file, and networks on it: `python benchmarks/analog_kits.py PART [DIR]`.
+"""A kit's figures for its process file: `python benchmarks/analog_kits.py DIR`."""
 
-Parts: figures, predictor, words. The kit is sky130 unless DIR is given. HWSIM_FRAMES and HWSIM_UTTERANCES
-lengthen the last two, which cost about 3 and 10 s of CPU time a frame.
-"""
-
-import os
 import re
 import sys
 
 import numpy as np
-from analog import PDK, report, utterances, vowel, words
 
 from hwsim.spice import ngspice
+from hwsim.spice.cells.parts import UNIT_AMPS
 from hwsim.spice.options import AnalogOptions
 from hwsim.spice.process import load_process
-
-SKY130 = PDK.parent / "sky130"
 
 
 def gate_volts(process, polarity, size, amps, source=0.0, drain=0.65, models=None):
@@ -47,30 +40,18 @@ def equivalent_avt(process, polarity, size, source):
     return f"{np.hypot.reduce(list(pair.values())):.1f} mV·µm, from {pair}"
 
 
-def figures(pdk=SKY130):
+def figures(pdk=None):
     process, amps = load_process(AnalogOptions(pdk=pdk)), 1e-10 * np.exp([-0.5, 0.5])
     low, high = gate_volts(process, "n", (40, 1), amps, 0.9)
     print(f"slope = {(high - low) / (process.volts_per_nat / process.slope):.3f}")
     near, far = (gate_volts(process, "n", (40, 1), 1e-10, 0.9, drain) for drain in (0.4, 0.9))
     print(f"drain_per_volt = {(near - far) / (high - low) / 0.5:.3f}")
+    weak, moderate = gate_volts(process, "n", (40, 1), [1e-10, 100 * UNIT_AMPS], 0.9)
+    print(f"bend_nats = {((moderate - weak) / (high - low) - np.log(100 * UNIT_AMPS / 1e-10)) / 10:.3f}")
     if "mc_mm_switch" in process.models:
         for polarity, size, source in ("n", (40, 1), 0.9), ("n", (8, 2), 0.9), ("p", (2, 4), 0):
             print(f"{polarity}MOS {size[0]}/{size[1]}: {equivalent_avt(process, polarity, size, source)}")
 
 
-def predictor(pdk=SKY130):
-    net, symbols = vowel(0)
-    report("Predictor, one", net, symbols[36 : 36 + int(os.environ.get("HWSIM_FRAMES", 20))], pdk=pdk)
-
-
-def three_words(pdk=SKY130):
-    """The shortest utterances of the digits 0 to 2."""
-    X, lengths, _ = utterances(range(3), 30)
-    sequences = sorted(np.split(X, np.cumsum(lengths)[:-1]), key=len)[
-        : int(os.environ.get("HWSIM_UTTERANCES", 1))
-    ]
-    report("Digits 0 to 2", words(3), np.concatenate(sequences), list(map(len, sequences)), pdk=pdk)
-
-
 if __name__ == "__main__":
-    {"figures": figures, "predictor": predictor, "words": three_words}[sys.argv[1]](*sys.argv[2:])
+    figures(*sys.argv[1:])

@@ -77,6 +77,11 @@ class Process:
         """The step in gate voltage that multiplies a weak-inversion current by e."""
         return self.slope * _VOLTS_PER_KELVIN * (self.celsius + 273.15)
 
+    @property
+    def bend(self) -> float:
+        """`bend_nats` at the chip's own unit current. It grows as the root of the current."""
+        return self.bend_nats * math.sqrt(self.bias)
+
     def mos(self, polarity: str) -> KitMos:
         return self.nmos if polarity == "n" else self.pmos
 

@@ -19,7 +19,7 @@ from hwsim.netlist import Batch, Trace
 from hwsim.netlist.batch import Array
 from hwsim.netlist.wire import Floats
 from hwsim.spice import ngspice
-from hwsim.spice.cells.parts import FLOOR, ONE, TOP
+from hwsim.spice.cells.parts import COMMON, FLOOR, ONE, TOP
 from hwsim.spice.model import AnalogModel
 from hwsim.spice.ngspice import deck
 from hwsim.spice.ngspice.hierarchy import Hierarchy
@@ -179,10 +179,12 @@ class Transistors(AnalogModel):
     def _table(self, times: Floats, found: dict[str, Floats], steps: int, shares: Sequence[float]) -> Floats:
         """A row per step: all readings at each share of it (or at its end), then the joules delivered."""
         ends = self.timing.ends(steps)
+        amps = {node: -found[f"i(v{node})"] for node in deck.sources(self.schematic)}
+        amps[COMMON] -= sum(
+            found[f"@mp{node}[id]"] for node in deck.probes(self.schematic)
+        )  # the bench's own
         # A source that takes energy in gives none back.
-        watts = sum(
-            np.maximum(-found[f"v({n})"] * found[f"i(v{n})"], 0) for n in deck.sources(self.schematic)
-        )
+        watts = sum(np.maximum(found[f"v({node})"] * given, 0) for node, given in amps.items())
         joules = np.interp(
             [self.timing.power_up_seconds, *ends], times, np.cumsum(watts * np.gradient(times))
         )

@@ -116,6 +116,12 @@ def test_blame_falls_on_the_unit_whose_range_wastes_its_volts():
     assert min(blame["coarse"], blame["worse"]) > 0.02 > blame["fine"]
 
 
+def test_the_models_refuse_a_frame_in_which_cells_cannot_settle():
+    net, batch = circuits.weather()
+    with pytest.raises(InputError, match=r"do not settle in 0\.001 s.*bias of 5 or more"):
+        Behavioral(net, frame_seconds=1e-3).trace(batch, ["next"])
+
+
 def test_a_network_with_no_decision_has_no_yield():
     with pytest.raises(InputError, match="makes no decision"):
         MonteCarlo(*circuits.slow())

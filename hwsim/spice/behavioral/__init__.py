@@ -11,6 +11,8 @@ from hwsim.spice.behavioral.chips import Chips
 from hwsim.spice.cells.behavior import Fit
 from hwsim.spice.model import AnalogModel
 
+LEAST_STEP_SECONDS = 0.005  # on the usual bias
+
 
 class Behavioral(AnalogModel):
     """Each frame's settled voltages. The models are fitted to ngspice, once for each process."""
@@ -21,7 +23,13 @@ class Behavioral(AnalogModel):
             raise InputError("your own cells have no behavioral model; run them on the back end spice")
         if self.options.leak_siemens:
             raise InputError("the behavioral models have no leaks; the back end spice has")
-        return fitted(self.schematic.process, self.options, self.timing.step_seconds)
+        seconds, bias = self.timing.step_seconds, self.options.bias
+        if seconds * bias < LEAST_STEP_SECONDS * (1 - 1e-9):
+            raise InputError(
+                f"the cells do not settle in {seconds:g} s on a bias of {bias:g}, and the behavioral models assume "
+                f"that they do; give a bias of {LEAST_STEP_SECONDS / seconds:.3g} or more, or use the back end spice"
+            )
+        return fitted(self.schematic.process, self.options, seconds)
 
     @cached_property
     def _chip(self) -> Chips:

@@ -16,6 +16,7 @@ from hwsim.cache import cached, digest
 from hwsim.netlist import Builder, Kind, Netlist, bind, join
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells, ngspice
+from hwsim.spice.cells.amplifiers import MILLER_FARADS
 from hwsim.spice.cells.behavior import Fit, Law
 from hwsim.spice.cells.parts import (
     BIAS,
@@ -42,7 +43,7 @@ from hwsim.spice.options import AnalogOptions
 from hwsim.spice.process import Process
 from hwsim.spice.transistors import Transistors
 
-MID_VOLTS, USUAL_FARADS = 1.9, 0.5e-12
+MID_VOLTS, LOAD_FARADS = 1.9, (0.5e-12, 3e-12)
 CPU_LIMIT_SECONDS = 60
 
 
@@ -88,7 +89,7 @@ def _analyse(
         circuit.V(node, node, GROUND, str(value))
     for number, device in enumerate(devices):
         deck.add_device(circuit, number, device, process)
-    options = f".options temp={process.celsius:g} {deck.OPTIONS} abstol=1e-17"
+    options = f".options temp={process.celsius:g} abstol=1e-17 {deck.OPTIONS}"  # the first one holds
     circuit.raw_spice = "\n".join([process.models, options, f".save {' '.join(vectors)}", analysis])
     return ngspice.simulate(deck.deck_text(circuit), vectors, end, CPU_LIMIT_SECONDS)
 
@@ -125,20 +126,19 @@ def _law(
     return Law(*best.x.tolist())
 
 
-def _noise_volts(process: Process) -> float:
-    """A buffer's output noise, from 1 Hz up."""
+def _noise_squared(process: Process, farads: float) -> float:
+    """Of a buffer's output on this load, from 1 Hz up."""
     built = {
-        cell: Parts(process, {"out": USUAL_FARADS})
-        for cell in (cells.Bias(BIAS), cells.Maximum("out", ("x",)))
+        cell: Parts(process, {"out": farads}) for cell in (cells.Bias(BIAS), cells.Maximum("out", ("x",)))
     }
     for cell, parts in built.items():
         cell.build(parts)
     devices = [device for parts in built.values() for device in parts.devices.values()]
-    devices.append(Capacitor("out", GROUND, USUAL_FARADS))
+    devices.append(Capacitor("out", GROUND, farads))
     analysis = f".nodeset v(out)={MID_VOLTS}\n.noise v(out) vx dec 10 1 1.01e7"
     volts = {"x": f"dc {MID_VOLTS} ac 1"}
     hertz, found = _analyse(process, devices, volts, analysis, ["onoise_spectrum"], 0.9e7)
-    return float(np.trapezoid(found["onoise_spectrum"] ** 2, hertz) ** 0.5)
+    return float(np.trapezoid(found["onoise_spectrum"] ** 2, hertz))
 
 
 def _calibrating() -> tuple[Netlist, Floats]:
@@ -218,6 +218,7 @@ def _fit(process: Process, options: AnalogOptions) -> Fit:
     law = _law(process, TRANSLINEAR, (-0.1, 0, 0.2), 1e-4, 2)
     (load,) = (rests[cell.out][0] for cell in schematic.cells if isinstance(cell, cells.Load))
     unit = (pins[COMMON] - load) / LOAD_VOLTS * np.exp(law.drain * (rests[ONE][0] - load))
+    noises = [_noise_squared(process, farads) for farads in LOAD_FARADS]
     return Fit(
         law,
         _law(process, BRANCH, (0.4, 0.6, 0.8, 1.0), 1e-4, 1.5, BRANCHES_PER_UNIT),
@@ -231,5 +232,5 @@ def _fit(process: Process, options: AnalogOptions) -> Fit:
         tail_gain,
         tail_rise,
         unit / pins[CURRENT],
-        _noise_volts(process),
+        np.linalg.solve([[1 / MILLER_FARADS, 1 / farads] for farads in LOAD_FARADS], noises).tolist(),
     )

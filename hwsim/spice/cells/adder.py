@@ -149,7 +149,7 @@ class Adder(Cell):
         # The amplifier's noise is kept at the end of zeroing, and comes again in a narrower band afterwards.
         g, farad = self.noise_gain, feedback.mean()
         thermal = (1 + self.balanced) * JOULES_PER_KELVIN * own.kelvins * g / farad
-        noise = math.sqrt(amplifier_noise(own) ** 2 * (g * g + g) + thermal)
+        noise = math.sqrt(amplifier_noise(own, g * farad) ** 2 * (g * g + g) + thermal)
         nodes = [self.rest, *(node for node, _ in self.terms)]
         return [Operation(LINEAR, self.out, nodes, nodes, params, noise, rest=self.rest, zeroed=True)]
 

@@ -14,7 +14,7 @@ from hwsim.spice.cells.behavior import MAXIMUM, SOFT, Operation, Own
 from hwsim.spice.cells.cell import Cell
 from hwsim.spice.cells.parts import SINK_AMPS, SUPPLY, TRANSLINEAR, UNIT_AMPS, Capacitor, Mos, Parts, Size
 
-MILLER_FARADS = 0.25e-12  # with a tail of two sinks: 4 kHz, 2 V per ms, and 0.2 mV of noise
+MILLER_FARADS = 0.25e-12  # with a tail of two sinks: 4 kHz, 2 V per ms, and 0.27 mV of noise
 FARADS_PER_SINK = 0.2e-12  # of load: the output falls by 1.25 V per ms, and the second pole is above 5 kHz
 PULL_UP = Size("p", 1, 2)
 MOST_PULL_UPS = 16  # more would outweigh the Miller capacitor
@@ -87,9 +87,17 @@ def _mirror_volts(own: Own, branch: int) -> Floats:
     return nats * own.fit.translinear.nat
 
 
-def amplifier_noise(own: Own) -> float:
-    """The noise at the output of a buffer with this cell's Miller capacitor."""
-    return own.fit.noise_volts * math.sqrt(MILLER_FARADS / own.value("miller0").mean())
+def amplifier_noise(own: Own, load_farads: float | None = None) -> float:
+    """At a buffer's output. The Miller capacitor filters the first stage's noise, and the load the second's.
+
+    By default the load is that which the sinks were sized for.
+    """
+    miller = own.value("miller0").mean()
+    if load_farads is None:
+        millers = miller * sum(name.startswith("miller") for name in own.places)
+        load_farads = max(own.multiple("sink") * own.copies * FARADS_PER_SINK - millers, miller)
+    first, second = own.fit.noise_joules
+    return math.sqrt(first / miller + second / load_farads)
 
 
 @dataclass(frozen=True)

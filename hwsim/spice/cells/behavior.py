@@ -44,12 +44,14 @@ class Fit(NamedTuple):
     """The figures of one process under one set of conditions.
 
     A buffer that is given V adds to it the line `plain` or `matched`, a slope and an offset, and stops at
-    `buffer_floor`. Its output noise is `noise_volts`. `adder` is what an adder's errors are made of: the
-    charge that its two zeroing switches leave, that of one alone, the farads across one, one over its
-    amplifier's gain, and the share of its common mode that passes. A Gilbert pair's argument is its input
-    over `tanh_volts`, or `multiplier_volts` if stacked, and it has `tail_gain` times its nominal current,
-    and `tail_rise` more for each nat by which an input lifts its sources. The diode of probability 1 has
-    `unit_gain` times its own.
+    `buffer_floor`. The square of its output noise is `noise_joules` over its Miller capacitor and its load.
+
+    `adder` is what an adder's errors are made of: the charge that its two zeroing switches leave, that of one
+    alone, the farads across one, one over its amplifier's gain, and the share of its common mode that passes.
+
+    A Gilbert pair's argument is its input over `tanh_volts`, or `multiplier_volts` if stacked. It has `tail_gain`
+    times its nominal current, and `tail_rise` more for each nat by which an input lifts its sources. The diode
+    of probability 1 has `unit_gain` times its own.
     """
 
     translinear: Law
@@ -64,7 +66,7 @@ class Fit(NamedTuple):
     tail_gain: float
     tail_rise: float
     unit_gain: float
-    noise_volts: float
+    noise_joules: list[float]
 
 
 @dataclass(frozen=True, eq=False)

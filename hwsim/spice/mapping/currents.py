@@ -58,13 +58,13 @@ def current_sum(m: Mapper, unit: Sum, outs: Sequence[str]) -> None:
     gain = 1 + 2.3 * s.process.drain_per_volt * m.nat
     for out, (node, total) in zip(outs, at_rest.items(), strict=True):
         multiple = math.ceil(total / 2)
-        nats = math.log(total) + s.process.bend_nats * (math.sqrt(total) - 1) / math.sqrt(multiple)
+        nats = math.log(total) + s.process.bend * (math.sqrt(total) - 1) / math.sqrt(multiple)
         from_diode(m, s.place(cells.Collector(s.fresh(), node, multiple)), gain, nats, out)
 
 
 def _branch(m: Mapper, target: str, weight: float) -> Branch:
     multiple = math.ceil(weight * BRANCHES_PER_UNIT * (1 - 1e-9))
     density = weight * BRANCHES_PER_UNIT / multiple
-    nats = math.log(density) + m.s.process.bend_nats * (math.sqrt(density) - 1)
+    nats = math.log(density) + m.s.process.bend * (math.sqrt(density) - 1)
     nat = m.nat * m.s.process.split_slope / m.s.process.slope
     return Branch(target, m.s.tap(WEIGHT_VOLTS + nat * nats), multiple)

@@ -104,7 +104,7 @@ class Mapper:
     def as_gate(self, x: tuple[str, Scale], out: str) -> None:
         """The gate voltage of exp(x), with the slope that the transistor has near a probability of 1."""
         node, scale = x
-        weight = self.nat * (1 + 0.6 * self.s.process.bend_nats) / scale.slope
+        weight = self.nat * (1 + 0.6 * self.s.process.bend) / scale.slope
         self.s.add([(node, weight), (self.s.one, 1)], -weight * scale.zero, out)
 
     def log(self, gate: str, scale: Scale, out: str) -> None:

@@ -15,9 +15,10 @@ from hwsim.executor import in_parallel, spread
 from hwsim.netlist import Batch, Delay, Kind, Netlist, bind
 from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
-from hwsim.spice.behavioral import Behavioral
+from hwsim.spice.behavioral import LEAST_STEP_SECONDS, Behavioral
 from hwsim.spice.behavioral.chips import Chips
 from hwsim.spice.cells.parts import Mos
+from hwsim.spice.mapping import STEP_SECONDS
 from hwsim.spice.mapping.drives import EDGE, RESTING
 from hwsim.spice.options import DEFAULTS, AnalogOptions
 from hwsim.spice.process import load_process
@@ -201,7 +202,8 @@ def _characterise(cell: str, over: str, options: AnalogOptions, value: Any) -> S
 
 def _modelled(net: Netlist, options: AnalogOptions, short: Batch, long: Batch) -> tuple[Floats, Floats]:
     """The behavioral output: of many chips with the cell's own mismatch, and of many frames with noise."""
-    model = Behavioral(net, options)
+    settled = max(options.frame_seconds or STEP_SECONDS, LEAST_STEP_SECONDS / options.bias)
+    model = Behavioral(net, options, frame_seconds=settled)
     fit, flat = model.fit, model.flat
     draws = flat.draw(range(CHIPS), ["out"])
     chips = np.array([v["out"][-1, 0] for v in Chips(net, fit, flat, draws, None).run(short, ["out"])])

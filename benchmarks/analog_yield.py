@@ -1,0 +1,66 @@
+"""Yield on GF180MCU, on the behavioral models: `python benchmarks/analog_yield.py`. It takes about four CPU minutes."""
+
+import time
+
+import numpy as np
+from analog import DATA, DIGITS, GROWN, PDK, ROOT, VOWELS, vowel, words
+
+import hwsim
+from hwsim.netlist import bind
+from hwsim.report.analog import plot_yield
+from hwsim.spice.montecarlo import MonteCarlo
+
+CHIPS = 1000
+
+
+def trial_of(title, net, batch, truth, **options):
+    trial = MonteCarlo(net, batch, truth, chips=CHIPS, pdk=PDK, workers=1, **options)
+    print(f"{title}: float gets {trial.float_accuracy:.1%} of {len(trial.rows)} decisions.")
+    return trial
+
+
+def lot(trial, size, grow=None):
+    start = time.process_time()
+    found = trial.lot(size, grow)
+    low, high = found.interval
+    print(
+        f"| {'grown' if grow else size} | {found.area_um2 / 1e6:.3g} mm² | {found.watts * 1e6:.3g} µW "
+        f"| {np.median(found.accuracies):.1%} | {found.share_good:.1%} | {low:.1%} to {high:.1%} "
+        f"| {time.process_time() - start:.1f} s |",
+        flush=True,
+    )
+    return found
+
+
+def digits():
+    net, data = words(10), np.load(DATA / "digits" / "test-symbols.npz")
+    given = (
+        net,
+        bind(net, data["X"], data["lengths"]),
+        (data["lengths"].cumsum() - 1, data["labels"].astype(int)),
+    )
+    trial = trial_of("Ten digits", *given)
+    lots = [lot(trial, size) for size in (1, 2, 4)]
+    title = (
+        f"Ten digits: {CHIPS:,} chips a size, simulated on behavioral models\n{trial.model.facts['process']}"
+    )
+    plot_yield(lots, trial.float_accuracy, title, ROOT / "reports" / "cells" / "yield.png")
+    print("Decisions changed at size 1:", ", ".join(f"{unit} {x:.2%}" for unit, x in trial.blame(1).items()))
+    lot(trial_of("On less bias", *given, bias=DIGITS["bias"]), DIGITS["size"])
+
+
+def vowels():
+    """Two of a recording's 179 decisions are over a point, so a long sample drawn from the model is judged too."""
+    for name, model in zip(VOWELS, hwsim.load(DATA / "vowels" / "one-two.json"), strict=True):
+        net, spoken = vowel(name)
+        for source, X in ("recorded", spoken), ("synthetic", model.sample(2000)[0].ravel()):
+            truth = np.arange(len(X) - 1), X[1:].astype(int)
+            trial = trial_of(f"Vowel {name}, {source}", net, bind(net, X), truth)
+            lot(trial, 1)
+            if name == "two":
+                lot(trial, 1, GROWN)
+
+
+if __name__ == "__main__":
+    digits()
+    vowels()
