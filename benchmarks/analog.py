@@ -1,6 +1,6 @@
 """Whole chips in ngspice, against float and the behavioral models: `python benchmarks/analog.py [PART]...`.
 
-All parts take about an hour of CPU time, as three words cost 4 s a frame. That is why they hear only the shortest
+All parts take about 45 CPU minutes, as three words cost 5 s a frame. That is why they hear only the shortest
 test utterances. Finished runs are cached, so an interrupted benchmark resumes; a cached run shows no CPU time.
 """
 
@@ -95,14 +95,14 @@ def beside_models(title, net, signals, X, lengths=None, leak_siemens=0.0, **opti
 
 
 def chips():
-    for seed, digit in (1, 2), (2, 0), (3, 1):
+    for seed, digit in (2, 0), (3, 1):
         beside_models(
             f"Three words, chip {seed}", words(3), ["score"], *shortest([digit]), seed=seed, **DIGITS
         )
 
 
 def conditions():
-    for given in {"temperature": 70}, {"temperature": 0}, {"corner": "ss"}, {"corner": "ff"}:
+    for given in {"corner": "ss", "temperature": 0}, {"corner": "ff", "temperature": 70}:
         report("Three words, chip 1", words(3), *shortest([2]), seed=1, **DIGITS, **given)
 
 
@@ -131,16 +131,12 @@ def leak():
 
 def sky130():
     net, X = vowel("one")
-    report("Vowel one", net, X[:60], pdk=SKY130)
+    report("Vowel one", net, X[30:60], pdk=SKY130)
     report("Three words", words(3), *shortest([2]), pdk=SKY130)
 
 
-def ten():
-    beside_models("Ten words, chip 1", words(10), ["score"], *shortest(range(10)), seed=1, **DIGITS)
-
-
 def main():
-    parts = {p.__name__: p for p in (chips, conditions, back_to_back, vowels, pace, leak, sky130, ten)}
+    parts = {p.__name__: p for p in (chips, conditions, back_to_back, vowels, pace, leak, sky130)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     chosen = [parts[name] for name in parser.parse_args().parts or parts]

@@ -58,6 +58,11 @@ def test_blocks_with_too_many_ports_are_written_out_and_give_the_same(monkeypatc
         assert volts[-1] == pytest.approx(nested.volts[name][-1], abs=1e-3)
 
 
+def test_a_star_keeps_every_node():
+    volts = Transistors(larger()).waveforms(bind(larger(), X), "*").volts
+    assert {"vdd", "x_0", "xy.xmaximum0.tail0"} <= volts.keys()
+
+
 def test_names_that_spice_would_fold_together_stay_apart():
     b = Builder()
     x = b.input("x", 2, low=-1, high=1)

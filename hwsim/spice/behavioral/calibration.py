@@ -34,7 +34,6 @@ from hwsim.spice.cells.parts import (
     Parts,
     Size,
 )
-from hwsim.spice.cells.references import LADDER
 from hwsim.spice.cells.translinear import BRANCH, BRANCHES_PER_UNIT, COLLECTING, LOAD_VOLTS
 from hwsim.spice.mapping.drives import REST_SHARE
 from hwsim.spice.mapping.flat import CURRENT
@@ -166,7 +165,7 @@ def _fit(process: Process, options: AnalogOptions) -> Fit:
     net, given = _calibrating()
     bench = Transistors(net, options)
     batch, schematic, timing = bind(net, given, U=np.arange(len(given)) % 8), bench.schematic, bench.timing
-    nodes = dict.fromkeys(node for cell in schematic.cells for node in cell.ports.values() if node != LADDER)
+    nodes = dict.fromkeys(node for cell in schematic.cells for node in cell.ports.values())
     vectors = {node: bench.hierarchy.vector(f"v({node})") for node in nodes}
     text, ends = bench.deck(batch).removesuffix(".end\n") + ".save all\n.end\n", timing.ends(len(given))
     times, saved = ngspice.simulate(text, list(vectors.values()), ends[-1], CPU_LIMIT_SECONDS)

@@ -106,6 +106,10 @@ class Ladder(Cell):
 
     taps: tuple[Tap, ...]
 
+    @property
+    def ports(self) -> dict[str, str]:
+        return {role: node for role, node in super().ports.items() if node != LADDER}
+
     def build(self, parts: Parts) -> None:
         farads = sum(parts.load(node) * k * (RUNGS - k) / RUNGS**2 for node, k in self.taps)
         ohms = min(MOST_LADDER_OHMS, LADDER_SECONDS / max(farads, 1e-15))

@@ -28,7 +28,7 @@ BRANCH = Size("n", TRANSLINEAR.width_um / BRANCHES_PER_UNIT, TRANSLINEAR.length_
 COLLECTING = Size("p", 8, 1.5)  # small, as its node moves with picoamperes; zeroing takes its mismatch away
 LOAD_VOLTS = 0.05  # across a load that carries the unit current
 DIODE_FARADS = 80e-15  # a diode's gate and junction, with the mirror and the buffer on its node
-DUTY = 0.4  # a probability's mean current, in units: 1 at rest, and mostly little in between
+DUTY = 0.55  # a probability's mean current, in units: 1 at rest, and mostly little in between
 SPILT = "spilt"
 
 

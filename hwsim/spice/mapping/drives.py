@@ -10,12 +10,12 @@ from hwsim.netlist.batch import Array, frame_numbers
 from hwsim.netlist.wire import Floats
 from hwsim.spice.ranges import Scale
 
-REST_SHARE = 0.3  # of a step, at its start
+REST_SHARE = 0.45  # of a step, at its start; an adder slews for as long to be zeroed as to give its sum
 EDGE = 0.002  # of a step
 # Spans of a step, from the start of one edge to that of another. Switches that keep a charge open on an edge
 # of their own, and everything else moves on the next.
 WHOLE, RESTING = (EDGE, 1 + EDGE), (EDGE, REST_SHARE + EDGE)
-ZEROING, UNSAMPLED, SETTLED = (EDGE, REST_SHARE), (0.0, REST_SHARE + EDGE), (0.55, 1.0 - EDGE)
+ZEROING, UNSAMPLED, SETTLED = (EDGE, REST_SHARE), (0.0, REST_SHARE + EDGE), (0.7, 1.0 - EDGE)
 _ROLES = {WHOLE: "step", RESTING: "zero", ZEROING: "early", UNSAMPLED: "unsampled", SETTLED: "settled"}
 
 

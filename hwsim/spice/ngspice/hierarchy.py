@@ -130,8 +130,9 @@ class Hierarchy:
         for line, drive in s.lines.items():
             name(line.on, drive.role)
             name(line.off, f"{found[line.on]}_bar")
-        for cell, owner, instance in zip(s.cells, s.owners, self._instances, strict=True):
-            name(cell.out, f"{self._units[owner]}_{instance}")
+        for each, owner, instance in zip(ports, s.owners, self._instances, strict=True):
+            if "out" in each:
+                name(each["out"], f"{self._units[owner]}_{instance}")
         for each, owner, instance in zip(ports, s.owners, self._instances, strict=True):
             for role, node in each.items():
                 name(node, f"{self._units[owner]}_{instance}_{role}")
