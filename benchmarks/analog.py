@@ -1,6 +1,6 @@
 """Whole chips in ngspice, against float and the behavioral models: `python benchmarks/analog.py [PART]...`.
 
-All parts take about 45 CPU minutes, as three words cost 5 s a frame. That is why they hear only the shortest
+All parts take about 30 CPU minutes, as three words cost 5 s a frame. That is why they hear only the shortest
 test utterances. Finished runs are cached, so an interrupted benchmark resumes; a cached run shows no CPU time.
 """
 
@@ -23,6 +23,7 @@ ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 PDK, SKY130 = DATA / "pdk" / "gf180mcu", DATA / "pdk" / "sky130"
 WORKERS = int(os.environ.get("HWSIM_WORKERS", os.cpu_count()))
+EVERY = int(os.environ.get("HWSIM_EVERY", 4))  # back to back, only every so many frames; 1 takes 20 minutes
 VOWELS = "one", "two"
 DIGITS = {"size": 2, "bias": 0.5}  # the largest whole size within 2 mm², on the power of size 1
 # Both were chosen on the training samples: the proportions of `sized_for` within 0.6 mm², and a bias that passes.
@@ -45,12 +46,12 @@ def words(count):
     return prune(hwsim.networks.viterbi(models[:count]), ["score", "winner"])
 
 
-def shortest(digits, count=1):
+def shortest(digits, count=1, every=1):
     """The shortest test utterances of these digits: X and lengths."""
     data = np.load(DATA / "digits" / "test-symbols.npz")
     sequences = np.split(data["X"], np.cumsum(data["lengths"])[:-1])
     spoken = (x for x, label in zip(sequences, data["labels"].astype(int), strict=True) if label in digits)
-    chosen = sorted(spoken, key=len)[:count]
+    chosen = [x[::every] for x in sorted(spoken, key=len)[:count]]
     return np.concatenate(chosen), list(map(len, chosen))
 
 
@@ -103,22 +104,23 @@ def chips():
 
 def conditions():
     for given in {"corner": "ss", "temperature": 0}, {"corner": "ff", "temperature": 70}:
-        report("Three words, chip 1", words(3), *shortest([2]), seed=1, **DIGITS, **given)
+        beside_models("Three words, chip 1", words(3), ["score"], *shortest([2]), seed=1, **DIGITS, **given)
 
 
 def back_to_back():
     title, given = "Three words, chip 1, back to back, leaking", {"back_to_back": True, "leak_siemens": 1e-15}
-    beside_models(title, words(3), ["score"], *shortest(range(3), 10), seed=1, **DIGITS, **given)
+    beside_models(title, words(3), ["score"], *shortest(range(3), 10, EVERY), seed=1, **DIGITS, **given)
 
 
 def vowels():
     for name, grow in ("one", {}), ("two", GROWN):
         net, X = vowel(name)
-        beside_models(f"Vowel {name}, chip 1", net, ["state", "next"], X, seed=1, grow=grow)
+        beside_models(f"Vowel {name}, chip 1", net, ["state", "next"], X[:90], seed=1, grow=grow)
 
 
 def pace():
-    report("Vowel one", *vowel("one"), **AUDIO_RATE)
+    net, X = vowel("one")
+    report("Vowel one", net, X[:90], **AUDIO_RATE)
 
 
 def leak():

@@ -69,6 +69,13 @@ def test_sequences_back_to_back_and_a_leak_change_nothing():
     assert 0 < abs(fresh - worn).max() < 0.002
 
 
+def test_a_maximum_forgets_the_last_winner_and_finds_a_lead_of_two_millivolts():
+    b = Builder()
+    net = b.build({"which": b.max("y", b.input("x", 2, low=-1, high=1))[1]})
+    found = hwsim.run(net, [[1, -1], [0.998, 1], [-1, 1], [1, 0.998]], backend="spice")
+    assert found["which"].ravel().tolist() == [0, 1, 1, 0]
+
+
 def test_a_unit_grows_alone():
     net, _ = circuits.weather()
     plain, grown = (Behavioral(net, grow=grow).flat for grow in ({}, {"joint": 4}))

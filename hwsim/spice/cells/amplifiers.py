@@ -12,12 +12,24 @@ import numpy as np
 from hwsim.netlist.wire import Floats
 from hwsim.spice.cells.behavior import MAXIMUM, SOFT, Operation, Own
 from hwsim.spice.cells.cell import Cell
-from hwsim.spice.cells.parts import SINK_AMPS, SUPPLY, TRANSLINEAR, UNIT_AMPS, Capacitor, Mos, Parts, Size
+from hwsim.spice.cells.parts import (
+    SINK_AMPS,
+    SUPPLY,
+    TRANSLINEAR,
+    UNIT_AMPS,
+    ZERO,
+    Band,
+    Capacitor,
+    Mos,
+    Parts,
+    Size,
+)
 
 MILLER_FARADS = 0.25e-12  # with a tail of two sinks: 4 kHz, 2 V per ms, and 0.27 mV of noise
 FARADS_PER_SINK = 0.2e-12  # of load: the output falls by 1.25 V per ms, and the second pole is above 5 kHz
 PULL_UP = Size("p", 1, 2)
 MOST_PULL_UPS = 16  # more would outweigh the Miller capacitor
+LEVEL_UM = 2.0  # the length of a switch between first stages, whose leak is an offset
 MATCHED_VOLTS = 0.45e-3  # the spread of one threshold in a matched pair
 
 
@@ -107,8 +119,11 @@ class Maximum(Cell):
     With one input it is a buffer. Only the winner's pull-up conducts, so a copy of each, against a small
     sink, raises that input's flag: a winner-take-all. Up to four inputs that tie all raise theirs.
 
-    It has no clock, so nothing takes its offsets away. Where they matter it is `matched`: its pairs and
-    mirrors are large, and its pairs larger still in a process that matches badly.
+    A loser's first stage rises to the supply, and for a lead of a few millivolts it would take longer than a
+    step to come back. So while signals rest, switches join the first stages, and each step begins level.
+
+    Nothing takes its offsets away. Where they matter it is `matched`: its pairs and mirrors are large, and
+    its pairs larger still in a process that matches badly.
     """
 
     inputs: tuple[str, ...]
@@ -123,6 +138,10 @@ class Maximum(Cell):
             spread, _ = parts.process.mos_sigmas(*MATCHED.pair)
             stage = MATCHED._replace(pair_multiple=min(max(round((spread / MATCHED_VOLTS) ** 2), 1), 8))
         pull_ups = amplifier(parts, self.out, [[node] for node in self.inputs], self.out, self.out, stage)
+        for i in range(1, len(self.inputs)):
+            parts.switch(
+                f"level{i}", f"{self.out}_gate{i}", f"{self.out}_gate{i - 1}", ZERO, Band.HIGH, LEVEL_UM
+            )
         for i, flag in enumerate(self.flags):
             parts.add(i, flag=Mos(flag, f"{self.out}_gate{i}", SUPPLY, PULL_UP, math.ceil(12 * pull_ups)))
             parts.sink(f"flag_sink{i}", flag, 2)

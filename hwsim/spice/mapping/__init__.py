@@ -13,7 +13,10 @@ from hwsim.spice.mapping.units import place
 from hwsim.spice.process import Process
 
 MOST_TERMS = 200_000  # weights and table entries; ngspice would need days for more
-STEP_SECONDS = 0.01
+STEP_SECONDS, LONGEST_STEP_SECONDS = 0.01, 0.1
+LEAST_SETTLED = (
+    5e-4  # the probability to which a sum falls from rest in the usual step, with little left over
+)
 
 
 def map_netlist(net: Netlist, process: Process, step_seconds: float | None) -> Schematic:
@@ -32,11 +35,20 @@ def map_netlist(net: Netlist, process: Process, step_seconds: float | None) -> S
         )
         if isinstance(unit, Sum) and unit.x.kind is Kind.LOG:
             _refuse_a_lifted_floor(net, unit)
-    mapper = Mapper(net, units, Schematic(process, step_seconds or STEP_SECONDS, on_host))
+    mapper = Mapper(net, units, Schematic(process, step_seconds or _step_seconds(units), on_host))
     for unit in sorted(units, key=lambda unit: isinstance(unit, Delay)):  # a delay reads what comes later
         mapper.s.owner = unit.name
         place(mapper, cast(AnyUnit, unit))
     return mapper.s.finish()
+
+
+def _step_seconds(units: list[Unit]) -> float:
+    """A diode's current falls only as 1 / time, so a small floor under a sum, such as forgetting, needs longer."""
+    biases = [
+        unit.bias.values for unit in units if isinstance(unit, Sum) and unit.signals[0].kind is Kind.PROB
+    ]
+    least = min((float(bias[bias > 0].min(initial=1)) for bias in biases), default=1)
+    return min(STEP_SECONDS * max(LEAST_SETTLED / least, 1), LONGEST_STEP_SECONDS)
 
 
 def _refuse_a_lifted_floor(net: Netlist, unit: Sum) -> None:
