@@ -16,6 +16,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def points(drop: float) -> str:
+    return f"{drop:g} point{'' if drop == 1 else 's'}"
+
+
 def si(value: float, unit: str) -> str:
     """Three digits and a prefix, as in 10.8 nJ."""
     rounded = float(f"{value:.3g}")
@@ -81,7 +85,7 @@ def changes_text(verdict: Decisions) -> str:
     text = f"{len(verdict.changes):,} of {verdict.count:,} changed; up to {counted(verdict.excusable, 'near tie')} may"
     if not (allowance := verdict.allowance):
         return text
-    text += f", and for a drop of {allowance.max_drop:g} points {counted(allowance.changes, 'other')}"
+    text += f", and for a drop of {points(allowance.max_drop)} {counted(allowance.changes, 'other')}"
     if verdict.accuracy:
         text += f"; net loss {verdict.accuracy.lost:,} of {allowance.lost:,} allowed"
     return text

@@ -21,6 +21,7 @@ from hwsim.synth import Energy
 LEAST_FRAMES, MOST_STEPS = 4, 2000
 #: A lot is so large that this many of its chips may be bad at the target yield.
 BAD_CHIPS = 10
+LEVEL = 1.1  # figures within this factor are too close for their methods to tell apart
 
 
 @dataclass(frozen=True)
@@ -137,9 +138,21 @@ def winner(area: float, power: float, digital: Sequence[str], analog: Sequence[s
     if digital or analog:
         won, lost = ("Analog", "digital") if digital else ("Digital", "analog")
         return f"{won} wins, and {lost} is out as {(digital or analog)[0]}."
-    by_area, by_power = (f"{float(f'{max(ratio, 1 / ratio):.2g}'):,g} times" for ratio in (area, power))
-    smaller, leaner = ("digital" if ratio >= 1 else "analog" for ratio in (area, power))
-    other = {"digital": "analog", "analog": "digital"}[smaller]
-    if smaller == leaner:
+    (smaller, by_area), (leaner, by_power) = _lead(area), _lead(power)
+    if smaller and smaller == leaner:
+        other = "analog" if smaller == "digital" else "digital"
         return f"{smaller.capitalize()} wins: {other} takes {by_area} its area and {by_power} its power."
-    return f"{smaller.capitalize()} wins on area, by {by_area}, and {leaner} on power, by {by_power}."
+    parts = (
+        f"{side} wins on {what}, by {ratio}" if side else f"the two are level on {what}"
+        for side, ratio, what in [(smaller, by_area, "area"), (leaner, by_power, "power")]
+    )
+    return f"{', and '.join(parts).capitalize()}."
+
+
+def _lead(ratio: float) -> tuple[str | None, str]:
+    """The side that is ahead, if one clearly is, and by how much."""
+    factor = max(ratio, 1 / ratio)
+    return (
+        None if factor < LEVEL else "digital" if ratio > 1 else "analog",
+        f"{float(f'{factor:.2g}'):,g} times",
+    )

@@ -9,6 +9,7 @@ import numpy as np
 
 from hwsim.crosscheck import Result
 from hwsim.crosscheck.result import plain
+from hwsim.crosscheck.summary import points
 from hwsim.fixed import Datapath, Saturations
 from hwsim.fixed.seen import longest_safe
 from hwsim.netlist import Delay, Kind
@@ -162,7 +163,7 @@ def _comparison(review: Review, side: AnalogSide) -> dict[str, Any] | str:
             "size": lot.size,
             "grow": dict(lot.grow),
         }
-    worse = [] if sizing.digital_is_good else [f"it loses over {side.bar.max_drop:g} points of accuracy"]
+    worse = [] if sizing.digital_is_good else [f"it loses over {points(side.bar.max_drop)} of accuracy"]
     return {
         "winner": winner(*ratios, [*review.objections, *worse], side.objections),
         "frame_rate": rate,

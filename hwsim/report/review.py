@@ -29,7 +29,7 @@ from hwsim.spotting.tracks import LOWEST_THRESHOLD, Curve, curve
 from hwsim.synth import Synthesis, synthesise
 from hwsim.synth.flow import File
 from hwsim.synth.targets import Fpga, Target, target_named
-from hwsim.tuning import Tuning, tune
+from hwsim.tuning import Tuning, least_answers, tune
 from hwsim.tuning.detectors import DetectorJudge
 
 BLAMED_STEPS = 2000
@@ -131,10 +131,11 @@ def gather_review(design: Design, batch: Batch, asked: Request) -> Review:
     datapath, sample = design.pruned_datapath(), batch.opening(BLAMED_STEPS)
     found = IntegerModel(datapath).trace(sample, datapath.signals).values
     shares = own_errors(result.net, found, sample, FIXED_POINT)
-    # Accuracy is compared on data that the search did not fit it to.
-    unseen = tuning.held_back if tuning and design.max_drop is not None and not detects else batch
-    synthesis = _synthesis(design, target, tuning, unseen, asked)
     drop = next(x for x in (asked.max_drop, design.max_drop, DEFAULT_MAX_DROP) if x is not None)
+    # The two sides are compared on data that the search never saw, if there is enough of it.
+    right = tuning and not detects and truth(net, tuning.held_back)
+    unseen = tuning.held_back if tuning and right and len(right.rows) >= least_answers(drop) else batch
+    synthesis = _synthesis(design, target, tuning, unseen, asked)
     bar = Bar(drop, asked.target_yield, synthesis.gates.energy if synthesis.gates else None)
     return Review(
         design,

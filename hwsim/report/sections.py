@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hwsim.crosscheck import Result, summary
-from hwsim.crosscheck.summary import counted, mark, si
+from hwsim.crosscheck.summary import counted, mark, points, si
 from hwsim.crosscheck.verdicts import Decisions
 from hwsim.report.review import Review
 
@@ -86,7 +86,12 @@ def headline(review: Review, found: Mapping[str, Any]) -> list[tuple[str, str]]:
         words = "right in RTL"
         if accuracy.false_alarms:
             words = f"found by the integer model, with {counted(accuracy.false_alarms[1], 'false alarm')}"
-        figures.append((f"{accuracy.hardware:.1%}", f"{words}, simulated; float {accuracy.reference:.1%}"))
+        figures.append(
+            (
+                f"{accuracy.hardware:.1%}",
+                f"of {accuracy.count:,} {words}, simulated; float {accuracy.reference:.1%}",
+            )
+        )
     return figures
 
 
@@ -204,12 +209,14 @@ def _digital_or_analog(
         return
     facts = found["analog"]["chip"]
     if not isinstance(compared, str):
+        stricter = " The digital design also keeps its error budget, which is a stricter bar."
         yield (
-            "Both run at {frame_rate:.4g} frames a second, and may lose {max_drop_points:g} points of float's "
-            "{float_accuracy:.1%} on the same {answers:,} answers. The analog chip is the smallest of which {share:g}% "
-            "keep to that, with mismatch and noise, on the behavioral model. Neither side counts a front end that "
-            "runs on the host."
-        ).format(**compared, share=100 * compared["target_yield"])
+            f"Both run at {compared['frame_rate']:.4g} frames a second, and may lose "
+            f"{points(compared['max_drop_points'])} of float's {compared['float_accuracy']:.1%} on the same "
+            f"{compared['answers']:,} answers. The analog chip is the smallest of which "
+            f"{100 * compared['target_yield']:g}% keep to that, with mismatch and noise, on the behavioral model."
+            f"{stricter * (review.design.max_drop is None)} Neither side counts a front end that runs on the host."
+        )
         yield _side_by_side(review, compared, facts)
     if isinstance(side.check, str):
         yield side.check + (

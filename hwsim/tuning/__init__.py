@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from hwsim.budget import CONFIDENCE, DEFAULT_MAX_DROP
 from hwsim.crosscheck import Result, check
 from hwsim.crosscheck.decisions import truth, unknown_labels
+from hwsim.crosscheck.summary import points
 from hwsim.design import Design, Source, as_design
 from hwsim.errors import InputError
 from hwsim.fixed import Format
@@ -177,7 +178,7 @@ def _goal(net: Netlist, batch: Batch, asked: float | None) -> tuple[float | None
     """The points of accuracy that may be lost, or None to keep the error budget; and that in words."""
     if net.decision and net.decision.when:
         drop = DEFAULT_MAX_DROP if asked is None else asked
-        return drop, f"a drop of at most {drop:g} points in keywords found, and as few more false alarms"
+        return drop, f"a drop of at most {points(drop)} in keywords found, and as few more false alarms"
     right, budget = truth(net, batch), "the error budget"
     if right is None and asked is not None:
         raise InputError(
@@ -188,13 +189,17 @@ def _goal(net: Netlist, batch: Batch, asked: float | None) -> tuple[float | None
         why = ", since no label names a model" if unknown_labels(net, batch.labels) else ""
         return None, budget + why
     drop = DEFAULT_MAX_DROP if asked is None else asked
-    # With fewer answers, a design that loses more than is allowed could well lose none of them.
-    least = math.ceil(-100 * math.log(1 - CONFIDENCE) / drop) if drop else math.inf
-    answers, goal = len(right.rows), f"a drop of at most {drop:g} points"
+    least = least_answers(drop)
+    answers, goal = len(right.rows), f"a drop of at most {points(drop)}"
     if answers >= least:
         return drop, goal
     needs = f"needs at least {least:,} answers" if drop else "cannot be shown on any data"
     return None, f"{budget}, since {goal} {needs}, and the data has {answers:,}"
+
+
+def least_answers(drop: float) -> float:
+    """With fewer, a design that loses more than this many points could well lose none of them."""
+    return math.ceil(-100 * math.log(1 - CONFIDENCE) / drop) if drop else math.inf
 
 
 def _split(batch: Batch) -> tuple[Batch, Batch]:

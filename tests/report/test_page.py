@@ -149,7 +149,8 @@ def test_with_a_kit_and_cells_both_sides_meet_one_bar(data, tmp_path):
     [
         ((12.3, 4.56), [], [], "Digital wins: analog takes 12 times its area and 4.6 times its power."),
         ((0.5, 0.001), [], [], "Analog wins: digital takes 2 times its area and 1,000 times its power."),
-        ((3, 0.25), [], [], "Digital wins on area, by 3 times, and analog on power, by 4 times."),
+        ((3, 0.25), [], [], "Digital wins on area, by 3 times, and analog wins on power, by 4 times."),
+        ((1.01, 0.67), [], [], "The two are level on area, and analog wins on power, by 1.5 times."),
         ((9, 9), ["it fails"], [], "Analog wins, and digital is out as it fails."),
         ((0.1, 0.1), [], ["none is good"], "Digital wins, and analog is out as none is good."),
         ((1, 1), ["a"], ["b"], "Neither wins: digital is out as a, and analog as b."),
