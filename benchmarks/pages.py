@@ -8,6 +8,7 @@ It needs the outside data ($HWSIM_DATA), ngspice and the `synth` extra. The spot
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import hwsim
@@ -35,8 +36,11 @@ def digits():
 
 
 def vowel():
-    caption = f"The 16-state predictor of the vowel in 'one', on 180 samples that it was not trained on. Data: {FSDD}."
-    page("vowel", DATA / "vowels/one.json", DATA / "vowels/one-test.txt", caption, max_drop=1, **BOTH)
+    caption = f"The 16-state predictor of the vowel in 'one', on 360 samples, half of which trained it. Data: {FSDD}."
+    halves = [(DATA / f"vowels/one-{part}.txt").read_text().strip() for part in ("train", "test")]
+    with tempfile.TemporaryDirectory() as scratch:
+        (both := Path(scratch, "one.txt")).write_text(" ".join(halves))
+        page("vowel", DATA / "vowels/one.json", both, caption, max_drop=1, **BOTH)
 
 
 def spotter():
