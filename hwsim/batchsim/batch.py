@@ -17,7 +17,6 @@ from hwsim.batchsim.lower import graph_of
 from hwsim.batchsim.plan import make_plan
 from hwsim.errors import InputError
 from hwsim.executor import building
-from hwsim.jit.native import pick_isa
 from hwsim.options import check_count, refusing_unknown
 
 
@@ -31,7 +30,8 @@ class BatchSimulator:
 
     @building()
     def __init__(self, component: Any, *, isa: str | None = None) -> None:
-        self.isa, self._may_go_scalar = pick_isa(isa), isa is None
+        self._paths = kernel.Paths(isa)
+        self.isa = self._paths.best
         if not isinstance(getattr(component, "signature", None), wiring.Signature):
             raise InputError(
                 f"expected an Amaranth component with a signature, not {type(component).__name__}"
@@ -76,8 +76,7 @@ class BatchSimulator:
         cycles, streams = _common_shape(arrays, shape)
         threads = kernel.thread_count(threads)
         kernel.check_state(state, self, streams)
-        scalar = self._may_go_scalar and streams <= kernel.SCALAR_BREAK_EVEN
-        compiled = self._kernel("scalar" if scalar else self.isa)
+        compiled = self._kernel(self._paths.choose(cycles, streams))
         spare = max(compiled.lanes - streams, 0)
         sources = []  # each with a mask for its index: an input left out is one row, used throughout
         for name, port in self.inputs.items():

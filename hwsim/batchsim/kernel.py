@@ -16,11 +16,13 @@ from hwsim.batchsim.scheduler import NEXT, STOP, STREAMS, emit_run
 from hwsim.errors import InputError
 from hwsim.executor import cores, started
 from hwsim.jit.ir import Module
-from hwsim.jit.native import Code, aligned
+from hwsim.jit.native import DRAFT, Code, aligned, pick_isa
 from hwsim.options import check_count
 
 # A cycle of all lanes takes about as long as this many cycles of the scalar build.
 SCALAR_BREAK_EVEN = 2
+# So many cycles of a draft take about a sixth of the time that it takes to compile better code.
+DRAFT_CYCLES = 100_000
 _LANES = {"avx512": (32, 16), "avx2": (16, 16), "portable": (16, 8)}  # for narrow values, for wide
 _MOST_GROUPS = 4  # that a thread keeps under way
 
@@ -47,8 +49,24 @@ def thread_count(threads: int | None) -> int:
     return cores(None if threads is None else check_count(threads, "threads", 1))
 
 
+class Paths:
+    """Picks the code for each of a simulator's runs, unless the caller named an `isa`."""
+
+    def __init__(self, isa: str | None) -> None:
+        self.best, self._named, self._cycles = pick_isa(isa), isa is not None, 0.0
+
+    def choose(self, cycles: int, streams: float) -> str:
+        """For a run with the work of this many `streams` of its longest."""
+        self._cycles += min(cycles, 2**63) * streams
+        if self._named:
+            return self.best
+        if self._cycles < DRAFT_CYCLES:
+            return DRAFT
+        return "scalar" if streams <= SCALAR_BREAK_EVEN else self.best
+
+
 def lane_count(plan: Plan, isa: str) -> int:
-    if isa == "scalar":
+    if isa in ("scalar", DRAFT):
         return 1
     # Values over 64 bits are worked lane by lane. Where they dominate, more lanes are only more code.
     limbs = sum(width // 64 for width in plan.width.values() if width > 64)

@@ -10,13 +10,13 @@ import numpy as np
 
 from hwsim.batchsim import handshake, stream_driver
 from hwsim.batchsim.handshake import Feed, HandshakeSimulator, Request, Tap
-from hwsim.batchsim.kernel import SCALAR_BREAK_EVEN, Kernel, State
+from hwsim.batchsim.kernel import Kernel, Paths, State
 from hwsim.batchsim.lower import graph_of
 from hwsim.batchsim.plan import make_plan
 from hwsim.batchsim.stream_driver import Channel, Ledger
 from hwsim.cache import remembered
 from hwsim.executor import building
-from hwsim.jit.native import available_isas, pick_isa
+from hwsim.jit.native import available_isas
 from hwsim.options import refusing_unknown
 
 
@@ -32,7 +32,8 @@ class StreamSimulator(HandshakeSimulator):
     def __init__(
         self, component: Any, feed: Feed, taps: Mapping[str, Tap], *, isa: str | None = None
     ) -> None:
-        self.isa, self._may_go_scalar = pick_isa(isa), isa is None
+        self._paths = Paths(isa)
+        self.isa = self._paths.best
         super().__init__(feed, taps)
         tapped = [value for tap in self.taps.values() for value in (tap.strobe, *tap.values)]
         ports, watched = [self.feed.valid, *self.feed.values], [self.feed.ready, *tapped]
@@ -47,8 +48,8 @@ class StreamSimulator(HandshakeSimulator):
     def _simulate(self, request: Request, threads: int, state: State | None) -> np.ndarray | None:
         rows, names, lengths = request.rows, tuple(request.records), np.diff(request.starts)
         longest = int(lengths.max(initial=0))
-        scalar = self._may_go_scalar and len(rows) <= SCALAR_BREAK_EVEN * longest
-        kernel = self._kernel(names, rows.dtype, state is not None, "scalar" if scalar else self.isa)
+        path = self._paths.choose(request.max_cycles, len(rows) / longest if longest else len(lengths))
+        kernel = self._kernel(names, rows.dtype, state is not None, path)
         # Streams of like length share a group, and the longest go first so that the threads end together.
         order = np.argsort((longest - lengths).astype(np.min_scalar_type(longest)), kind="stable")
         channels = [(rows, request.starts), *((request.out[name], request.records[name]) for name in names)]
@@ -87,7 +88,7 @@ class RememberedSimulator(StreamSimulator):
     """
 
     def __init__(self, key: bytes, describe: Callable[[], tuple[Any, Feed, Mapping[str, Tap]]]) -> None:
-        self.isa, self._may_go_scalar = pick_isa(None), True
+        self._paths = Paths(None)
         self._built = built = cache(lambda: StreamSimulator(*describe()))
         self._columns, self._records = remembered(
             "batchsim", key, lambda: (built()._columns, built()._records)

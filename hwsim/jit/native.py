@@ -15,6 +15,7 @@ from hwsim.cache import cached
 from hwsim.errors import InputError
 
 ISAS = ("avx512", "avx2", "portable", "scalar")
+DRAFT = "draft"  # in place of one: scalar code that is not optimised, and compiles twenty times sooner
 
 llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
@@ -49,19 +50,20 @@ def aligned(size: int, dtype: DTypeLike = np.uint8) -> np.ndarray:
     return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]
 
 
-def target_machine(triple: str, cpu: str) -> llvm.TargetMachine:
+def target_machine(triple: str, cpu: str, optimised: bool = True) -> llvm.TargetMachine:
     target = llvm.Target.from_triple(triple)
-    return target.create_target_machine(cpu=cpu, opt=2, reloc="pic", codemodel="small", jit=True)
+    return target.create_target_machine(cpu=cpu, opt=2 * optimised, reloc="pic", codemodel="small", jit=True)
 
 
-def object_code(ir: str, machine: llvm.TargetMachine) -> bytes:
+def object_code(ir: str, machine: llvm.TargetMachine, optimised: bool = True) -> bytes:
     """Compile with only the passes that pay: the graph has been simplified already."""
     module = llvm.parse_assembly(ir, llvm.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
-    passes.add_instruction_combine_pass()
+    if optimised:
+        passes.add_instruction_combine_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     return machine.emit_object(module)
 
@@ -74,15 +76,18 @@ class Code:
     """Loaded machine code. `run(work, job)` releases the GIL while it works; other code calls its `address`."""
 
     def __init__(self, ir: str, isa: str) -> None:
-        if isa == "scalar" and "avx2" in available_isas():
+        optimised = isa != DRAFT
+        if isa in ("scalar", DRAFT) and "avx2" in available_isas():
             isa = "avx2"  # for its shifts and bit counts
         triple, cpu = llvm.get_process_triple(), _X86[isa][0] if isa in _X86 else ""
 
         def compiled() -> bytes:
             with progress.task("Compiling the design"):
-                return object_code(ir, target_machine(triple, cpu))
+                return object_code(ir, target_machine(triple, cpu, optimised), optimised)
 
-        self.__setstate__(cached("batchsim", [str(llvm.llvm_version_info), triple, cpu, ir], compiled))
+        self.__setstate__(
+            cached("batchsim", [str((llvm.llvm_version_info, optimised)), triple, cpu, ir], compiled)
+        )
 
     def __getstate__(self) -> bytes:
         return self._object

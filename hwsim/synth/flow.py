@@ -20,7 +20,6 @@ from hwsim.rtl import estimate as quick
 from hwsim.rtl.export import verilog
 from hwsim.rtl.stream import identifiers
 from hwsim.synth import fpga
-from hwsim.synth.asic.flow import Workload, require_power_tables, standard_cells
 from hwsim.synth.asic.liberty import read_liberty
 from hwsim.synth.asic.library import generic_library
 from hwsim.synth.parts import part_named
@@ -78,6 +77,8 @@ def synthesise(
             the data does not suit the design, or the design is too large for its architecture.
         ToolError: Yosys or nextpnr is missing or fails, or the cells' answers differ from the integer model's.
     """
+    from hwsim.synth.asic.flow import Workload, require_power_tables, standard_cells  # Numba is slow to load
+
     design, part = as_design(design), part_named(target)
     if estimate:
         if route or liberty or folder or X is not None or part is None or part.family != "ice40":

@@ -14,7 +14,9 @@ from hwsim.jit import native
 from tests.batchsim.designs import HUGE, NARROW, WIDE, Built, RandomDesign, amaranth_outputs, random_inputs
 
 DESIGNS = list(enumerate([NARROW] * 8 + [WIDE] * 3 + [HUGE] * 2))
-every_isa = pytest.mark.parametrize("isa", available_isas())
+every_isa = pytest.mark.parametrize(
+    "isa", [*available_isas(), None]
+)  # by default, these short runs are drafts
 
 
 def assert_same_as_amaranth(build, isa, cycles, streams=5, copies=30):
@@ -34,7 +36,9 @@ def test_random_designs_equal_amaranth(seed, widths, isa, monkeypatch):
     if seed % 2:  # so that many values cross from one function to the next
         monkeypatch.setattr(plan, "STEPS_PER_FUNCTION", 40)
     if widths is HUGE:  # left alone, such a design would get a single lane
-        monkeypatch.setattr(kernel, "lane_count", lambda plan, isa: 1 if isa == "scalar" else 2)
+        monkeypatch.setattr(
+            kernel, "lane_count", lambda plan, isa: 1 if isa in ("scalar", native.DRAFT) else 2
+        )
     assert_same_as_amaranth(lambda: RandomDesign(seed, widths), isa, 16)
 
 
@@ -303,6 +307,17 @@ def test_machine_code_is_cached_and_a_damaged_entry_rebuilt(tmp_path, monkeypatc
         assert [compilations(), compilations()] == [1, 0]
     monkeypatch.setenv("HWSIM_CACHE", str(path))  # a file, so nothing can be kept
     assert compilations() == 1
+
+
+def test_a_draft_gives_way_to_faster_code_once_there_is_enough_work_and_the_state_carries_over(monkeypatch):
+    built, code = [], kernel.Code
+    monkeypatch.setattr(kernel, "Code", lambda ir, isa: built.append(isa) or code(ir, isa))
+    monkeypatch.setattr(kernel, "DRAFT_CYCLES", 50)
+    sim = BatchSimulator(accumulator())
+    state, ones = sim.start(5), np.ones((4, 5), int)
+    totals = np.concatenate([sim.run({"a": ones}, state=state)["total"] for _ in range(4)])
+    assert totals.tolist() == [[3 * cycle] * 5 for cycle in range(16)]
+    assert built == [native.DRAFT, available_isas()[0]]
 
 
 def test_the_portable_path_compiles_for_arm(monkeypatch):

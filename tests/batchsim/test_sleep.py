@@ -27,6 +27,7 @@ def test_a_folded_design_with_two_periods(lengths, piece, monkeypatch):
         rtl = RtlModel(datapath, design.architecture, datapath.signals)
         return [rtl.run(part).inside.values for part in batch.pieces(piece, cut_for(datapath.net))]
 
+    monkeypatch.setattr("hwsim.batchsim.kernel.DRAFT_CYCLES", 0)
     made, sleep = [], plan._sleep
     monkeypatch.setattr(plan, "STEPS_PER_SLEEPER", 1)
     monkeypatch.setattr(plan, "_sleep", lambda parts, *rest: made.append(parts) or sleep(parts, *rest))

@@ -124,7 +124,8 @@ def test_a_dtype_must_hold_its_tap(dtype, message):
         StreamSimulator(design, Feed(design.rows.valid, 1, []), {"bins": Tap(1, [design.word], dtype)})
 
 
-def test_a_state_carries_streams_across_pieces(sim):
+def test_a_state_carries_streams_across_pieces(sim, monkeypatch):
+    monkeypatch.setattr("hwsim.batchsim.kernel.DRAFT_CYCLES", 0)
     # The second piece has one busy stream, so by default it runs on the scalar build.
     pieces = np.array([[n % 3 for n in range(35)], [0] * 34 + [4], [n % 4 for n in range(35)]])
     rows, counts = job(pieces.sum(0))

@@ -27,7 +27,9 @@ def test_the_random_netlists_cover_every_unit_and_function():
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_netlists(seed):
+def test_random_netlists(seed, monkeypatch):
+    if seed % 3 == 0:  # as in a long run
+        monkeypatch.setattr("hwsim.batchsim.kernel.DRAFT_CYCLES", 0)
     choices = {"fold": [False, True, 3, False][seed % 4], "reloadable": seed % 5 == 4}
     net = random_net(seed)
     exact(random_design(net, seed, **choices) if seed % 7 < 5 else Design(net, **choices), seed)
