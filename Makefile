@@ -25,14 +25,14 @@ lint: $(VENV)/installed-test
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-# rtl/, spice/, docs/api.md and the README's picture, from built-in models.
+# rtl/, spice/, docs/api.md and the demo's picture, from built-in models.
 generated: $(VENV)/installed
 	@scripts/install-tools.sh ngspice
 	$(VENV)/bin/python -m scripts.regenerate --images
 
 # reports/. This needs the outside data, and takes about an hour.
 reports: $(VENV)/installed-test
-	@scripts/install-tools.sh ngspice
+	@scripts/install-tools.sh ngspice chromium
 	mkdir -p build/spotter && $(VENV)/bin/python benchmarks/spotter.py build/spotter train tune stream
 	for name in $(REPORTS); do $(VENV)/bin/python benchmarks/$$name.py || exit 1; done
 	cd reports/gallery && for net in ../../examples/gallery/*.py; do ../../$(VENV)/bin/python $$net || exit 1; done

@@ -2,18 +2,19 @@
 
     python benchmarks/pages.py [digits] [vowel] [spotter]
 
-It needs the outside data ($HWSIM_DATA), ngspice and the `synth` extra. The spotter is the one that
+It needs the outside data ($HWSIM_DATA), ngspice, Chromium and the `synth` extra. The spotter is the one that
 `benchmarks/spotter.py FOLDER train tune stream` leaves in $HWSIM_SPOTTER, by default build/spotter.
 """
 
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import hwsim
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 CELLS = DATA / "pdk/gf180mcu-cells/gf180mcu_fd_sc_mcu7t5v0__tt_025C_3v30.lib.gz"
 BOTH = {"pdk": DATA / "pdk/gf180mcu", "liberty": CELLS, "analog_seconds": 90}
@@ -33,6 +34,15 @@ def page(name, source, data, caption, **options):
 def digits():
     caption = f"Ten discrete word models of 8 states, tuned on 2,400 spoken digits. Data: {FSDD}."
     page("digits", DATA / "digits/discrete-10x8.json", DATA / "digits/train-symbols.npz", caption, **BOTH)
+    with tempfile.TemporaryDirectory() as profile:  # the README shows this page's first screen
+        flags = (
+            "--headless --no-sandbox --hide-scrollbars --disable-background-networking --window-size=1200,640"
+        )
+        files = (
+            f"--screenshot={ROOT / 'docs/images/review.png'}",
+            (ROOT / "reports/digits/report.html").as_uri(),
+        )
+        subprocess.run(["chromium", *flags.split(), f"--user-data-dir={profile}", *files], check=True)
 
 
 def vowel():

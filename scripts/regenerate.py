@@ -1,4 +1,4 @@
-"""Rebuild rtl/, spice/ and docs/api.md, and with --images the README's picture.
+"""Rebuild rtl/, spice/ and docs/api.md, and with --images the vowel demo's picture.
 
 The models' numbers are written out here, not trained, so that every machine gives the same files.
 """
