@@ -72,8 +72,9 @@ def test_a_file_as_users_save_it_reads_the_same(content, tmp_path):
         (".lib typical\n.model n nmos\n", "not a Liberty file"),
         (bytes(range(256)), "not a Liberty file"),
         (gzip.compress(TEXT.encode())[:-40], "damaged: it cannot be unzipped"),
-        (TEXT[: TEXT.index("!(A&B)")], "damaged.* line"),
-        (TEXT[:-3], "damaged.* end of file"),
+        (TEXT[: TEXT.index("!(A&B)")], "damaged. It is cut short"),
+        (TEXT.replace("leakage_power_unit:", ")"), r"damaged.* line 4\b"),
+        (TEXT[:-3], "damaged. It is cut short"),
         ("library(empty) { }", "no D flip-flop .* and no two-input NAND"),
         (
             TEXT.replace("cell(DFF) { area: 60.0;", "cell(DFF) {"),
@@ -113,6 +114,8 @@ def test_any_cut_or_changed_byte_gives_a_library_or_a_clear_error(tmp_path):
     ("old", "new", "cause"),
     [
         ("internal_power", "other", "internal_power"),
+        ('internal_power() { related_pin: "A B C D"', 'other() { a: "b"', "internal_power for AOI22"),
+        ("cell_leakage_power", "other", "leakage"),
         ("nom_voltage", "other", "nom_voltage"),
         ("timing()", "other()", "timing"),
     ],

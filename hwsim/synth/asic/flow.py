@@ -37,10 +37,12 @@ def require_power_tables(library: Library) -> None:
     """Refuse a library in which anything that switches would seem to cost nothing."""
     if library.name is None:
         raise InputError("energy needs a library of standard cells; give --liberty FILE, or leave out DATA")
+    free = [cell.name for cell in library.cells if cell.inputs and not cell.powers]
     lacks = {
         "timing tables for every cell": not library.timed,
         "nom_voltage": library.volts <= 0,
-        "internal_power for its flip-flop": not library.flip_flop.powers,
+        f"internal_power for {''.join(free[:1])}": free,
+        "leakage power": not library.flip_flop.leakage.any(),
         "capacitance for every input pin": not all(all(cell.farads) for cell in library.cells),
     }
     if missing := [what for what, lacking in lacks.items() if lacking]:

@@ -55,13 +55,16 @@ def read_liberty(path: str | os.PathLike[str]) -> Library:
             "reading Liberty needs libparse; run `pip install '.[synth]'` in hwsim's folder"
         ) from error
     with tempfile.TemporaryFile() as file:
+        text = _text(Path(path))
         # The parser would look for the end of a cut string for ever. This ends one, and is otherwise a comment.
-        file.write(_text(Path(path)) + b'\n/*"*/\n')
+        file.write(text + b'\n/*"*/\n')
         file.seek(0)
         try:
             parser = LibertyParser(file)
         except RuntimeError as error:
             cause = " ".join(str(error).replace(" in liberty file", "").split())
+            if (line := re.search(r"line (\d+)", cause)) and int(line[1]) > text.count(b"\n") + 1:
+                cause = "It is cut short, or a quote or a bracket is never closed."
             raise InputError(f"{path} is damaged. {cause[:200]}") from error
     try:
         return _Reader(_Group(parser.ast)).library()
