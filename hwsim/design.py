@@ -96,6 +96,11 @@ class Design:
         return max(rates) if rates else frontend.beat_rate if frontend else None
 
     @property
+    def frame_rate(self) -> float:
+        """The rows of output each second: the front end's, or else 100."""
+        return self.beat_rate / self.pruned_net(self.exported).period if self.beat_rate else 100
+
+    @property
     def terms(self) -> Terms:
         """What a cross-check holds its digital hardware to."""
         return Terms(self.budget, self.max_drop, self.exported)

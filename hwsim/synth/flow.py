@@ -88,7 +88,7 @@ def synthesise(
     if library is None and (folder or X is not None):
         raise InputError("DATA and -o are for standard cells; add --target asic --liberty FILE")
     if frame_rate is None:
-        frame_rate = design.beat_rate / design.pruned_net(design.exported).period if design.beat_rate else 100
+        frame_rate = design.frame_rate
     if not 0 < frame_rate < math.inf:
         raise InputError(f"the frame rate must be above 0 Hz, not {frame_rate}")
     verilog.check_name(name)
@@ -114,6 +114,7 @@ def synthesise(
             write_bundle(folder, {"gates.v": gates.verilog}, ".gates.manifest.json")
     if part is None:
         return found
+    top = design.top() if library else top  # Amaranth can write a component out only once
     text = verilog.sources(top, design.longest)["top.v"]
     module = fpga.mapped(text, part)
     found = replace(
