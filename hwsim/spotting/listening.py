@@ -31,7 +31,7 @@ from hwsim.spotting.scenes import at_most, scenes
 from hwsim.spotting.tracks import LATE_SECONDS, Detection, track_beside
 
 #: The most of a folder's keywords, and of its other sounds, that is played to try a design.
-_KEYWORD_SECONDS, _OTHER_SECONDS = 240, 100
+_KEYWORD_SECONDS, _OTHER_SECONDS, _LEAST_SECONDS = 240, 100, 60
 _BLOCK_BYTES = 2**17
 
 
@@ -168,6 +168,8 @@ def recordings_for(model: Spotter, path: PathLike) -> Dataset:
         played += at_most(aside.others, _OTHER_SECONDS * model.rate, rng)
         if not played:
             raise InputError(f"{path}: it has too few recordings to set any aside")
+        # Little is set aside in a small folder. Each repeat gets another level and another noise.
+        played *= -(-_LEAST_SECONDS * model.rate // sum(len(clip.samples) for clip in played))
         sounds, tracks = zip(*scenes(aside, played, rng), strict=True)
         return replace(joined(sounds, [f"scene {i}" for i in range(len(sounds))]), labels=tracks)
     track = track_beside(path, model.words, model.rate)
