@@ -13,10 +13,10 @@ from hwsim.crosscheck.summary import points
 from hwsim.fixed import Datapath, Saturations
 from hwsim.fixed.seen import longest_safe
 from hwsim.netlist import Delay, Kind
-from hwsim.report.comparison import AnalogSide, Sizing, winner
+from hwsim.report.comparison import AnalogSide, winner
 from hwsim.report.review import Review
 from hwsim.spice.montecarlo import Lot
-from hwsim.tuning import Tuning
+from hwsim.tuning import Tuning, least_answers
 from hwsim.tuning.search import Step
 from hwsim.tuning.space import tightened
 
@@ -37,6 +37,8 @@ def numbers(review: Review, caption: str) -> dict[str, Any]:
             "objections": review.objections,
             "architecture": str(design.architecture),
             "outputs": list(design.exported),
+            "frame_rate": review.frame_rate,
+            "has_state": any(isinstance(unit, Delay) for unit in built.net.units),
             "state_bits": state_bits(built),
             "weight_bits": weight_bits(built),
             "longest_safe_steps": longest_safe(design.pruned_datapath()),
@@ -126,10 +128,9 @@ def _search(review: Review, tuning: Tuning, built: Datapath) -> dict[str, Any]:
 
 
 def _analog(side: AnalogSide) -> dict[str, Any]:
-    sized = isinstance(side.sizing, Sizing)
     return {
         "objections": side.objections,
-        "chip": plain(side.chip.stated(mismatch=sized, noise=sized)),
+        "chip": plain(side.chip.facts),
         "check": side.check.to_json() if isinstance(side.check, Result) else side.check,
     }
 
@@ -140,7 +141,7 @@ def _comparison(review: Review, side: AnalogSide) -> dict[str, Any] | str:
     if isinstance(sizing, str):
         return sizing
     assert gates and gates.energy and gates.total.square_microns
-    trial, lot, rate = sizing.trial, sizing.lot, gates.energy.frame_rate
+    trial, lot, rate = sizing.trial, sizing.lot, review.frame_rate
 
     def costs(area: float, watts: float) -> dict[str, Any]:
         return {
@@ -165,12 +166,15 @@ def _comparison(review: Review, side: AnalogSide) -> dict[str, Any] | str:
         }
     worse = [] if sizing.digital_is_good else [f"it loses over {points(side.bar.max_drop)} of accuracy"]
     return {
-        "winner": winner(*ratios, [*review.objections, *worse], side.objections),
+        "winner": winner(*ratios, [*review.objections_to_a_chip, *worse], side.objections),
         "frame_rate": rate,
         "answers": len(trial.rows),
+        "enough_answers": len(trial.rows) >= least_answers(side.bar.max_drop),
+        "labelled": sizing.labelled,
         "float_accuracy": trial.float_accuracy,
         "max_drop_points": side.bar.max_drop,
         "target_yield": side.bar.target_yield,
         "digital": digital,
         "analog": analog,
+        "analog_leaves_out": trial.model.stated(mismatch=True, noise=True)["ideal"],
     }

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from hwsim.crosscheck import Result
 from hwsim.design import Source, as_design
+from hwsim.errors import InputError
 from hwsim.files import write_bundle
 from hwsim.io.designfile import design_text
 from hwsim.netlist import bind
@@ -26,10 +27,19 @@ from hwsim.report.comparison import AnalogSide
 from hwsim.report.drawing import draw
 from hwsim.report.numbers import numbers
 from hwsim.report.review import Request, Review, gather_review
-from hwsim.report.sections import Pictures, Table, answers, headline, sections, title, verdict_rows
+from hwsim.report.sections import (
+    Pictures,
+    Table,
+    answers,
+    bits_label,
+    headline,
+    sections,
+    title,
+    verdict_rows,
+)
 from hwsim.report.spotting import plot_finds
 from hwsim.report.traces import plot_check
-from hwsim.report.tradeoff import AXES, plot_tradeoff
+from hwsim.report.tradeoff import plot_tradeoff
 from hwsim.rtl.architecture import Fold
 from hwsim.spice.options import AnalogOptions
 from hwsim.synth.flow import File
@@ -73,6 +83,8 @@ def review(
     Raises:
         InputError, ToolError: As those calls do, or a file of the user's is in the way.
     """
+    if os.path.exists(folder) and not os.path.isdir(folder):
+        raise InputError(f"cannot write the review: {folder} is not a folder")
     design, options = as_design(source), from_keywords(AnalogOptions, analog)
     asked = Request(fold, max_drop, target, route, liberty, frame_rate, target_yield, analog_seconds, options)
     found = gather_review(design, bind(design.pruned_net(), X, lengths, U, labels), asked)
@@ -86,8 +98,9 @@ def _files(review: Review, caption: str) -> dict[str, str | bytes]:
     found = numbers(review, caption)
     charts = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for against in AXES if review.tuned else ():
-            plot_tradeoff(found["search"], against, found["area"]["unit"], Path(scratch, f"{against}.png"))
+        axes = {"bits": bits_label(found), "area": f"{found['area']['unit']}, estimated"}
+        for against in axes if review.tuned else ():
+            plot_tradeoff(found["search"], against, axes[against], Path(scratch, f"{against}.png"))
             charts[f"{against}.png"] = f"The search, against {against}"
         if review.finds:
             plot_finds(Path(scratch, "finds.png"), review.finds, "At each threshold, simulated")

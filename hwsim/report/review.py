@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hwsim import progress
 from hwsim.budget import DEFAULT_MAX_DROP, FIXED_POINT
 from hwsim.crosscheck import Result, Verdicts, check
 from hwsim.crosscheck.blame import own_errors
@@ -19,7 +20,7 @@ from hwsim.fixed import IntegerModel
 from hwsim.fixed.seen import seen_ranges
 from hwsim.netlist import Batch
 from hwsim.netlist.ranges import Range
-from hwsim.report.comparison import AnalogSide, Bar, analog_side
+from hwsim.report.comparison import AnalogSide, Bar, analog_side, obstacle
 from hwsim.rtl.architecture import Fold
 from hwsim.simulate import simulator
 from hwsim.spice.options import AnalogOptions
@@ -27,7 +28,9 @@ from hwsim.spice.process import load_process
 from hwsim.spotting.listening import detections
 from hwsim.spotting.tracks import LOWEST_THRESHOLD, Curve, curve
 from hwsim.synth import Synthesis, synthesise
+from hwsim.synth.asic.liberty import read_liberty
 from hwsim.synth.flow import File
+from hwsim.synth.programs import locate
 from hwsim.synth.targets import Fpga, Target, target_named
 from hwsim.tuning import Tuning, least_answers, tune
 from hwsim.tuning.detectors import DetectorJudge
@@ -50,11 +53,10 @@ class Request:
     analog_seconds: float
     analog: AnalogOptions
 
-    def __post_init__(self) -> None:
-        if not 0 < self.target_yield < 1:
-            raise InputError(
-                f"the yield target is {self.target_yield}; it must be between 0 and 1, as in 0.99"
-            )
+    @property
+    def synthesised(self) -> bool:
+        """Otherwise the area is only estimated."""
+        return bool(self.target or self.route or self.liberty)
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Review:
     seen: Mapping[str, Range]
     own_errors: Mapping[str, float]
     synthesis: Synthesis
+    frame_rate: float
     analog: AnalogSide | str
     files: Sequence[Path] = ()
 
@@ -95,32 +98,52 @@ class Review:
     @property
     def objections(self) -> list[str]:
         """Why the digital design cannot be recommended, if it cannot."""
-        found = [] if self.passed else ["it fails its cross-check"]
-        if (part := self.synthesis.part) and self.synthesis.excess:
+        found, part, routing = self.objections_to_a_chip, self.synthesis.part, self.synthesis.routing
+        if part and self.synthesis.excess:
             needs = (
                 f"{needed:,} {name} of {held:,}" for name, (needed, held) in self.synthesis.excess.items()
             )
             found.append(f"it does not fit {part.name}, as it needs {' and '.join(needs)}")
-        gates = self.synthesis.gates
-        if gates and gates.energy and gates.speed and gates.energy.clock_hertz > 1e6 * gates.speed.megahertz:
-            found.append(f"its cells are too slow for {gates.energy.frame_rate:g} frames a second")
+        if part and routing and self.clock_hertz > 1e6 * routing.megahertz:
+            found.append(f"{part.name} is too slow for {self.frame_rate:g} frames a second")
         return found
+
+    @property
+    def objections_to_a_chip(self) -> list[str]:
+        """Those that hold in standard cells, where an FPGA's limits do not count."""
+        found, gates = [] if self.passed else ["it fails its cross-check"], self.synthesis.gates
+        if gates and gates.speed and self.clock_hertz > 1e6 * gates.speed.megahertz:
+            found.append(f"its cells are too slow for {self.frame_rate:g} frames a second")
+        return found
+
+    @property
+    def clock_hertz(self) -> float:
+        """The slowest clock that keeps up. A simulation also counts the clocks between sequences."""
+        if (gates := self.synthesis.gates) and gates.energy:
+            return gates.energy.clock_hertz
+        return self.synthesis.clocks_per_frame * self.frame_rate
 
 
 def gather_review(design: Design, batch: Batch, asked: Request) -> Review:
     """Review a design whose formats are all pinned as it is; tune any other first."""
     named = asked.target or ("asic" if asked.liberty and not asked.route else DEFAULT_PART)
     cells = asked.liberty if named == "asic" else None
-    target = target_named(named, cells)
-    load_process(asked.analog)  # like a misspelt part, a wrong kit is refused before the long work
-    design = as_design(design, fold=asked.fold)
+    target, design = target_named(named, cells), as_design(design, fold=asked.fold)
     net, tuning = design.pruned_net(), None
-    detects = bool(net.decision and net.decision.when)
+    detects, rate = bool(net.decision and net.decision.when), _frame_rate(design, asked)
+    drop = next(x for x in (asked.max_drop, design.max_drop, DEFAULT_MAX_DROP) if x is not None)
+    bar = Bar(drop, asked.target_yield, rate if asked.liberty or asked.frame_rate is not None else None)
+    _refuse_before_the_long_work(asked, target)
+    uncompared = obstacle(design, batch, bar, asked.analog, bool(asked.liberty))
+    if uncompared and asked.analog.pdk:
+        progress.note(uncompared)
+
     if not design.frozen:
         design = _cheaper_architecture(design, target) if asked.fold is None else design
-        labelled = detects or truth(net, batch)  # without labels there is no accuracy to hold
-        drop = design.max_drop if asked.max_drop is None and labelled else asked.max_drop
-        tuning = tune(design, batch, max_drop=drop, target=named, liberty=cells)
+        allowed = asked.max_drop
+        if allowed is None and (detects or truth(net, batch)):  # without labels there is no accuracy to hold
+            allowed = design.max_drop if uncompared else drop
+        tuning = tune(design, batch, max_drop=allowed, target=named, liberty=cells)
         design, result, checked_on = tuning.design, tuning.confirmation, tuning.confirmed_on
     else:
         if asked.max_drop is not None and design.max_drop is not None:
@@ -131,12 +154,16 @@ def gather_review(design: Design, batch: Batch, asked: Request) -> Review:
     datapath, sample = design.pruned_datapath(), batch.opening(BLAMED_STEPS)
     found = IntegerModel(datapath).trace(sample, datapath.signals).values
     shares = own_errors(result.net, found, sample, FIXED_POINT)
-    drop = next(x for x in (asked.max_drop, design.max_drop, DEFAULT_MAX_DROP) if x is not None)
     # The two sides are compared on data that the search never saw, if there is enough of it.
     right = tuning and not detects and truth(net, tuning.held_back)
     unseen = tuning.held_back if tuning and right and len(right.rows) >= least_answers(drop) else batch
-    synthesis = _synthesis(design, target, tuning, unseen, asked)
-    bar = Bar(drop, asked.target_yield, synthesis.gates.energy if synthesis.gates else None)
+    if isinstance(target, Fpga) and not asked.synthesised:
+        synthesis = (tuning and tuning.fit) or target.fit(design)
+    else:
+        data = unseen if asked.liberty else None
+        synthesis = synthesise(
+            design, named, route=asked.route, liberty=asked.liberty, X=data, frame_rate=rate
+        )
     return Review(
         design,
         target,
@@ -148,8 +175,32 @@ def gather_review(design: Design, batch: Batch, asked: Request) -> Review:
         seen_ranges(datapath, batch),
         {unit: float(own.max()) for unit, own in shares.items()},
         synthesis,
-        analog_side(design, unseen, bar, asked.analog_seconds, asked.analog),
+        rate,
+        analog_side(design, unseen, bar, asked.analog_seconds, asked.analog, uncompared),
     )
+
+
+def _frame_rate(design: Design, asked: Request) -> float:
+    if asked.frame_rate is not None:
+        return asked.frame_rate
+    step = asked.analog.frame_seconds
+    return 1 / (step * design.pruned_net(design.exported).period) if step else design.frame_rate
+
+
+def _refuse_before_the_long_work(asked: Request, target: Target) -> None:
+    load_process(asked.analog)
+    if asked.analog.noise:
+        raise InputError("noise does not apply to a review: its yield always has noise, and ngspice has none")
+    if asked.route and not isinstance(target, Fpga):
+        raise InputError("routing needs an FPGA as the target")
+    if asked.liberty:
+        from hwsim.synth.asic.flow import require_power_tables  # Numba is slow to load
+
+        require_power_tables(read_liberty(asked.liberty))
+    if asked.synthesised:
+        locate("yosys")
+    if asked.route and isinstance(target, Fpga):
+        locate(f"nextpnr-{target.part.family}")
 
 
 def _cheaper_architecture(design: Design, target: Target) -> Design:
@@ -159,20 +210,6 @@ def _cheaper_architecture(design: Design, target: Target) -> Design:
     folded = as_design(design, fold=True)
     datapath = folded.rtl_datapath(folded.exported)
     return min(design, folded, key=lambda each: target.estimate(datapath, each.fold).cost)
-
-
-def _synthesis(
-    design: Design, target: Target, tuning: Tuning | None, batch: Batch, asked: Request
-) -> Synthesis:
-    """Only an estimate, unless a part, a route or a library was asked for."""
-    part = target.part.name if isinstance(target, Fpga) else "asic"
-    if isinstance(target, Fpga) and not (asked.target or asked.route or asked.liberty):
-        return (tuning and tuning.fit) or target.fit(design)
-    rate, step = asked.frame_rate, asked.analog.frame_seconds
-    if rate is None and step:
-        rate = 1 / (step * design.pruned_net(design.exported).period)
-    data = batch if asked.liberty else None
-    return synthesise(design, part, route=asked.route, liberty=asked.liberty, X=data, frame_rate=rate)
 
 
 def _finds(design: Design, batch: Batch) -> Curve | None:

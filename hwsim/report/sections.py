@@ -55,7 +55,17 @@ def answers(found: Mapping[str, Any]) -> list[str]:
     """The sentences that come first: what is wrong with the design, and which side wins."""
     objections, compared = found["design"]["objections"], found["comparison"]
     wrong = [f"This design is not recommended: {'; '.join(objections)}."] if objections else []
-    return wrong + ([] if isinstance(compared, str) else [compared["winner"]])
+    if isinstance(compared, str):
+        return wrong
+    doubt = (
+        f"That is provisional: {counted(compared['answers'], 'answer')} cannot show a drop as small as "
+        f"{points(compared['max_drop_points'])}. Give more data, or a larger --max-drop."
+    )
+    return [*wrong, compared["winner"], *[doubt] * (not compared["enough_answers"])]
+
+
+def bits_label(found: Mapping[str, Any]) -> str:
+    return "bits per state" if found["design"]["has_state"] else "bits per signal at most"
 
 
 def headline(review: Review, found: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -67,7 +77,9 @@ def headline(review: Review, found: Mapping[str, Any]) -> list[tuple[str, str]]:
     )
     where = f"on {synthesis.part.name}" if synthesis.part else "of standard cells"
     figures = [
-        (f"{state} / {weight}", "bits per state / per weight") if weight else (str(state), "bits per state"),
+        (f"{state} / {weight}", f"{bits_label(found)} / per weight")
+        if weight
+        else (str(state), bits_label(found)),
         (f"{area['total']:,}", f"{area['unit']} {where}, {basis}"),
     ]
     if synthesis.part:
@@ -77,21 +89,18 @@ def headline(review: Review, found: Mapping[str, Any]) -> list[tuple[str, str]]:
         figures.append((f"{synthesis.routing.megahertz:.1f}", "MHz, routed"))
     if (gates := synthesis.gates) and gates.total.square_microns and synthesis.part:
         figures.append((_mm2(gates.total.square_microns), "of standard cells, synthesised"))
-    if gates and (energy := gates.energy):
-        figures.append(
-            (si(energy.watts, "W"), f"in cells at {energy.frame_rate:.4g} frames a second, simulated")
-        )
-    figures.append((f"{synthesis.clocks_per_frame:,}", "clocks a frame"))
+    pace = _pace(review.frame_rate)
+    if gates and gates.energy:
+        figures.append((si(gates.energy.watts, "W"), f"in cells at {pace}, simulated"))
+    clock = si(review.clock_hertz, "Hz")
+    figures.append((f"{synthesis.clocks_per_frame:,}", f"clocks a frame; {clock} gives {pace}"))
     if accuracy := review.against_float.decisions.accuracy:
-        words = "right in RTL"
+        words, others = "right in RTL", f"float {accuracy.reference:.1%}"
         if accuracy.false_alarms:
             words = f"found by the integer model, with {counted(accuracy.false_alarms[1], 'false alarm')}"
-        figures.append(
-            (
-                f"{accuracy.hardware:.1%}",
-                f"of {accuracy.count:,} {words}, simulated; float {accuracy.reference:.1%}",
-            )
-        )
+        if accuracy.baseline is not None:
+            others += f", repeating the last symbol {accuracy.baseline:.1%}"
+        figures.append((f"{accuracy.hardware:.1%}", f"of {accuracy.count:,} {words}, simulated; {others}"))
     return figures
 
 
@@ -170,9 +179,10 @@ def _units(found: Mapping[str, Any]) -> Parts:
 
     rows = [cells(unit) for unit in found["units"]]
     notes = [
-        "A format uI.F is unsigned and sI.F signed, with I bits before the point and F after it. "
-        "Log scores are in nats. A unit's own error is what it adds to the inputs that it was given, on the "
-        "first sequence. A score that stops at its floor is routine; only an overflow raises the flag."
+        "A format uI.F is unsigned and sI.F signed, with I bits before the point and F after it. A negative I "
+        "drops that many leading zeros after the point. Log scores are in nats. A unit's own error is what it adds "
+        "to the inputs that it was given, on the first sequence. A score that stops at its floor is routine; only "
+        "an overflow raises the flag. The areas leave out the interface, so they do not add up to the total."
     ]
     if (steps := found["design"]["longest_safe_steps"]) is not None:
         notes.append(
@@ -195,6 +205,10 @@ def _changes(decisions: Decisions) -> Parts:
     ]
 
 
+def _pace(rate: float) -> str:
+    return f"{float(f'{rate:.4g}'):,.10g} frames a second"
+
+
 def _mm2(square_microns: float) -> str:
     return f"{square_microns / 1e6:.3g} mm²"
 
@@ -209,32 +223,51 @@ def _digital_or_analog(
         return
     facts = found["analog"]["chip"]
     if not isinstance(compared, str):
-        stricter = " The digital design also keeps its error budget, which is a stricter bar."
-        yield (
-            f"Both run at {compared['frame_rate']:.4g} frames a second, and may lose "
-            f"{points(compared['max_drop_points'])} of float's {compared['float_accuracy']:.1%} on the same "
-            f"{compared['answers']:,} answers. The analog chip is the smallest of which "
-            f"{100 * compared['target_yield']:g}% keep to that, with mismatch and noise, on the behavioral model."
-            f"{stricter * (review.design.max_drop is None)} Neither side counts a front end that runs on the host."
-        )
+        yield " ".join(_terms(review, compared))
         yield _side_by_side(review, compared, facts)
+        yield (
+            "These bases favour analog: a standard cell's area includes its own wiring, and the analog figures "
+            "leave out a layout and all of the last row. Neither side counts a front end that runs on the host."
+        )
     if isinstance(side.check, str):
         yield side.check + (
             "" if isinstance(compared, str) else " The analog figures rest on the behavioral model alone."
         )
         return
     verdicts = side.check.backends["spice"]
+    worst = f": the worst error is {verdicts.within_budget.worst_share:.2g} of the analog budget"
     yield (
         f"In ngspice, on {facts['process']}, the network's {facts['transistors']:,} transistors ran the first "
-        f"{counted(side.check.frames, 'frame')} without mismatch, and {'pass' if verdicts.passed else 'FAIL'} their "
-        f"cross-check: the worst error is {verdicts.within_budget.worst_share:.2g} of the analog budget. With all "
-        f"of its outputs, that circuit draws {si(verdicts.facts['power_watts'], 'W')} at "
-        f"{facts['frames_per_second']:.4g} frames a second, simulated."
+        f"{counted(side.check.frames, 'frame')} {'without' if side.chip.options.seed is None else 'with'} mismatch, "
+        f"and {'pass' if verdicts.passed else 'FAIL'} their cross-check{worst * bool(verdicts.within_budget.outputs)}. "
+        f"With all of its outputs, that circuit draws {si(verdicts.facts['power_watts'], 'W')} at "
+        f"{_pace(facts['frames_per_second'])}, simulated."
     )
     if isinstance(compared, str):
         yield f"Left ideal: {'; '.join(facts['ideal'])}."
     if "spice.png" in files:
         yield Pictures({"spice.png": "Transistors over float, with the error below"}, wide=True)
+
+
+def _terms(review: Review, compared: Mapping[str, Any]) -> Iterator[str]:
+    """What both sides are held to, and then where they are not treated alike."""
+    drop, count, design = compared["max_drop_points"], compared["answers"], review.design
+    yield f"Both run at {_pace(compared['frame_rate'])}, and may"
+    if compared["labelled"]:
+        yield f"lose {points(drop)} of float's {compared['float_accuracy']:.1%} on the same {count:,} answers."
+    else:
+        yield f"differ from float in {drop:g}% of the same {count:,} decisions, as the data has no labels."
+    yield (
+        f"The analog chip is the smallest of which {100 * compared['target_yield']:g}% keep to that, with mismatch "
+        "and noise, on the behavioral model."
+    )
+    if design.max_drop is None:
+        yield "The digital design also keeps its error budget, which analog need not."
+    decision = design.net.decision
+    if more := [name for name in design.exported if decision and name != decision.output]:
+        yield f"The analog chip gives only its decision, and the digital one also {', '.join(more)}."
+    if review.tuned and review.synthesis.part:
+        yield f"The digital design was tuned for {review.synthesis.part.name}, and not for these cells."
 
 
 def _side_by_side(review: Review, compared: Mapping[str, Any], facts: Mapping[str, Any]) -> Table:
@@ -258,10 +291,11 @@ def _side_by_side(review: Review, compared: Mapping[str, Any], facts: Mapping[st
             f"chips are good ({low:.1%} to {high:.1%}, at 95%)",
         ]
     layout = ", ".join(figures(digital["layout"])) + ", estimated" if "layout" in digital else "not estimated"
+    accuracy = "Accuracy" if compared["labelled"] else "Agrees with float"
     rows = [
-        *zip(("Area", "Power", "Energy a decision", "Accuracy"), left, right, strict=True),
+        *zip(("Area", "Power", "Energy a decision", accuracy), left, right, strict=True),
         ("With a layout", layout, "not estimated"),
         ("Process", f"{gates.library}, {gates.energy.volts:g} V", facts["process"]),
-        ("Left out, or ideal", DIGITAL_LEAVES_OUT, "; ".join(facts["ideal"])),
+        ("Left out, or ideal", DIGITAL_LEAVES_OUT, "; ".join(compared["analog_leaves_out"])),
     ]
     return Table(["", "Digital", "Analog"], rows)

@@ -11,14 +11,16 @@ from hwsim.report.figures import COLOURS, count_along_x, figure, logarithmic
 AXES = {"bits": "state_bits", "area": "estimated_area"}
 
 
-def plot_tradeoff(search: Mapping[str, Any], against: str, area_unit: str, path: Path) -> None:
-    """`search` is that part of a report's numbers; `against` is `bits` or `area`."""
-    key, label = AXES[against], "bits per state" if against == "bits" else f"{area_unit}, estimated"
-    by_accuracy = search["max_drop_points"] is not None
+def plot_tradeoff(search: Mapping[str, Any], against: str, label: str, path: Path) -> None:
+    """`search` is that part of a report's numbers; `against` is `bits` or `area`, and `label` names that axis."""
+    key, by_budget = AXES[against], search["max_drop_points"] is None
+    by_accuracy = not by_budget and search["float_accuracy"] is not None  # a detector may have neither
 
     def height(step: Mapping[str, Any]) -> float:
+        if by_accuracy:
+            return 100 * step["accuracy"]
         # A cautious search counts its harm in halves of the budget.
-        return 100 * step["accuracy"] if by_accuracy else min(max(float(step["harm"]) / 2, 1e-4), 100)
+        return min(max(float(step["harm"]) / (2 if by_budget else 1), 1e-4), 100)
 
     def points(steps: Sequence[Mapping[str, Any]]) -> tuple[list[float], list[float]]:
         return [step[key] for step in steps], list(map(height, steps))
@@ -39,8 +41,10 @@ def plot_tradeoff(search: Mapping[str, Any], against: str, area_unit: str, path:
             axes.set_ylim(level - 1.5 * room, max(level, *map(height, steps)) + room / 5)
             axes.set_ylabel("% right on the search's data, simulated")
         else:
-            axes.axhline(1, label="budget", **dashed)
-            axes.set_ylabel("worst error, share of budget")
+            axes.axhline(1, label="budget" if by_budget else "limit", **dashed)
+            axes.set_ylabel(
+                "worst error, share of budget" if by_budget else "change in detections, share of limit"
+            )
             logarithmic(axes, "y")
         count_along_x(axes, label, 5)
         axes.legend(fontsize=8, ncols=2, loc="lower right" if by_accuracy else "upper right")

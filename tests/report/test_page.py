@@ -2,14 +2,18 @@ import json
 import os
 import re
 import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import hwsim
-from hwsim.models import ModelSet
+from hwsim.models import HMM, Discrete, ModelSet
+from hwsim.netlist import Builder, Decision
 from hwsim.report.comparison import winner
+from hwsim.report.numbers import numbers as numbers_of
+from hwsim.report.tradeoff import plot_tradeoff
 from hwsim.spotting.tracks import Track
 from tests.hand_wired import dense_hmm, spoken, symbols, word_models
 from tests.spotters import RATE, whistled, whistles
@@ -142,19 +146,89 @@ def test_with_a_kit_and_cells_both_sides_meet_one_bar(data, tmp_path):
         assert found == pytest.approx([area, watts, watts * np.mean(lengths) / 200])
     text = (tmp_path / "report.md").read_text()
     assert f"**{compared['winner']}**" in text and "behavioral model alone" in text
+    assert "provisional: 40 answers" in text  # a drop of 5 points escapes 40 answers once in 8 times
+    assert not any("running totals" in item for item in compared["analog_leaves_out"])
+
+
+def nearest_mean():
+    b = Builder("nearest mean")
+    score = b.sum("score", b.input("x", 2, low=-4, high=4), [[1, 0], [-1, 0]], [-0.5, -0.5])
+    return b.build({"score": score, "winner": b.max("pick", score)[1]}, Decision("winner"))
+
+
+@pytest.fixture
+def kit_and_cells(data, tmp_path):
+    (cells := tmp_path / "cells.lib").write_text(made_up_cells.liberty())
+    return {"liberty": cells, "pdk": data / "pdk/gf180mcu", "target_yield": 0.8, "analog_seconds": 0}
+
+
+def test_an_fpga_that_is_too_small_does_not_count_against_standard_cells(kit_and_cells, tmp_path):
+    X = [[2, 0], [-2, 0]] * 4
+    found = hwsim.review(
+        pinned(hwsim.Design(nearest_mean())), tmp_path, X, target="ice40-up5k", **kit_and_cells
+    )
+    assert found.synthesis.total.luts and found.synthesis.gates.energy and not found.objections
+    assert "| Agrees with float | 100.0%" in (tmp_path / "report.md").read_text()
+    crowded = replace(found, synthesis=replace(found.synthesis, part=replace(found.synthesis.part, cells=1)))
+    assert "does not fit" in crowded.objections[0]
+    assert numbers_of(crowded, "")["comparison"] == numbers_of(found, "")["comparison"]
+
+
+def test_a_predictor_that_is_compared_is_tuned_to_the_accuracy_that_analog_must_keep(kit_and_cells, tmp_path):
+    turns = HMM("turns", [0.5, 0.5], [[0.1, 0.9], [0.9, 0.1]], Discrete([[0.9, 0.1], [0.1, 0.9]]))
+    found = hwsim.review(turns, tmp_path, [0, 1] * 250, [50] * 10, **kit_and_cells)
+    assert found.design.max_drop == found.analog.bar.max_drop == 0.5
+    assert "provisional" not in (tmp_path / "report.md").read_text()
+
+
+def test_no_winner_is_named_where_one_fixed_answer_would_do(kit_and_cells, tmp_path):
+    found = hwsim.review(pinned(hwsim.Design(nearest_mean())), tmp_path, [[2, 0]] * 8, **kit_and_cells)
+    assert "always gave one answer" in found.analog and " wins" not in (tmp_path / "report.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"frame_rate": 0}, "frame rate"),
+        ({"target_yield": 0.9999999}, "yield target"),
+        ({"max_drop": -1}, "max_drop"),
+        ({"target": "asic", "route": True}, "routing needs an FPGA"),
+        ({"target": "ice40-up5k", "liberty": "missing.lib"}, "missing.lib"),
+        ({"noise": True}, "noise"),
+    ],
+)
+def test_a_bad_option_is_refused_before_the_search(options, cause, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys.modules["hwsim.report.review"], "tune", None)
+    with pytest.raises(hwsim.InputError, match=cause):
+        hwsim.review(dense_hmm(), tmp_path, symbols(3, [40])[0], **options)
+
+
+def test_a_spotter_that_was_tuned_without_labels_has_its_search_drawn(tmp_path):
+    steps = [{"state_bits": bits, "accuracy": None, "harm": 2.0**-bits} for bits in (8, 4)]
+    search = {"max_drop_points": 0.5, "float_accuracy": None, "steps": steps, "too_far": []}
+    plot_tradeoff(search, "bits", "bits", tmp_path / "bits.png")
+    assert (tmp_path / "bits.png").stat().st_size
 
 
 @pytest.mark.parametrize(
     ("ratios", "digital", "analog", "sentence"),
     [
-        ((12.3, 4.56), [], [], "Digital wins: analog takes 12 times its area and 4.6 times its power."),
-        ((0.5, 0.001), [], [], "Analog wins: digital takes 2 times its area and 1,000 times its power."),
-        ((3, 0.25), [], [], "Digital wins on area, by 3 times, and analog wins on power, by 4 times."),
-        ((1.01, 0.67), [], [], "The two are level on area, and analog wins on power, by 1.5 times."),
-        ((9, 9), ["it fails"], [], "Analog wins, and digital is out as it fails."),
+        ((12.3, 4.56), [], [], "Digital wins: analog takes 12 times the area and 4.6 times the power."),
+        ((0.5, 0.001), [], [], "Analog wins{}: digital takes 2 times the area and 1,000 times the power."),
+        ((3, 0.25), [], [], "Digital wins on area, by 3 times, and analog wins on power, by 4 times{}."),
+        ((1.01, 0.67), [], [], "The two are level on area, and analog wins on power, by 1.5 times{}."),
+        (
+            (9, 0.1),
+            ["a"],
+            [],
+            "Undecided: this digital design is out as a, but a better one may still beat analog.",
+        ),
+        ((0.1, 0.1), ["a"], [], "Analog wins{}; digital is larger, takes more power, and is out as a."),
         ((0.1, 0.1), [], ["none is good"], "Digital wins, and analog is out as none is good."),
         ((1, 1), ["a"], ["b"], "Neither wins: digital is out as a, and analog as b."),
     ],
 )
 def test_one_sentence_names_the_winner_whichever_it_is(ratios, digital, analog, sentence):
-    assert winner(*ratios, digital, analog) == sentence
+    assert winner(*ratios, digital, analog) == sentence.format(
+        ", before analog's layout and the circuits around it"
+    )
