@@ -1,4 +1,4 @@
-"""Every Python block of the documentation runs, and so does every example."""
+"""Every Python block of the documentation runs, and so does every example; every link resolves."""
 
 import re
 import runpy
@@ -23,6 +23,31 @@ def empty_folder(tmp_path, monkeypatch):
 
 def test_there_is_something_to_run():
     assert PAGES and EXAMPLES
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    """As GitHub makes them of headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_relative_link_and_anchor_resolves():
+    links = [
+        (page, *link.partition("#")[::2])
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+        for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
+    ]
+    broken = [
+        f"{page.name}: {file}#{anchor}"
+        for page, file, anchor in links
+        if not (target := page.parent / (file or page.name)).exists()
+        or (anchor and anchor not in anchors(target))
+    ]
+    assert links and not broken
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -169,6 +169,7 @@ def _comparison(review: Review, side: AnalogSide) -> dict[str, Any] | str:
         "winner": winner(*ratios, [*review.objections_to_a_chip, *worse], side.objections),
         "frame_rate": rate,
         "answers": len(trial.rows),
+        "on_data_held_back": review.tuning is not None and trial.batch is review.tuning.held_back,
         "enough_answers": len(trial.rows) >= least_answers(side.bar.max_drop),
         "labelled": sizing.labelled,
         "float_accuracy": trial.float_accuracy,

@@ -111,6 +111,8 @@ def verdict_rows(review: Review) -> list[tuple[str, str, str]]:
     close, decided = verdicts.within_budget, verdicts.decisions
     differ = f"{exact.different:,} of {exact.compared:,} values differ"
     errors = "; ".join(f"{output.output} {summary.error_text(output)}" for output in close.outputs)
+    if errors and close.passed is None:
+        errors += ". A design that is tuned for accuracy is held to its decisions instead"
     return [
         (mark(exact.passed), "RTL equals the integer model", differ),
         (
@@ -141,7 +143,7 @@ def _method(review: Review) -> Iterator[str]:
     if tuning := review.tuning:
         yield (
             f"The search tried {counted(tuning.tried, 'design')} in the integer model, on three quarters of the data, "
-            f"for the cheapest within {tuning.goal}. The charts show its steps on that part."
+            f"for the cheapest within {tuning.goal}. The charts show its steps on that part, simulated."
         )
         if tuning.rejected:
             yield f"{counted(tuning.rejected, 'cheaper design')} failed on the data held back."
@@ -253,10 +255,12 @@ def _terms(review: Review, compared: Mapping[str, Any]) -> Iterator[str]:
     """What both sides are held to, and then where they are not treated alike."""
     drop, count, design = compared["max_drop_points"], compared["answers"], review.design
     yield f"Both run at {_pace(compared['frame_rate'])}, and may"
+    data = "the data held back" if compared["on_data_held_back"] else "all the data"
+    same = f"the same {count:,} answers, from {data}"
     if compared["labelled"]:
-        yield f"lose {points(drop)} of float's {compared['float_accuracy']:.1%} on the same {count:,} answers."
+        yield f"lose {points(drop)} of float's {compared['float_accuracy']:.1%} on {same}."
     else:
-        yield f"differ from float in {drop:g}% of the same {count:,} decisions, as the data has no labels."
+        yield f"differ from float in {drop:g}% of {same}, which has no labels."
     yield (
         f"The analog chip is the smallest of which {100 * compared['target_yield']:g}% keep to that, with mismatch "
         "and noise, on the behavioral model."

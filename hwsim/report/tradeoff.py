@@ -39,12 +39,10 @@ def plot_tradeoff(search: Mapping[str, Any], against: str, label: str, path: Pat
             axes.axhline(level - search["max_drop_points"], label="limit", **dashed)
             room = max(3.0, 6 * search["max_drop_points"])
             axes.set_ylim(level - 1.5 * room, max(level, *map(height, steps)) + room / 5)
-            axes.set_ylabel("% right on the search's data, simulated")
+            axes.set_ylabel("% right in the search")
         else:
             axes.axhline(1, label="budget" if by_budget else "limit", **dashed)
-            axes.set_ylabel(
-                "worst error, share of budget" if by_budget else "change in detections, share of limit"
-            )
+            axes.set_ylabel("worst error, share of budget" if by_budget else "changes, share of limit")
             logarithmic(axes, "y")
         count_along_x(axes, label, 5)
         axes.legend(fontsize=8, ncols=2, loc="lower right" if by_accuracy else "upper right")
