@@ -1,6 +1,6 @@
 """The figures of docs/spotter.md.
 
-    python benchmarks/spotter.py FOLDER [train] [tune] [stream] [quiet] [rtl] [silicon] [transistors] [board]
+    python benchmarks/spotter.py FOLDER [train] [tune] [dev] [stream] [quiet] [rtl] [silicon] [transistors] [board]
 
 Each step keeps its files in FOLDER for the later ones. The stream, and its scoring, come from the script
 keyword_stream.py, in the folder tools/ beside $HWSIM_DATA.
@@ -11,6 +11,7 @@ import resource
 import runpy
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -19,7 +20,9 @@ import soundfile
 
 import hwsim
 from hwsim.networks.spotter import decoder
+from hwsim.spotting.clips import NOISE_FOLDER, read_clips
 from hwsim.spotting.listening import detections
+from hwsim.spotting.tracks import track_beside
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
@@ -45,17 +48,39 @@ def train():
 
 def tune():
     default = hwsim.design_for(hwsim.load(FOLDER / "model.json"))
-    found = hwsim.tune(default, hwsim.data_for(default, KEYWORDS / "train"))
+    found = hwsim.tune(default, hwsim.data_for(default, KEYWORDS / "train"), target="ice40-up5k")
     hwsim.save(found.design, FOLDER / "design.json")
     print({name: str(found.design.formats[name]) for name in default.net.signals})
-    print(found.confirmation, f"{found.tried} designs tried", sep="\n")
+    print(found.confirmation, f"{found.tried} designs tried", f"Objections: {found.objections}", sep="\n")
+
+
+def written(name, folder):
+    """A stream of this folder's clips, saved with its label track."""
+    samples, labels = TOOL["make"](folder)
+    soundfile.write(FOLDER / f"{name}.wav", samples, RATE, subtype="PCM_16")
+    (FOLDER / f"{name}.txt").write_text("".join(f"{a:.3f}\t{b:.3f}\t{word}\n" for a, b, word in labels))
+    return samples, labels
+
+
+def dev():
+    """A stream of what training set aside. Choose settings on this one."""
+    _, aside = read_clips(KEYWORDS / "train").split()
+    files = {clip.name: clip.samples for clip in (*aside.keywords, *aside.others)}
+    files |= {f"{NOISE_FOLDER}/{i}": noise / noise.std() / 50 for i, noise in enumerate(aside.noises)}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, samples in files.items():
+            (file := Path(folder, f"{name}.flac")).parent.mkdir(exist_ok=True)
+            soundfile.write(file, samples, RATE)
+        _, labels = written("dev", folder)
+    heard = [(d.end, d.word) for d in hwsim.listen(design(), FOLDER / "dev.wav", "fixed")]
+    found, false_alarms = TOOL["score"](heard, labels)
+    print(f"{found:.1%} of {len(labels)} keywords, with {false_alarms} false alarms")
 
 
 def stream():
     tuned = design()
     own = tuned.origin.models.threshold
-    samples, labels = TOOL["make"](KEYWORDS / "test")
-    soundfile.write(FOLDER / "stream.wav", samples, RATE, subtype="PCM_16")
+    samples, labels = written("stream", KEYWORDS / "test")
     for name, sound in [
         ("as made", lambda: FOLDER / "stream.wav"),
         ("20 dB quieter", lambda: samples / 10),
@@ -113,6 +138,9 @@ def transistors():
     first = np.diff(rows).argmin()
     local = found["local"][rows[first] - 16 : rows[first + 1] + 2]
     net = decoder(model, 2 ** np.ceil(np.log2(np.abs(local).max())))
+    seconds = (rows[first] - 16, rows[first + 1] + 2) * np.array(0.032)
+    labels = track_beside(FOLDER / "stream.wav", model.words, RATE).keywords
+    print("said:", [label for label in labels if label[0] < seconds[1] and label[1] > seconds[0]])
     for backend in "float", "spice":
         out = hwsim.run(net, local, backend=backend)
         print(backend, len(local), "steps:", detections(net, out, 1), dict(out.facts))
@@ -130,7 +158,10 @@ def cpu_seconds():
 
 
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (train, tune, stream, quiet, rtl, silicon, transistors, board)}
+    steps = {
+        step.__name__: step for step in (train, tune, dev, stream, quiet, rtl, silicon, transistors, board)
+    }
+    FOLDER.mkdir(parents=True, exist_ok=True)
     with hwsim.progress.shown():
         for name in sys.argv[2:] or steps:
             before = cpu_seconds()

@@ -20,8 +20,8 @@ SOURCES = "board.v", "bench.cpp", "icebreaker.pcf"
 
 
 def prepare(design: hwsim.Design, folder: Path) -> str:
-    """Write the sources, and give the definitions that board.v needs."""
-    top, threshold = design.top(), design.origin.models.threshold
+    """Write the sources, and give the definition of the output's width that board.v needs."""
+    top = design.top()
     ports = [(field.name, field.format.bits) for field in top.layout.inputs]
     if design.origin.models.rate != 16_000 or ports != [("samples", 16), ("threshold", 8)]:
         sys.exit("The board needs a spotter of 16-bit samples at 16 kHz.")
@@ -32,13 +32,18 @@ def prepare(design: hwsim.Design, folder: Path) -> str:
     hwsim.export(design, folder, name="spotter")
     for name in SOURCES:
         shutil.copy(Path(__file__).with_name(name), folder)
-    return f"-DOUT_BITS={top.layout.output_bits} -DTHRESHOLD={round(8 * threshold) % 256}"
+    return f"-DOUT_BITS={top.layout.output_bits}"
 
 
 def simulate(design: hwsim.Design, sound: np.ndarray, folder: Path, defines: str) -> bool:
-    """The bytes on the serial port must be the integer model's detections, at a threshold that is sent to the board."""
-    words, threshold = design.net.decision.labels, design.origin.models.threshold + 0.125
-    build = f"verilator --cc --exe --build -O3 -Wno-fatal -Wno-lint {defines} --top-module board"
+    """The bytes on the serial port must be the integer model's detections.
+
+    The board starts at the highest threshold, so it detects only if it receives the one that is sent to it.
+    """
+    words, threshold = design.net.decision.labels, design.origin.models.threshold
+    build = (
+        f"verilator --cc --exe --build -O3 -Wno-fatal -Wno-lint {defines} -DTHRESHOLD=127 --top-module board"
+    )
     subprocess.run(
         [*build.split(), "board.v", "spotter.v", "bench.cpp"],
         cwd=folder,
@@ -56,22 +61,15 @@ def simulate(design: hwsim.Design, sound: np.ndarray, folder: Path, defines: str
     found = [
         (int(at) // period, words[int(byte) - 48]) for at, byte in map(str.split, bench.stdout.splitlines())
     ]
-    rows = [
-        (round(d.end * 16_000 / period), d.word)
-        for d in hwsim.listen(design, sound, "fixed", threshold=threshold)
-    ]
+    rows = [(round(d.end * 16_000 / period), d.word) for d in hwsim.listen(design, sound, "fixed")]
     expected = [(row, word) for row, word in rows if row * period <= len(sound)]
     print(f"At the pins, by frame: {found}\nThe integer model:     {expected}")
     return bool(found) and found == expected and not bench.returncode
 
 
 def bitstream(folder: Path, defines: str) -> None:
-    # Block RAM runs out long before logic does, so the table of the taps goes into LUTs.
-    script = (
-        f"read_verilog -sv {defines} board.v; read_verilog spotter.v; "
-        'setattr -set rom_style "logic" spotter_u_filtered__rom*/m:*; '
-        "synth_ice40 -dsp -top board -json board.json"
-    )
+    script = f"read_verilog -sv {defines} board.v; read_verilog spotter.v; "
+    script += "synth_ice40 -dsp -top board -json board.json"
     route = (
         "--up5k --package sg48 --pcf icebreaker.pcf --json board.json --asc board.asc --report report.json -q"
     )
@@ -88,15 +86,22 @@ def bitstream(folder: Path, defines: str) -> None:
     print(f"Wrote {folder / 'board.bin'}")
 
 
+def main(source: str, recording: str, folder: Path) -> None:
+    design = hwsim.design_for(hwsim.load(source))
+    if not (first := next(hwsim.listen(design, recording), None)):
+        sys.exit("The spotter detects nothing in this recording.")
+    end = round((first.end + 0.2) * 16_000)
+    samples = hwsim.data_for(design, recording).X[max(0, end - SECONDS * 16_000) : end, 0]
+    defines = prepare(design, folder)
+    if not simulate(design, samples, folder, defines):
+        sys.exit("The board lost a sample, or did not give these detections, or there are none.")
+    bitstream(folder, f"{defines} -DTHRESHOLD={round(8 * design.origin.models.threshold) % 256}")
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 4:
         sys.exit(__doc__)
-    tuned, folder = hwsim.design_for(hwsim.load(sys.argv[1])), Path(sys.argv[3])
-    if not (first := next(hwsim.listen(tuned, sys.argv[2]), None)):
-        sys.exit("The spotter detects nothing in this recording.")
-    end = round((first.end + 0.2) * 16_000)
-    samples = hwsim.data_for(tuned, sys.argv[2]).X[max(0, end - SECONDS * 16_000) : end, 0]
-    definitions = prepare(tuned, folder)
-    if not simulate(tuned, samples, folder, definitions):
-        sys.exit("The board lost a sample, or did not give these detections, or there are none.")
-    bitstream(folder, definitions)
+    try:
+        main(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
+    except hwsim.InputError as error:
+        sys.exit(str(error))

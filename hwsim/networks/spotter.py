@@ -6,10 +6,12 @@ As in his hybrids, a time-delay net gives the local scores, and a Viterbi net fo
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hwsim.errors import InputError
 from hwsim.models.spotter import MOST_THRESHOLD, THRESHOLD_STEP, Spotter
 from hwsim.netlist import Builder, Decision, Kind, Netlist, Wire, interleave, join
+from hwsim.netlist.wire import Floats
 from hwsim.networks.filterbank import delay_line
 from hwsim.options import refusing_unknown
 
@@ -19,8 +21,8 @@ STRIDE = 2
 KEEP = 15 / 16
 #: Scores of a word's states before any sound, and the most that hardware follows, in nats against the background.
 START, MOST_NATS = -16.0, 64.0
-#: A detection is a score that beat the threshold and the steps before it, and was not beaten in those after.
-STEPS_BEFORE, STEPS_AFTER = 16, 2
+#: A peak beats the scores of this many steps before it. A detection silences as many, as a word may peak twice.
+QUIET_STEPS = 16
 _FINE = 2.0**-7  # the default step of every value
 
 
@@ -48,29 +50,26 @@ def decoder(model: Spotter, reach: float = 8.0) -> Netlist:
 
 
 def _local_scores(b: Builder, model: Spotter, features: Wire) -> Wire:
-    """Each block reads the one below it a step late. All blocks are then the same four units, built once."""
-    blocks, taps, channels = model.taps.shape
+    def recent(name: str, x: Wire, frames: int) -> Wire:
+        return join([x, delay_line(b, name, x, frames - 1)]) if frames > 1 else x
 
-    def layer(name: str, terms: Wire, weights: np.ndarray, bias: np.ndarray | None, limit: float) -> Wire:
-        """`weights` has the terms of one sum along its last axis."""
-        flat = None if bias is None else bias.ravel()
+    def dense(name: str, x: Wire, weights: Floats, bias: Floats, limit: float = model.reach) -> Wire:
+        rows = weights.reshape(len(x), -1).T.ravel()
         return b.sum_groups(
-            name, terms, weights.shape[-1], weights.ravel(), flat, limit=limit, resolution=_FINE
+            name, x.tile(bias.size), len(x), rows, bias.ravel(), limit=limit, resolution=_FINE
         )
 
-    frames = len(model.first)
-    recent = join([features, delay_line(b, "recent", features, frames - 1)]) if frames > 1 else features
-    weights = model.first.reshape(-1, channels).T
-    first = layer("first", recent.every(STRIDE).tile(channels), weights, model.first_bias, model.reach)
-    above = b.later("hidden", blocks * channels, Kind.REAL, period=first.period)
-    line = delay_line(b, "line", join([b.activation("first_hidden", first, "ramp"), above])[:-channels], taps)
-    terms = line[np.arange(len(line)).reshape(taps, -1).T]
-    filtered = layer("filtered", terms, model.taps.transpose(0, 2, 1), None, model.reach)
-    terms = filtered[np.arange(len(filtered)).reshape(blocks, 1, channels).repeat(channels, axis=1)]
-    mixed = layer("mixed", terms, model.mix.transpose(0, 2, 1), model.mix_bias, model.reach)
-    top = b.activation("hidden", mixed, "ramp")[-channels:]
-    weights = model.last.reshape(channels, -1).T
-    return layer("local", top.tile(len(weights)), weights, model.last_bias, MOST_NATS)
+    x = dense(
+        "first", recent("recent", features, len(model.first)).every(STRIDE), model.first, model.first_bias
+    )
+    for i, (taps, mix, bias) in enumerate(zip(model.taps, model.mix, model.mix_bias, strict=True)):
+        line = recent(f"line{i}", b.activation(f"hidden{i}", x, "ramp"), len(taps))
+        terms = line[np.arange(len(line)).reshape(taps.shape).T]
+        x = b.sum_groups(
+            f"filtered{i}", terms, len(taps), taps.T.ravel(), limit=model.reach, resolution=_FINE
+        )
+        x = dense(f"mixed{i}", x, mix, bias)
+    return dense("local", b.activation("top", x, "ramp"), model.last, model.last_bias, MOST_NATS)
 
 
 def _decoded(b: Builder, model: Spotter, local: Wire) -> Netlist:
@@ -81,21 +80,42 @@ def _decoded(b: Builder, model: Spotter, local: Wire) -> Netlist:
     entering = join([background.tile(words), earlier])[: len(local)]
     best, _ = b.max("predicted", interleave([earlier, entering]), 2)
     score = b.add("state", best, local, signs=(KEEP, 1), limit=MOST_NATS, resolution=_FINE)[-words:]
+    outputs = {**_detections(b, model, score), "score": score, "local": local}
+    return b.build(outputs, Decision("word", model.words, exported=("confidence",), when="detected"))
+
+
+def _detections(b: Builder, model: Spotter, score: Wire) -> dict[str, Wire]:
+    """The best score of a step ago is a detection if it beats the threshold, its `rival`, and this step's.
+
+    A peak above the model's own threshold starts a `wait`, during which the rival is unbeatable. The threshold
+    at the port has no part in that, so it only masks detections, and one run gives them for every threshold.
+    """
+    period, counts = score.period, np.arange(QUIET_STEPS + 1)
+
+    def constant(name: str, values: ArrayLike) -> Wire:
+        return b.constant(name, values, Kind.REAL, period=period, learned=False, resolution=THRESHOLD_STEP)
 
     leader, word = b.max("leader", score)
-    history = delay_line(b, "history", leader, STEPS_BEFORE + STEPS_AFTER, START)
+    history = delay_line(b, "history", leader, 1 + QUIET_STEPS, START)
+    waiting = delay_line(b, "waiting", b.later("wait", 1, Kind.INDEX, period=period, levels=len(counts)), 1)
+    bar = b.select("bar", waiting, constant("bars", np.where(counts, MOST_NATS, START)))
+    rival, _ = b.max("rival", join([bar, history[1:]]))
+
+    def peaked(name: str, least: Wire) -> Wire:
+        """The earliest wins a tie, so a level score is one peak, and one that only equals `least` is none."""
+        _, place = b.max(f"{name}_peak", join([least, rival, history[0], leader]))
+        return b.lookup(name, place, [0, 0, 1, 0], Kind.INDEX, learned=False)
+
+    following = [(max(count - 1, 0), QUIET_STEPS) for count in counts]
+    b.select(
+        "wait",
+        peaked("heard", constant("own_threshold", model.threshold)),
+        b.lookup("next_wait", waiting, following, Kind.INDEX, learned=False),
+    )
     bounds = {"low": -MOST_THRESHOLD, "high": MOST_THRESHOLD - THRESHOLD_STEP, "resolution": THRESHOLD_STEP}
     threshold = b.input("threshold", 1, source="threshold", default=model.threshold, **bounds)  # type: ignore[arg-type]
-    # The earliest wins a tie, so a level score is one peak, and one that only equals the threshold is none.
-    peak, place = b.max("peak", join([threshold.every(period), history[::-1], leader]))
-    detected = b.lookup(
-        "detected", place, np.arange(place.levels) == 1 + STEPS_BEFORE, Kind.INDEX, learned=False
-    )
-    outputs = {
-        "word": delay_line(b, "words", word, STEPS_AFTER)[-1],
-        "confidence": b.add("confidence", peak, kind=Kind.LOG, resolution=_FINE)[0],
-        "detected": detected[0],
-        "score": score,
-        "local": local,
+    return {
+        "word": delay_line(b, "words", word, 1)[0],
+        "confidence": b.add("confidence", history[0], kind=Kind.LOG, resolution=_FINE)[0],
+        "detected": peaked("detected", threshold.every(period))[0],
     }
-    return b.build(outputs, Decision("word", model.words, exported=("confidence",), when="detected"))

@@ -25,7 +25,7 @@ def _filtered(x: Any, taps: Any, direction: int) -> Any:
         tiled[:, row] = taps
     for start in range(0, len(flat), _BLOCK * channels):
         for k in range(len(taps)):
-            lag = direction * (k + 1) * channels
+            lag = direction * k * channels
             first, last = max(start, lag), min(start + _BLOCK * channels, len(flat) + min(lag, 0))
             out, then, tap = y[first:last], flat[first - lag :], tiled[k].ravel()
             for i in range(last - first):
@@ -39,7 +39,7 @@ def _correlated(x: Any, slope: Any, count: int) -> Any:
     found = np.zeros((count, _BLOCK * channels), x.dtype)
     for start in range(0, len(flat), _BLOCK * channels):
         for k in range(count):
-            now, then, out = slopes[start + (k + 1) * channels :], flat[start:], found[k]
+            now, then, out = slopes[start + k * channels :], flat[start:], found[k]
             for i in range(min(len(now), len(out))):
                 out[i] += now[i] * then[i]
     return found.reshape(count, _BLOCK, channels).sum(axis=1)
@@ -47,7 +47,7 @@ def _correlated(x: Any, slope: Any, count: int) -> Any:
 
 @primitive
 def along_time(x: Any, taps: Any) -> Any:
-    """Each channel of x [frames, channels] through its own filter; `taps[k]` weights the value k + 1 frames ago."""
+    """Each channel of x [frames, channels] through its own filter; `taps[k]` weights the value k frames ago."""
     return _filtered(x, taps, 1)
 
 

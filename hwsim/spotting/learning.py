@@ -26,8 +26,9 @@ FRAMES, BLOCKS, TAPS = 4, 3, 8
 #: Weights are whole numbers of this step: 4 bits of them, or 6 for the taps. Biases have 8.
 WEIGHT_STEP = np.float32(1 / 16)
 _MOST_CODES = {"weights": 7, "taps": 31, "bias": 127}
-#: The steps after its end in which a keyword should peak. The blocks' own delay takes the first three.
-_WINDOW = np.arange(4, 12)
+#: Counted from a keyword's end: the steps in which it should peak, and the first and last in which it may.
+#: A later peak would tell it better from the start of a longer sound, but could run into the next word.
+_WINDOW, _EARLIEST, _LATEST = np.arange(1, 7), -4, 8
 _BATCH_STEPS, _BATCHES_AT_ONCE, _LONGEST_SEGMENT = 1536, 4, 48
 _MATRIX_RATE, _RATE, _DECAY, _LONGEST_GRADIENT = 0.02, 0.01, 0.05, 5.0
 
@@ -171,9 +172,9 @@ def _answered(x: Powers, mixed: Mixture, at: int, words: int) -> _Batch:
     wrong = np.ones((len(x), words), np.float32)
     near = (mixed.words >= 0) & (ends >= 0) & (starts < len(x))
     for word, start, end in zip(mixed.words[near], starts[near], ends[near], strict=True):
-        wrong[max(0, start + BLOCKS, end - 2) : end + _WINDOW[-1] + 5, word] = 0
+        wrong[max(0, start, end + _EARLIEST) : end + _LATEST + 1, word] = 0
     whole = near & (starts >= 0) & (ends + _WINDOW[-1] < len(x))
-    cuts = np.isin(steps, starts + 2 * BLOCKS)
+    cuts = np.isin(steps, starts + 4)  # a sound's first steps still score the one before
     segment = np.cumsum((steps - np.maximum.accumulate(steps * cuts)) % _LONGEST_SEGMENT == 0)
     segments = (segment == np.arange(1, segment[-1] + 1)[:, None]).astype(np.float32)
     return _Batch(x, ends[whole, None] + _WINDOW, mixed.words[whole], segments, wrong)

@@ -24,6 +24,8 @@ NOISE_DB, WORD_DB, LOUDEST_DB = (-80, -40), (4, 36), -14
 _TEMPO, _COLOUR_DB, _CONTRAST = 0.14, 3.3, 0.08
 #: The most that the tempo drifts within a word, and the shares of words that echo, and of scenes with talk or no noise.
 _DRIFT, _ECHOING, _TALKING, _SILENT = 0.3, 0.2, 0.2, 0.12
+#: The share of keywords that are blended with another take, which gives up to half. That makes a new voice.
+_BLENDED = 0.6
 _SCENE_FRAMES = 512
 
 
@@ -104,8 +106,26 @@ def _one_after_another(
     for number, name in enumerate(names):
         own = np.flatnonzero(kinds[sound] == number)
         speech[own] = takes[name].powers.take(rows[own], axis=0)
+    own = np.flatnonzero(sounding & ((words >= 0) & (rng.random(len(words)) < _BLENDED))[sound])
+    partners = _same_words(takes["keyword"], words[:count], rng)[sound[own]]
+    partner = takes["keyword"].powers.take(_aligned(rows[own], bounds[sound[own]], partners), axis=0)
+    share = rng.uniform(0, 0.5, (count, 1)).astype(np.float32)[sound[own]]
+    speech[own] = np.exp((1 - share) * np.log(speech[own] + 1e-9) + share * np.log(partner + 1e-9))
     ends = starts + np.bincount(sound, sounding & (rows < bounds[sound, 2]), count).astype(np.int64)
     return speech, sound, words[:count], starts, ends
+
+
+def _same_words(takes: Takes, words: Ints, rng: np.random.Generator) -> Ints:
+    """The bounds of a random take of each of these words."""
+    order = np.argsort(takes.words, kind="stable")
+    first, last = (np.searchsorted(takes.words[order], words, side) for side in ("left", "right"))
+    return takes.bounds[order[first + (rng.random(len(words)) * (last - first)).astype(np.int64)]]
+
+
+def _aligned(rows: Ints, own: Ints, other: Ints) -> Ints:
+    """The rows that are as far through the word with the bounds `other`, as `rows` are through their `own`."""
+    found = other[:, 1] + (rows - own[:, 1]) * (other[:, 2] - other[:, 1]) // (own[:, 2] - own[:, 1])
+    return found.clip(other[:, 0], other[:, 3] - 1)
 
 
 def _beds(takes: Takes, scenes: int, colour_db: float, rng: np.random.Generator) -> Powers:

@@ -23,7 +23,7 @@ from hwsim.spotting.scenes import at_most, at_speeds, scenes
 from hwsim.spotting.tracks import Detection, Track, tally_all
 
 #: Updates of the weights for each recording of a keyword, and their least and most.
-_UPDATES_PER_CLIP, _LEAST_UPDATES, _MOST_UPDATES = 7, 1000, 30_000
+_UPDATES_PER_CLIP, _LEAST_UPDATES, _MOST_UPDATES = 18, 1000, 45_000
 #: Other sounds that were set aside are few, so each is played at all of these speeds.
 _SPEEDS = (0.92, 0.96, 1.0, 1.0, 1.04, 1.08)
 _MOST_SECONDS = 1200  # of the keywords set aside, and of the other sounds
@@ -34,9 +34,9 @@ def train(
     *,
     seed: int = 0,
     states: int = 4,
-    nodes: int = 56,
+    nodes: int = 52,
     iterations: int | None = None,
-    false_alarms: float = 6.0,
+    false_alarms: float = 4.0,
     frontend: str = "filterbank",
 ) -> Spotter:
     """Train on a folder with a subfolder for each keyword; those that start with `_` hold other sounds.
@@ -67,6 +67,7 @@ def train(
     updates = iterations or min(max(_UPDATES_PER_CLIP * len(kept.keywords), _LEAST_UPDATES), _MOST_UPDATES)
     arrays, reach = learn(filtered(kept, rng), len(clips.words), states, nodes, updates, rng)
     model = Spotter(clips.words, front, **arrays, reach=2.0 ** math.ceil(math.log2(max(1.5 * reach, 1))))
+    rng = np.random.default_rng(seed)  # the same scenes, however long the training was
     with task("Choosing the threshold"):
         model = replace(model, threshold=_threshold(model, aside, false_alarms / 100, rng))
         tracks, heard = _heard(model, aside, at_most(aside.keywords, _MOST_SECONDS * clips.rate, rng), rng)

@@ -17,7 +17,7 @@ from hwsim.design import Design
 from hwsim.errors import InputError
 from hwsim.fixed import Datapath
 from hwsim.fixed.replay import Replay
-from hwsim.netlist import Batch, Input, Kind, Netlist, Sum, gather
+from hwsim.netlist import Batch, Input, Kind, Lookup, Netlist, Sum, gather
 from hwsim.netlist.batch import locate, rows_per_sequence
 from hwsim.reference import Reference
 from hwsim.spotting.tracks import LATE_SECONDS, Track
@@ -93,7 +93,9 @@ class DetectorSpace(Space):
     def datapath(self, point: Point, like: Datapath | None = None) -> Datapath:
         """Whatever only passes values on keeps its sources' precision. A delay line would keep its own."""
         net, formats = self.design.datapath.net, {**self.defaults, **point.formats}
-        passing = [u for u in net.units if not isinstance(u, Sum | Input) and u.signals[0].kind is Kind.REAL]
+        passing = [
+            u for u in net.units if not isinstance(u, Sum | Input | Lookup) and u.signals[0].kind is Kind.REAL
+        ]
         fractions: Mapping[str, int] = {name: form.fraction for name, form in formats.items()}
         fractions, before = {**fractions, **{unit.name: -256 for unit in passing}}, None
         while fractions != before:

@@ -2,6 +2,7 @@
 
 import io
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import soundfile
 
 import hwsim
 from hwsim.errors import InputError
+from hwsim.networks.spotter import decoder
 from hwsim.spotting.tracks import Detection, Track, track_beside
 from tests.command_line import hwsim as command
 from tests.command_line import refused
@@ -59,6 +61,17 @@ def test_a_threshold_only_masks_peaks():
         assert list(hwsim.listen(DESIGN, SOUND, threshold=threshold)) == [
             p for p in peaks if p.confidence > threshold
         ]
+
+
+@pytest.mark.parametrize("backend", ["float", "fixed"])
+def test_a_peak_above_the_threshold_is_detected_unless_one_just_was(backend):
+    model = replace(whistles(), last=np.zeros((4, 1, 2)), last_bias=np.zeros((1, 2)), threshold=1)
+    scores = np.full((70, 2), -8.0)  # with one state, a lone local score is the word's
+    scores[[3, 6, 22, 41, 58], [0, 1, 0, 1, 0]] = 1, 2, 7, 1.5, 3
+    found = hwsim.run(decoder(model), scores, backend=backend)
+    rows = np.flatnonzero(found["detected"])
+    assert rows.tolist() == [7, 42, 59]
+    assert found["word"][rows].tolist() == [1, 1, 0] and found["confidence"][rows].tolist() == [2, 1.5, 3]
 
 
 def test_only_a_keywords_first_detection_in_time_answers_it():
@@ -113,6 +126,6 @@ def test_tuning_saves_bits_and_keeps_the_ports_and_the_detections():
     sound, keywords = whistled(SAID * 14, 0.02)
     tuning = hwsim.tune(DESIGN, sound, labels=[Track(keywords, RATE)])
     before, after = DESIGN.datapath.formats, tuning.design.datapath.formats
-    assert tuning.confirmation.passed and after["line"].bits < before["line"].bits
+    assert tuning.confirmation.passed and after["line0"].bits < before["line0"].bits
     assert (str(after["samples"]), str(after["threshold"])) == ("s1.15", "s5.3")
     assert [d.word for d in hwsim.listen(tuning.design, whistled(SAID, 0.7)[0], "fixed")] == SAID

@@ -9,8 +9,9 @@ from hwsim.errors import InputError
 from hwsim.models.spotter import Spotter
 from hwsim.networks.filterbank import BANDS, FilterBank, filterbank
 from hwsim.speech.synthetic import words, write_keywords
-from hwsim.spotting import kernels, learning
+from hwsim.spotting import kernels, learning, mixing
 from hwsim.spotting.clips import Clip, Clips
+from hwsim.spotting.takes import Takes
 
 RNG = np.random.default_rng(0)
 
@@ -37,6 +38,19 @@ def test_training_computes_the_netlists_scores():
     np.testing.assert_allclose(learning.word_scores(x, parameters, 3), expected, atol=1e-9)
 
 
+def test_a_keyword_is_blended_only_with_takes_of_its_own_word():
+    """Each word lies in one half of the bands. A blend of the two would be faint in both."""
+    powers = np.zeros((401, BANDS), np.float32)
+    said = np.array([1, 0, 0, 1])
+    bounds = 1 + 100 * np.arange(4)[:, None] + [0, 0, 100, 100]
+    for word, (first, *_, last) in zip(said, bounds, strict=True):
+        powers[first:last, 8 * word : 8 * word + 8] = 1
+    takes = dict.fromkeys(mixing.SHARES, Takes(powers, bounds[:0], said[:0]))
+    takes["keyword"] = Takes(powers, bounds, said)
+    speech, _, spoken, starts, _ = mixing._one_after_another(takes, 4000, np.random.default_rng(0))
+    np.testing.assert_allclose(speech[starts, 8 * spoken], 1, rtol=1e-5)
+
+
 def test_whole_speakers_are_set_aside():
     keywords = [
         Clip(np.zeros(1), w, f"{w}/{s:x}_nohash_{t}.wav") for w in (0, 1) for s in range(30) for t in range(3)
@@ -48,9 +62,7 @@ def test_whole_speakers_are_set_aside():
 
 def test_one_keyword_and_no_other_folder_is_enough(tmp_path, capfd):
     with hwsim.progress.shown():
-        model = hwsim.train(
-            write_keywords(tmp_path / "words", 12, 1, 0), kind="spotter", nodes=12, iterations=500
-        )
+        model = hwsim.train(write_keywords(tmp_path / "words", 12, 1, 0), kind="spotter", nodes=12)
     assert "no subfolder of other sounds" in capfd.readouterr().err
     loaded = hwsim.load(hwsim.save(model, tmp_path / "m.json"))
     sound = np.concatenate([np.pad(wave, 6000) / 8 for wave in words(4, seed=5, vocabulary=1)[0]])
