@@ -51,7 +51,12 @@ def tune():
     found = hwsim.tune(default, hwsim.data_for(default, KEYWORDS / "train"), target="ice40-up5k")
     hwsim.save(found.design, FOLDER / "design.json")
     print({name: str(found.design.formats[name]) for name in default.net.signals})
-    print(found.confirmation, f"{found.tried} designs tried", f"Objections: {found.objections}", sep="\n")
+    print(
+        found.confirmation,
+        f"{found.tried} designs tried",
+        f"UP5K, {found.fit.basis}: {found.fit.needs}",
+        sep="\n",
+    )
 
 
 def written(name, folder):

@@ -90,11 +90,16 @@ def levels() -> Netlist:
     slopes, heights = np.tile([-1 / TANGENTS, _rounded(1 - np.log(TANGENTS))], BANDS)
     tangents = b.sum_groups("tangents", x, 1, slopes, heights, learned=False, limit=16, resolution=2.0**-8)
     quietness, _ = b.max("quietness", tangents, len(TANGENTS))
-    earlier = b.delay("earlier_usual", b.later("usual", 1, Kind.REAL), _FIRST_QUIETNESS, learned=False)
-    shares = [1 - _ADAPTATION, *[_ADAPTATION / BANDS] * BANDS]
-    terms = join([earlier, quietness])
-    usual = b.sum_groups("usual", terms, None, shares, learned=False, limit=16, resolution=2.0**-14)
-    features = b.add("features", usual.tile(BANDS), quietness, signs=(1, -1), limit=16, resolution=2.0**-8)
+    # `usual` is a leaky total, not a mean, so the fine steps that a mean would need do not widen the features.
+    start = _FIRST_QUIETNESS / _ADAPTATION
+    earlier = b.delay("earlier_usual", b.later("usual", 1, Kind.REAL), start, learned=False)
+    terms, shares = join([earlier, quietness]), [1 - _ADAPTATION, *[1 / BANDS] * BANDS]
+    usual = b.sum_groups(
+        "usual", terms, None, shares, learned=False, limit=16 / _ADAPTATION, resolution=2.0**-8
+    )
+    features = b.add(
+        "features", usual.tile(BANDS), quietness, signs=(_ADAPTATION, -1), limit=16, resolution=2.0**-8
+    )
     return b.build({"features": features})
 
 

@@ -93,7 +93,7 @@ def _detections(b: Builder, model: Spotter, score: Wire) -> dict[str, Wire]:
     period, counts = score.period, np.arange(QUIET_STEPS + 1)
 
     def constant(name: str, values: ArrayLike) -> Wire:
-        return b.constant(name, values, Kind.REAL, period=period, learned=False, resolution=THRESHOLD_STEP)
+        return b.constant(name, values, Kind.REAL, period=period, learned=False)
 
     leader, word = b.max("leader", score)
     history = delay_line(b, "history", leader, 1 + QUIET_STEPS, START)

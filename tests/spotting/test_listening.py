@@ -65,9 +65,9 @@ def test_a_threshold_only_masks_peaks():
 
 @pytest.mark.parametrize("backend", ["float", "fixed"])
 def test_a_peak_above_the_threshold_is_detected_unless_one_just_was(backend):
-    model = replace(whistles(), last=np.zeros((4, 1, 2)), last_bias=np.zeros((1, 2)), threshold=1)
+    model = replace(whistles(), last=np.zeros((4, 1, 2)), last_bias=np.zeros((1, 2)), threshold=1.125)
     scores = np.full((70, 2), -8.0)  # with one state, a lone local score is the word's
-    scores[[3, 6, 22, 41, 58], [0, 1, 0, 1, 0]] = 1, 2, 7, 1.5, 3
+    scores[[3, 6, 22, 41, 58], [0, 1, 0, 1, 0]] = 1.125, 2, 7, 1.5, 3
     found = hwsim.run(decoder(model), scores, backend=backend)
     rows = np.flatnonzero(found["detected"])
     assert rows.tolist() == [7, 42, 59]
