@@ -106,7 +106,7 @@ def _detections(b: Builder, model: Spotter, score: Wire) -> dict[str, Wire]:
         _, place = b.max(f"{name}_peak", join([least, rival, history[0], leader]))
         return b.lookup(name, place, [0, 0, 1, 0], Kind.INDEX, learned=False)
 
-    following = [(max(count - 1, 0), QUIET_STEPS) for count in counts]
+    following = [(max(count - 1, 0), QUIET_STEPS) for count in range(len(counts))]
     b.select(
         "wait",
         peaked("heard", constant("own_threshold", model.threshold)),
