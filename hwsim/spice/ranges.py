@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from hwsim.fixed.stimulus import stimulus
-from hwsim.netlist import Activation, Delay, Kind, LogSum, Max, Netlist, Normalize, Unit, Wire
+from hwsim.netlist import Activation, Delay, Kind, LogSum, Max, Netlist, Normalize, Sum, Unit, Wire
 from hwsim.netlist.ranges import Analysis, Range, reach
 from hwsim.netlist.wire import Floats
 from hwsim.reference import spec
@@ -21,6 +21,7 @@ FLOOR_VOLTS = RAIL_VOLTS[FLOOR]  # stands for −∞, and for a probability of 0
 DEPTH_NATS = (64.0, 256.0)  # how far under the best a score is followed, for mild and for sharp emissions
 LEAST_PROBABILITY = 1e-9
 HEADROOM = 2.0  # over a simulated peak, where it stands in for intervals
+FLAT = 16.0  # a tanh or a sigmoid cannot tell larger inputs apart
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,9 @@ def scales(net: Netlist, units: Sequence[Unit]) -> dict[str, Scale]:
     ]
     if max(widths, default=0) > 2 * DEPTH_NATS[1]:
         bounds = _ranges(net, DEPTH_NATS[1])
+    for unit in _only_squashed(net, units):  # the amplifier may saturate, and the weights round more finely
+        edge = FLAT + np.abs(unit.bias.values).max()
+        bounds[unit.name] = bounds[unit.name].clipped(-edge, edge)
     spans = {
         signal.name: _rounded(bounds[signal.name], signal.kind)
         for unit in units
@@ -71,6 +75,14 @@ def scales(net: Netlist, units: Sequence[Unit]) -> dict[str, Scale]:
             lows, highs = zip(*(spans[n] for n in (name, *unit.wires["x"].sources)), strict=True)
             spans[name] = min(lows), max(highs)
     return {name: Scale.spanning(*span) for name, span in spans.items()}
+
+
+def _only_squashed(net: Netlist, units: Sequence[Unit]) -> list[Sum]:
+    """The sums of signed reals that nothing reads but a tanh or a sigmoid."""
+    others = [u for u in units if not (isinstance(u, Activation) and u.function in ("sigmoid", "tanh"))]
+    wires = [*net.outputs.values(), *(wire for unit in others for wire in unit.wires.values())]
+    needed = {name for wire in wires for name in wire.sources}
+    return [u for u in units if isinstance(u, Sum) and u.kind is Kind.REAL and u.name not in needed]
 
 
 def _passed_on(unit: Unit) -> str:
