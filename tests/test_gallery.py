@@ -134,6 +134,13 @@ def test_the_memory_completes_each_word_from_its_smudged_first_letter(drawn):
     assert np.array_equal(settled.round(), [net.LETTERS[letter] for letter in "CHIPVOX"])
 
 
+def test_the_whole_memory_passes_in_the_model_of_its_transistors():
+    net = example("sequence_memory")
+    memory = net.memory([[net.LETTERS[letter] for letter in word] for word in net.WORDS])
+    result = hwsim.check(memory, *net.cues(net.WORDS), ["behavioral"])
+    assert result.passed, result
+
+
 def test_a_small_memory_in_transistors():
     patterns = np.array([[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]]).repeat(2, axis=1)
     memory, cue = example("sequence_memory").memory([patterns]), np.eye(8, 1) * patterns[0]

@@ -25,7 +25,7 @@ PIXELS = np.array([[list(letter) for letter in row.split()] for row in FONT.stri
 LETTERS = dict(zip("CHIPVOX", np.where(PIXELS == "#", 1.0, -1.0).swapaxes(0, 1).reshape(7, -1), strict=True))
 WORDS = ["CHIP", "VOX"]
 LONG_DELAY = 3  # frames, and so the time for which each letter stays
-CUE, HOLD, ADVANCE = 2.0, 4.0, 6.0  # the strengths of the input, and of the two kinds of link
+CUE, HOLD, ADVANCE = 2.0, 4.0, 8.0  # the strengths of the input, and of the two kinds of link
 
 
 def memory(sequences):
