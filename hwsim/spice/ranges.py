@@ -58,9 +58,9 @@ def scales(net: Netlist, units: Sequence[Unit]) -> dict[str, Scale]:
     ]
     if max(widths, default=0) > 2 * DEPTH_NATS[1]:
         bounds = _ranges(net, DEPTH_NATS[1])
-    for unit in _only_squashed(net, units):  # the amplifier may saturate, and the weights round more finely
-        edge = FLAT + np.abs(unit.bias.values).max()
-        bounds[unit.name] = bounds[unit.name].clipped(-edge, edge)
+    for wide in _only_squashed(net, units):  # the amplifier may saturate, and the weights round more finely
+        edge = FLAT + np.abs(wide.bias.values).max()
+        bounds[wide.name] = bounds[wide.name].clipped(-edge, edge)
     spans = {
         signal.name: _rounded(bounds[signal.name], signal.kind)
         for unit in units
