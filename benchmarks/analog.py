@@ -1,6 +1,6 @@
 """Whole chips in ngspice, against float and the behavioral models: `python benchmarks/analog.py [PART]...`.
 
-All parts take about 30 CPU minutes, as three words cost 5 s a frame. That is why they hear only the shortest
+All parts take over an hour of CPU time, as three words cost 5 to 10 s a frame. That is why they hear only the shortest
 test utterances. Finished runs are cached, so an interrupted benchmark resumes; a cached run shows no CPU time.
 """
 
@@ -23,12 +23,13 @@ ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 PDK, SKY130 = DATA / "pdk" / "gf180mcu", DATA / "pdk" / "sky130"
 WORKERS = int(os.environ.get("HWSIM_WORKERS", os.cpu_count()))
-EVERY = int(os.environ.get("HWSIM_EVERY", 4))  # back to back, only every so many frames; 1 takes 20 minutes
+# To save time: fewer words in `conditions`, `back_to_back` and `sky130_words`, and fewer frames in the last two.
+WORDS, EVERY = int(os.environ.get("HWSIM_WORDS", 3)), int(os.environ.get("HWSIM_EVERY", 1))
 VOWELS = "one", "two"
 DIGITS = {"size": 2, "bias": 0.5}  # the largest whole size within 2 mm², on the power of size 1
-# Both were chosen on the training samples: the proportions of `sized_for` within 0.6 mm², and a bias that passes.
+# Both were chosen on the training samples: the proportions of `sized_for` within 0.6 mm², and a bias that passes there.
 GROWN = {"next": 15, "pick": 18, "emission": 4, "predicted": 3, "prior": 2, "state": 2, "joint": 2}
-AUDIO_RATE = {"frame_seconds": 1 / 8000, "bias": 60}
+BIAS_PER_HERTZ = 60 / 8000
 
 
 def child_seconds():
@@ -104,23 +105,37 @@ def chips():
 
 def conditions():
     for given in {"corner": "ss", "temperature": 0}, {"corner": "ff", "temperature": 70}:
-        beside_models("Three words, chip 1", words(3), ["score"], *shortest([2]), seed=1, **DIGITS, **given)
+        beside_models(
+            f"{WORDS} words, chip 1",
+            words(WORDS),
+            ["score"],
+            *shortest(range(WORDS)),
+            seed=1,
+            **DIGITS,
+            **given,
+        )
 
 
 def back_to_back():
-    title, given = "Three words, chip 1, back to back, leaking", {"back_to_back": True, "leak_siemens": 1e-15}
-    beside_models(title, words(3), ["score"], *shortest(range(3), 10, EVERY), seed=1, **DIGITS, **given)
+    title, given = (
+        f"{WORDS} words, chip 1, back to back, leaking",
+        {"back_to_back": True, "leak_siemens": 1e-15},
+    )
+    beside_models(
+        title, words(WORDS), ["score"], *shortest(range(WORDS), 10, EVERY), seed=1, **DIGITS, **given
+    )
 
 
 def vowels():
     for name, grow in ("one", {}), ("two", GROWN):
         net, X = vowel(name)
-        beside_models(f"Vowel {name}, chip 1", net, ["state", "next"], X[:90], seed=1, grow=grow)
+        beside_models(f"Vowel {name}, chip 1", net, ["state", "next"], X[30:70], seed=1, grow=grow)
 
 
 def pace():
     net, X = vowel("one")
-    report("Vowel one", net, X[:90], **AUDIO_RATE)
+    for rate in 8000, 4000:
+        report("Vowel one", net, X[30:70], frame_seconds=1 / rate, bias=BIAS_PER_HERTZ * rate)
 
 
 def leak():
@@ -131,14 +146,20 @@ def leak():
         )
 
 
-def sky130():
+def sky130_vowel():
     net, X = vowel("one")
-    report("Vowel one", net, X[30:60], pdk=SKY130)
-    report("Three words", words(3), *shortest([2]), pdk=SKY130)
+    report("Vowel one", net, X[36:56], pdk=SKY130)
+
+
+def sky130_words():
+    report(f"{WORDS} words", words(WORDS), *shortest(range(WORDS), 1, EVERY), pdk=SKY130)
 
 
 def main():
-    parts = {p.__name__: p for p in (chips, conditions, back_to_back, vowels, pace, leak, sky130)}
+    parts = {
+        p.__name__: p
+        for p in (chips, conditions, back_to_back, vowels, pace, leak, sky130_vowel, sky130_words)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     chosen = [parts[name] for name in parser.parse_args().parts or parts]

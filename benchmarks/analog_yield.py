@@ -1,13 +1,12 @@
-"""Yield on GF180MCU, on the behavioral models: `python benchmarks/analog_yield.py`. It takes about four CPU minutes."""
+"""Yield on GF180MCU, on the behavioral models: `python benchmarks/analog_yield.py`. It takes about two CPU minutes."""
 
 import time
 
 import numpy as np
-from analog import DATA, DIGITS, GROWN, PDK, ROOT, VOWELS, vowel, words
+from analog import DATA, DIGITS, GROWN, PDK, VOWELS, vowel, words
 
 import hwsim
 from hwsim.netlist import bind
-from hwsim.report.analog import plot_yield
 from hwsim.spice.montecarlo import MonteCarlo
 
 CHIPS = 1000
@@ -29,7 +28,6 @@ def lot(trial, size, grow=None):
         f"| {time.process_time() - start:.1f} s |",
         flush=True,
     )
-    return found
 
 
 def digits():
@@ -39,21 +37,17 @@ def digits():
         bind(net, data["X"], data["lengths"]),
         (data["lengths"].cumsum() - 1, data["labels"].astype(int)),
     )
-    trial = trial_of("Ten digits", *given)
-    lots = [lot(trial, size) for size in (1, 2, 4)]
-    title = (
-        f"Ten digits: {CHIPS:,} chips a size, simulated on behavioral models\n{trial.model.facts['process']}"
-    )
-    plot_yield(lots, trial.float_accuracy, title, ROOT / "reports" / "cells" / "yield.png")
+    trial = trial_of("Ten digits", *given, bias=DIGITS["bias"])
+    for size in 1, 2:
+        lot(trial, size)
     print("Decisions changed at size 1:", ", ".join(f"{unit} {x:.2%}" for unit, x in trial.blame(1).items()))
-    lot(trial_of("On less bias", *given, bias=DIGITS["bias"]), DIGITS["size"])
 
 
 def vowels():
     """Two of a recording's 179 decisions are over a point, so a long sample drawn from the model is judged too."""
     for name, model in zip(VOWELS, hwsim.load(DATA / "vowels" / "one-two.json"), strict=True):
         net, spoken = vowel(name)
-        for source, X in ("recorded", spoken), ("synthetic", model.sample(2000)[0].ravel()):
+        for source, X in ("recorded", spoken), ("synthetic", model.sample(1000)[0].ravel()):
             truth = np.arange(len(X) - 1), X[1:].astype(int)
             trial = trial_of(f"Vowel {name}, {source}", net, bind(net, X), truth)
             lot(trial, 1)

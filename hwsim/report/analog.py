@@ -103,5 +103,5 @@ def plot_yield(lots: Sequence[Lot], float_accuracy: float, title: str, path: str
                 areas, [f"{area:.3g}\n× {lot.size}" for area, lot in zip(areas, lots, strict=True)]
             )
             axes.set_xticks([], minor=True)
-            axes.set_xlabel("area of gates and capacitors (mm²), and size")
+            axes.set_xlabel("area of devices (mm²), and size")
         made.suptitle(title)
