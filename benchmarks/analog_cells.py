@@ -97,7 +97,7 @@ Simulated on the generic card, at 27 °C and 3.3 V. `python benchmarks/analog_ce
 | Settling | ngspice, from the end of zeroing to within {settled}: the slower of a high and a low input |
 | Noise | One standard deviation, in the behavioral models: the amplifiers' noise, kT/C and shot noise |
 | Mismatch | One standard deviation over 256 chips, in the behavioral models |
-| Power | ngspice, all sources, less the same bench without the cell. It includes the ladder, about 165 nW, if only the cell needs one |
+| Power | ngspice, all sources, less the bench without the cell; with the ladder, if only the cell needs one |
 | Area | Gates, capacitors and resistors, with no wiring or spacing, and without the shared ladder and bias |
 """,
     )
