@@ -12,6 +12,7 @@ another checkout of hwsim. `--peers` goes on to the benchmarks that put hwsim be
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -150,6 +151,17 @@ def as_command(command, folder, checkout=ROOT):
     return cold[0], warm[0], cold[1]
 
 
+def beside(checkout, command, folder, cold, warm):
+    """How many times as long another checkout takes, on a copy of the files, as text."""
+    with tempfile.TemporaryDirectory() as copy:
+        shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)
+        try:
+            theirs = as_command(command, copy, checkout.resolve())
+        except SystemExit:
+            return "fails there"
+    return f"{theirs[0] / cold:.1f} / {theirs[1] / warm:.1f}"
+
+
 def in_python(command, call, folder):
     """Cold and warm seconds, as text."""
     if not call:
@@ -180,11 +192,10 @@ def main():
             for name, (command, call) in features().items():
                 if not name.startswith(tuple(options.only.split(";"))) or (name, size) == ("sweep", "large"):
                     continue
-                theirs = options.against and as_command(command, folder, options.against.resolve())
                 cold, warm, megabytes = as_command(command, folder)
                 other = (
-                    f"{theirs[0] / cold:.1f} / {theirs[1] / warm:.1f}"
-                    if theirs
+                    beside(options.against, command, folder, cold, warm)
+                    if options.against
                     else in_python(command, call, folder)
                 )
                 print(
