@@ -195,6 +195,6 @@ def _write(
     with tempfile.TemporaryDirectory() as scratch:
         plot(picture := Path(scratch, "plot.png"))
         files = {table: text.encode(), f"{name}.png": picture.read_bytes()}
-    header = re.escape(text.partition("\n")[0].encode())
+    header = re.escape(",".join(rows[0][:2]).encode())  # later columns have changed between releases
     written = write_bundle(folder, files, f".{name}.manifest.json", mark=(table, header))
     progress.note(f"Wrote {written[0]} and {written[1]}")

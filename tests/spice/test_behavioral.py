@@ -160,6 +160,12 @@ def test_a_study_is_one_call_on_a_dataset_or_on_arrays(tmp_path, spoken):
         studies.montecarlo(net, X, batch.lengths, folder=tmp_path, **small)
     assert (tmp_path / "yield.csv").read_text() == "my own harvest"
 
+    released = "size,area mm2,median accuracy,worst accuracy,yield,yield low,yield high\n"
+    (older := tmp_path / "older").mkdir()
+    (older / "yield.csv").write_text(released)
+    studies.montecarlo(net, X, batch.lengths, folder=older, **small)
+    assert (older / "yield.csv.old").read_text() == released
+
 
 def test_a_study_names_a_bad_option(spoken):
     with pytest.raises(InputError, match="no option 'temp'"):
