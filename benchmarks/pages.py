@@ -1,4 +1,4 @@
-"""Writes the review pages in reports/.
+"""Writes the review pages in reports/, and their HTML in build/reports/.
 
     python benchmarks/pages.py [digits] [vowel] [spotter]
 
@@ -7,6 +7,7 @@ It needs the outside data ($HWSIM_DATA), ngspice, Chromium and the `synth` extra
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,19 +17,20 @@ import hwsim
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
+BUILT = ROOT / "build/reports"
 CELLS = DATA / "pdk/gf180mcu-cells/gf180mcu_fd_sc_mcu7t5v0__tt_025C_3v30.lib.gz"
 BOTH = {"pdk": DATA / "pdk/gf180mcu", "liberty": CELLS, "analog_seconds": 90}
 FSDD = "Free Spoken Digit Dataset (Z. Jackson and contributors, CC BY-SA 4.0)"
 
 
 def page(name, source, data, caption, **options):
-    """The design file holds the outside models, and the HTML page repeats the pictures, so git ignores both."""
-    source = hwsim.load(source)
-    found = hwsim.review(
-        source, ROOT / "reports" / name, hwsim.data_for(source, data), caption=caption, **options
-    )
+    """The design file holds the outside models, and the HTML page repeats the pictures, so both stay in build/."""
+    source, kept = hwsim.load(source), ROOT / "reports" / name
+    found = hwsim.review(source, BUILT / name, hwsim.data_for(source, data), caption=caption, **options)
     if not found.passed:
         raise SystemExit(found.check)
+    shutil.rmtree(kept, ignore_errors=True)
+    shutil.copytree(BUILT / name, kept, ignore=shutil.ignore_patterns(".*", "*.html", "*.design.json"))
 
 
 def digits():
@@ -40,7 +42,7 @@ def digits():
         )
         files = (
             f"--screenshot={ROOT / 'docs/images/review.png'}",
-            (ROOT / "reports/digits/report.html").as_uri(),
+            (BUILT / "digits/report.html").as_uri(),
         )
         subprocess.run(["chromium", *flags.split(), f"--user-data-dir={profile}", *files], check=True)
 
