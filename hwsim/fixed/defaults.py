@@ -273,9 +273,19 @@ def formats_at(
                 formats[name] = _holding(
                     name, ranges[name], fraction if stored else _exact(ranges[name], fraction), kind, stored
                 )
-        if isinstance(unit, Sum) and unit.resolution:  # its terms may have had too few bits to spare for that
-            form, terms = formats[unit.name], operand(unit.x, formats).fraction
-            extra = min(form.fraction - terms - formats[f"{unit.name}.weights"].fraction, form.bits - 2)
+        if not (isinstance(unit, Sum) and len(unit.x)):
+            continue
+        x, weights = operand(unit.x, formats), formats[f"{unit.name}.weights"]
+        # A bias has no more precision than the terms, and a step that was declared for those may be coarse.
+        lacking = min(
+            formats[f"{unit.name}.bias"].fraction - x.fraction - weights.fraction, MOST.real - x.bits
+        )
+        if lacking > 0 and unit.bias.values.any() and any(u.resolution for u in net.upstream(unit.x.sources)):
+            weights = replace(weights, bits=weights.bits + lacking, fraction=weights.fraction + lacking)
+            formats[f"{unit.name}.weights"] = weights
+        if unit.resolution:  # its terms may have had too few bits to spare for that
+            form = formats[unit.name]
+            extra = min(form.fraction - x.fraction - weights.fraction, form.bits - 2)
             if extra > 0:
                 formats[unit.name] = replace(form, bits=form.bits - extra, fraction=form.fraction - extra)
     return formats

@@ -59,3 +59,16 @@ def test_inputs_read_their_own_columns_of_data_that_has_no_others():
 def test_a_format_that_cannot_exist_is_named(size, pins, fault):
     with pytest.raises(InputError, match=fault):
         hwsim.simulator(hwsim.Design(two_columns(size), pins), "fixed").run([[0, 0]])
+
+
+def test_a_sum_keeps_the_step_that_its_bias_needs():
+    b = Builder()
+    x = b.input("x", 1, low=-4, high=4, resolution=1)
+    outputs = {
+        "y": b.add("y", x, bias=0.375, resolution=1 / 8),
+        "z": b.sum("z", x, [[2]], [0.3]),
+        "c": b.constant("c", 1.125, Kind.REAL, resolution=1 / 8),
+    }
+    found = hwsim.run(b.build(outputs), [[1.0]], backend="fixed")
+    assert (found["y"].item(), found["c"].item()) == (1.375, 1.125)
+    assert found["z"].item() == pytest.approx(2.3, abs=0.01)
