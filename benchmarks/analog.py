@@ -8,9 +8,9 @@ import argparse
 import os
 import resource
 import time
-from pathlib import Path
 
 import numpy as np
+from places import DATA
 
 import hwsim
 from hwsim.models import HMM, Discrete
@@ -19,8 +19,6 @@ from hwsim.reference import Reference
 from hwsim.spice import Behavioral, Transistors
 from hwsim.spice.montecarlo import rms_distance
 
-ROOT = Path(__file__).parent.parent
-DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 PDK, SKY130 = DATA / "pdk" / "gf180mcu", DATA / "pdk" / "sky130"
 WORKERS = int(os.environ.get("HWSIM_WORKERS", os.cpu_count()))
 # To save time: fewer words in `conditions`, `back_to_back` and `sky130_words`, and fewer frames in the last two.

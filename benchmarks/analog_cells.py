@@ -7,7 +7,8 @@ under two with --nominal, which writes only each datasheet's first row.
 import argparse
 from functools import cache
 
-from analog import PDK, ROOT, SKY130, WORKERS
+from analog import PDK, SKY130, WORKERS
+from places import ROOT
 
 from hwsim import progress
 from hwsim.files import write_all, write_whole

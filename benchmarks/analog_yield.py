@@ -3,7 +3,8 @@
 import time
 
 import numpy as np
-from analog import DATA, DIGITS, GROWN, PDK, VOWELS, vowel, words
+from analog import DIGITS, GROWN, PDK, VOWELS, vowel, words
+from places import DATA
 
 import hwsim
 from hwsim.netlist import bind

@@ -7,7 +7,6 @@ one that fixes the adders before flattening, which suits alkaid's Verilog better
 and without its three-input adders, and its smaller result counts.
 """
 
-import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -21,6 +20,7 @@ from alkaid.trace import FVArray, trace
 from amaranth.back import verilog
 from amaranth.hdl import Shape
 from amaranth.lib.wiring import Component, In, Out
+from places import DATA
 from scipy.linalg import block_diag
 
 import hwsim
@@ -34,7 +34,6 @@ from hwsim.rtl.parallel import Parallel
 from hwsim.rtl.weights import Weights
 from hwsim.synth import PARTS, fpga
 
-DATA = Path(os.environ.get("HWSIM_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SCRIPTS = {"stock": [], "adders first": ["hierarchy -top top", "proc", "opt", "wreduce", "alumacc"]}
 
 

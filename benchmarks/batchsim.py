@@ -20,6 +20,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from places import DATA
 
 import hwsim
 from hwsim import batchsim
@@ -27,7 +28,6 @@ from hwsim.netlist import Netlist, bind
 from hwsim.rtl.stream import StreamLayout
 
 HERE = Path(__file__).resolve().parent
-DATA = Path(os.environ.get("HWSIM_DATA", HERE.parent.parent / "shared" / "data"))
 REPEATS = 5
 VERILATOR = (
     "verilator --cc --exe --build -O3 --x-assign fast --x-initial fast --noassert -Wno-fatal -Wno-lint "

@@ -5,7 +5,6 @@
 `split` and `digits` read the Free Spoken Digit Dataset from $HWSIM_DATA. All four take about 4 CPU minutes.
 """
 
-import os
 import sys
 import time
 from dataclasses import replace
@@ -13,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from places import DATA, ROOT
 
 import hwsim
 from hwsim.io import load_data, load_training_data
@@ -23,8 +23,6 @@ from hwsim.report.figures import COLOURS, figure
 from hwsim.speech.audio import at_rate, read_audio
 from hwsim.spice import Transistors
 
-ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 RATE = 8000
 REAL_TIME = {"frame_seconds": 1 / RATE, "bias": 100}
 HERTZ = np.geomspace(50, RATE / 2, 1500)

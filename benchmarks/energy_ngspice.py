@@ -9,13 +9,13 @@ also runs with junctions, and with a capacitor on every transistor's terminals. 
 library's figure for one idle flip-flop, and not to the block.
 """
 
-import os
 import re
 import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from places import DATA
 
 from hwsim.synth.asic import energy
 from hwsim.synth.asic.liberty import read_liberty
@@ -24,7 +24,7 @@ from hwsim.synth.asic.netlist import read_blif
 from hwsim.synth.asic.simulator import LANES, Simulator
 from hwsim.synth.asic.timing import delays
 
-KIT = Path(os.environ.get("HWSIM_DATA", "../shared/data")).resolve() / "pdk"
+KIT = DATA / "pdk"
 CELLS = KIT / "gf180mcu-cells/gf180mcu_fd_sc_mcu7t5v0"
 PERIOD, SETTLING = 20e-9, 2  # seconds; and the cycles that are not counted
 DIFFUSION = 0.3e-6  # the length of each source and drain, as neighbours share theirs

@@ -20,12 +20,11 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from places import DATA, ROOT
 
 # Words, states, symbols, sequences and frames in each. Large has ten times the states and ten times the frames.
 SIZES = {"small": (3, 5, 11, 120, 37), "large": (15, 10, 11, 1200, 37)}
 ANALOG_FRAMES = {"small": 6, "large": 60}
-ROOT = Path(__file__).resolve().parent.parent
-DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data")).resolve()
 PEERS = "batchsim.py", "reference.py", "training.py", "analog.py"
 
 

@@ -1,15 +1,11 @@
 """The table of docs/folding.md: what three folded designs store, counted in their RTL. Needs $HWSIM_DATA."""
 
-import os
-from pathlib import Path
-
 from amaranth.hdl import Fragment, _nir
 from amaranth.hdl._ir import build_netlist
+from places import DATA
 
 import hwsim
 from hwsim.design import as_design
-
-DATA = Path(os.environ.get("HWSIM_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 
 
 def stored(top):

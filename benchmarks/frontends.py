@@ -8,12 +8,12 @@ recordings, the models and the accuracies stay in DIR, and are not made again.
 
 import argparse
 import json
-import os
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import soundfile
+from places import DATA, ROOT
 
 import hwsim
 from hwsim.networks.cochlea import KNEES, Ear, cochlear_cepstra
@@ -21,8 +21,6 @@ from hwsim.networks.frontends import FRONTENDS
 from hwsim.report.figures import figure
 from hwsim.speech.audio import at_rate, read_audio
 
-ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 DIGITS, RATE = DATA / "fsdd", 8000
 NAMES = (
     "cepstra",

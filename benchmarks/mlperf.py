@@ -8,13 +8,13 @@ speakers, are used only to report. FOLDER keeps the tuned design between the ste
 
 from __future__ import annotations
 
-import os
 import resource
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+from places import DATA
 
 import hwsim
 from hwsim.design import Design
@@ -22,7 +22,6 @@ from hwsim.netlist import Builder, Sum, bind
 from hwsim.reference import Reference
 from hwsim.speech.mlperf import RATE, MLPerf
 
-DATA = Path(os.environ.get("HWSIM_DATA", "../shared/data"))
 MODEL = DATA / "onnx" / "mlperf-ds-cnn.onnx"
 LIBERTY = DATA / "pdk" / "gf180mcu-cells" / "gf180mcu_fd_sc_mcu7t5v0__tt_025C_3v30.lib.gz"
 LABELS = ("down", "go", "left", "no", "off", "on", "right", "stop", "up", "yes", "_silence_", "_unknown_")

@@ -13,10 +13,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from places import DATA, ROOT
+
 import hwsim
 
-ROOT = Path(__file__).resolve().parent.parent
-DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 BUILT = ROOT / "build/reports"
 CELLS = DATA / "pdk/gf180mcu-cells/gf180mcu_fd_sc_mcu7t5v0__tt_025C_3v30.lib.gz"
 BOTH = {"pdk": DATA / "pdk/gf180mcu", "liberty": CELLS, "analog_seconds": 90}

@@ -9,7 +9,6 @@ Each kind is trained by `hwsim train`, with its defaults, on fsdd/train in $HWSI
 """
 
 import argparse
-import os
 import resource
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from places import DATA
 from sklearn.decomposition import PCA
 
 import hwsim
@@ -28,7 +28,7 @@ from hwsim.sources import data_for
 from hwsim.synth import synthesise
 from hwsim.tuning import tune
 
-DIGITS = Path(os.environ.get("HWSIM_DATA", Path(__file__).resolve().parents[2] / "shared" / "data")) / "fsdd"
+DIGITS = DATA / "fsdd"
 KINDS = (
     *("discrete", "gaussian", "perceptron", "map-classifier", "lvq", "rbf"),
     *("time-delay", "time-delay-lvq", "recurrent", "hybrid", "dtw", "second-stage"),

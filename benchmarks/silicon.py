@@ -7,13 +7,12 @@ It needs the outside data ($HWSIM_DATA) and the `synth` extra, and takes about a
 
 import os
 import time
-from pathlib import Path
 
 import numpy as np
+from places import DATA
 
 import hwsim
 
-DATA = Path(os.environ.get("HWSIM_DATA", Path(__file__).parents[2] / "shared/data"))
 CELLS = str(DATA / "pdk/gf180mcu-cells/gf180mcu_fd_sc_mcu7t5v0__{}.lib.gz")
 CORNERS = ("tt_025C_3v30", "tt_025C_1v80", "ss_125C_3v00")
 

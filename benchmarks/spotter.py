@@ -6,7 +6,6 @@ Each step keeps its files in FOLDER for the later ones. The stream, and its scor
 keyword_stream.py, in the folder tools/ beside $HWSIM_DATA.
 """
 
-import os
 import resource
 import runpy
 import subprocess
@@ -17,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from places import DATA, ROOT
 
 import hwsim
 from hwsim.networks.spotter import decoder
@@ -24,8 +24,6 @@ from hwsim.spotting.clips import NOISE_FOLDER, read_clips
 from hwsim.spotting.listening import detections
 from hwsim.spotting.tracks import track_beside
 
-ROOT = Path(__file__).parent.parent
-DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 KEYWORDS, RATE = DATA / "keywords", 16_000
 TOOL = runpy.run_path(str(DATA.parent / "tools" / "keyword_stream.py"))
 FOLDER = Path(sys.argv[1])

@@ -7,19 +7,16 @@ figures do not rest on hwsim's own networks.
 """
 
 import logging
-import os
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 from hmmlearn import hmm
+from places import DATA
 from threadpoolctl import threadpool_limits
 
 from hwsim.io import load_data, load_training_data
 from hwsim.models import SRN, Discrete, SRNUnit, train
-
-DATA = Path(os.environ.get("HWSIM_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 
 
 def viterbi_scores(model, X, lengths):

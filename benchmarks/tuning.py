@@ -5,15 +5,15 @@
 It needs the outside data ($HWSIM_DATA) and the `synth` extra, and takes about five minutes.
 """
 
-import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from places import DATA
+
 import hwsim
 
-DATA = Path(os.environ.get("HWSIM_DATA", Path(__file__).parents[2] / "shared/data"))
 CELLS = DATA / "pdk/gf180mcu-cells/gf180mcu_fd_sc_mcu7t5v0__tt_025C_3v30.lib.gz"
 
 

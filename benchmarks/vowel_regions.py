@@ -7,13 +7,12 @@ numbers train, and those with even numbers test.
 """
 
 import csv
-import os
-from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 from matplotlib.patheffects import withStroke
+from places import DATA, ROOT
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -23,8 +22,6 @@ import hwsim
 from hwsim.models import neural
 from hwsim.report.figures import figure
 
-ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("HWSIM_DATA", ROOT.parent / "shared" / "data"))
 KINDS = ("perceptron", "map-classifier", "lvq", "rbf")
 VOWELS = ["i", "I", "E", "{", "A", "O", "U", "u", "V", "3'"]
 WORDS = ["heed", "hid", "head", "had", "hod", "hawed", "hood", "who'd", "hud", "heard"]
