@@ -26,7 +26,6 @@ from hwsim.spice import Transistors
 RATE = 8000
 REAL_TIME = {"frame_seconds": 1 / RATE, "bias": 100}
 HERTZ = np.geomspace(50, RATE / 2, 1500)
-READINGS = 4  # of the transistors, in each sample
 SETTLING = 400  # samples of silence, in which the offsets pass down the cascade
 
 
@@ -41,12 +40,8 @@ def response():
     gains = {name: spectra(hwsim.simulator(net, name).run(pulse)["taps"], RATE) for name in ("float", "rtl")}
     chip = Transistors(net, **REAL_TIME)
     late = bind(net, np.concatenate([np.zeros(SETTLING), pulse]))
-    waves = chip.response(late, "taps", [(i + 1) / READINGS for i in range(READINGS)])
-    waves = waves[:, SETTLING:] - waves[-1, SETTLING - 1]
-    gains["spice"] = spectra(waves[-1], RATE)
-    between = waves.transpose(1, 0, 2).reshape(-1, waves.shape[2])
-    # Read between the samples too, and without the pulse's own spectrum, this is the answer to smooth sound.
-    gains["smooth"] = spectra(between, READINGS * RATE) / READINGS / np.sinc(HERTZ / RATE)[:, None]
+    taps = chip.trace(late, ["taps"]).values["taps"]
+    gains["spice"] = spectra(taps[SETTLING:] - taps[SETTLING - 1], RATE)
     peaks = {name: HERTZ[gain.argmax(axis=0)] for name, gain in gains.items()}
     errors = {name: 100 * (found / peaks["float"] - 1) for name, found in peaks.items() if name != "float"}
     print(f"float peaks: {peaks['float'].max():.0f} to {peaks['float'].min():.0f} Hz; {chip.facts}")
@@ -73,8 +68,7 @@ def draw(gains, errors):
         left.legend(loc="upper center", ncols=3)
         right.axhspan(-10, 10, color="#f0f0f0")
         right.plot(errors["rtl"], color=COLOURS["rtl"], label="RTL")
-        right.plot(errors["spice"], "o", color=COLOURS["spice"], ms=3, label="transistors, held samples")
-        right.plot(errors["smooth"], "+", color="black", ms=4, label="transistors, smooth sound")
+        right.plot(errors["spice"], "o", color=COLOURS["spice"], ms=3, label="transistors")
         right.set(
             xlabel="tap", ylabel="%", ylim=(-12, 18), title="Peak frequency against float; ±10% is shaded"
         )
