@@ -2,7 +2,7 @@
 
     python benchmarks/cochlea.py [response] [small] [split] [digits]
 
-`split` and `digits` read the Free Spoken Digit Dataset from $HWSIM_DATA. All four take about 4 CPU minutes.
+`split` and `digits` read the Free Spoken Digit Dataset from $HWSIM_DATA. All four take about 11 CPU minutes.
 """
 
 import sys

@@ -43,7 +43,7 @@ def digits():
     )
     with tempfile.TemporaryDirectory() as profile:  # the README shows this page's first screen
         flags = (
-            "--headless --no-sandbox --hide-scrollbars --disable-background-networking --window-size=1200,640"
+            "--headless --no-sandbox --hide-scrollbars --disable-background-networking --window-size=1200,715"
         )
         files = (
             f"--screenshot={ROOT / 'docs/images/review.png'}",
