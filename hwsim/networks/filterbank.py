@@ -72,11 +72,12 @@ def envelopes(rate: int) -> Netlist:
     feeds = np.maximum(np.arange(size) + 1 - BANDS, 0)
     terms = interleave([last[1:], before[1:], last[feeds], before[feeds]])
     weights = np.tile(resonators(rate).ravel(), SECTIONS)
-    bands = b.sum_groups("bands", terms, 4, weights, learned=False, limit=2, resolution=2.0**-23)
+    # In digital silence, rounding holds the lowest band over a hundred steps from 0, and the logarithm shows that.
+    bands = b.sum_groups("bands", terms, 4, weights, learned=False, limit=2, resolution=2.0**-27)
     share = 2.0 ** -round(np.log2(hop(rate) / 2))
     earlier = b.delay("earlier_envelopes", b.later("envelopes", BANDS, Kind.REAL))
     rectified = b.activation("rectified", bands[-BANDS:], "ramp")
-    smoothed = b.add("envelopes", earlier, rectified, signs=(1 - share, share), limit=1, resolution=2.0**-26)
+    smoothed = b.add("envelopes", earlier, rectified, signs=(1 - share, share), limit=1, resolution=2.0**-30)
     return b.build({"envelopes": smoothed})
 
 

@@ -171,7 +171,9 @@ def recordings_for(model: Spotter, path: PathLike) -> Dataset:
         # Little is set aside in a small folder. Each repeat gets another level and another noise.
         played *= -(-_LEAST_SECONDS * model.rate // sum(len(clip.samples) for clip in played))
         sounds, tracks = zip(*scenes(aside, played, rng), strict=True)
-        return replace(joined(sounds, [f"scene {i}" for i in range(len(sounds))]), labels=tracks)
+        # As after any recording, silence follows. A front end's rounding shows most there.
+        ended = [np.append(sound, np.zeros(round(LATE_SECONDS * model.rate))) for sound in sounds]
+        return replace(joined(ended, [f"scene {i}" for i in range(len(sounds))]), labels=tracks)
     track = track_beside(path, model.words, model.rate)
     data = joined([at_once(_blocks(path, model.rate))], [os.path.basename(path)])
     return replace(data, labels=(track,) if track else None)

@@ -10,6 +10,7 @@ import soundfile
 
 import hwsim
 from hwsim.errors import InputError
+from hwsim.networks.filterbank import filterbank
 from hwsim.networks.spotter import decoder
 from hwsim.spotting.tracks import Detection, Track, track_beside
 from tests.command_line import hwsim as command
@@ -129,3 +130,8 @@ def test_tuning_saves_bits_and_keeps_the_ports_and_the_detections():
     assert tuning.confirmation.passed and after["line0"].bits < before["line0"].bits
     assert (str(after["samples"]), str(after["threshold"])) == ("s1.15", "s5.3")
     assert [d.word for d in hwsim.listen(tuning.design, whistled(SAID, 0.7)[0], "fixed")] == SAID
+
+
+def test_default_formats_follow_float_into_digital_silence():
+    sound = np.append(np.random.default_rng(0).normal(0, 0.03, 8000), np.zeros(8000))
+    assert hwsim.check(filterbank(16_000), np.round(sound * 2**15) / 2**15, backends="fixed").passed
