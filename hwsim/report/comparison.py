@@ -20,6 +20,7 @@ from hwsim.simulate import simulator
 from hwsim.spice import Transistors
 from hwsim.spice.montecarlo import MOST_CHIPS, Lot, MonteCarlo
 from hwsim.spice.options import AnalogOptions, check_within
+from hwsim.synth.flow import check_frame_rate
 
 LEAST_FRAMES, MOST_STEPS = 4, 2000
 #: A lot is so large that this many of its chips may be bad at the target yield.
@@ -42,8 +43,8 @@ class Bar:
                 f"the yield target is {self.target_yield}; it must be between 0 and "
                 f"{1 - BAD_CHIPS / MOST_CHIPS:g}, as in 0.99"
             )
-        if self.frame_rate is not None and not 0 < self.frame_rate < math.inf:
-            raise InputError(f"the frame rate must be above 0 Hz, not {self.frame_rate}")
+        if self.frame_rate is not None:
+            check_frame_rate(self.frame_rate)
         check_within("max_drop", self.max_drop, 0, 100, "points")
 
     @property

@@ -29,8 +29,7 @@ from hwsim.spotting.listening import detections
 from hwsim.spotting.tracks import LOWEST_THRESHOLD, Curve, curve
 from hwsim.synth import Synthesis, synthesise
 from hwsim.synth.asic.liberty import read_liberty
-from hwsim.synth.flow import File
-from hwsim.synth.programs import locate
+from hwsim.synth.flow import File, require_programs
 from hwsim.synth.targets import Fpga, Target, target_named
 from hwsim.tuning import Tuning, least_answers, tune
 from hwsim.tuning.detectors import DetectorJudge
@@ -191,16 +190,12 @@ def _refuse_before_the_long_work(asked: Request, target: Target) -> None:
     load_process(asked.analog)
     if asked.analog.noise:
         raise InputError("noise does not apply to a review: its yield always has noise, and ngspice has none")
-    if asked.route and not isinstance(target, Fpga):
-        raise InputError("routing needs an FPGA as the target")
+    if asked.synthesised:
+        require_programs(target.part if isinstance(target, Fpga) else None, asked.route)
     if asked.liberty:
         from hwsim.synth.asic.flow import require_power_tables  # Numba is slow to load
 
         require_power_tables(read_liberty(asked.liberty))
-    if asked.synthesised:
-        locate("yosys")
-    if asked.route and isinstance(target, Fpga):
-        locate(f"nextpnr-{target.part.family}")
 
 
 def _cheaper_architecture(design: Design, target: Target) -> Design:

@@ -22,12 +22,26 @@ from hwsim.rtl.stream import identifiers
 from hwsim.synth import fpga
 from hwsim.synth.asic.liberty import read_liberty
 from hwsim.synth.asic.library import generic_library
-from hwsim.synth.parts import part_named
+from hwsim.synth.parts import Part, part_named
 from hwsim.synth.programs import locate
 from hwsim.synth.result import Resources, Synthesis
 from hwsim.synth.routing import cell_owners, place_and_route
 
 File = str | os.PathLike[str] | None
+
+
+def check_frame_rate(hertz: float) -> None:
+    if not 0 < hertz < math.inf:
+        raise InputError(f"the frame rate must be above 0 Hz, not {hertz}")
+
+
+def require_programs(part: Part | None, route: bool) -> None:
+    """Those that synthesis will run."""
+    if route and part is None:
+        raise InputError("routing needs an FPGA as the target")
+    locate("yosys")
+    if route and part:
+        locate(f"nextpnr-{part.family}")
 
 
 @overload
@@ -89,18 +103,13 @@ def synthesise(
         raise InputError("DATA and -o are for standard cells; add --target asic --liberty FILE")
     if frame_rate is None:
         frame_rate = design.frame_rate
-    if not 0 < frame_rate < math.inf:
-        raise InputError(f"the frame rate must be above 0 Hz, not {frame_rate}")
+    check_frame_rate(frame_rate)
     verilog.check_name(name)
     workload = None
     if library and X is not None:
         require_power_tables(library)
         workload = Workload(bind(design.pruned_net(design.exported), X, lengths, U), frame_rate, all_data)
-    locate("yosys")
-    if route:
-        if part is None:
-            raise InputError("routing needs an FPGA as the target")
-        locate(f"nextpnr-{part.family}")
+    require_programs(part, route)
     top = design.top()
     datapath = top.datapath
     names = identifiers(datapath.net.signals)
