@@ -95,7 +95,7 @@ class _Traced:
 class _Fixed:
     def __init__(self, design: Design, outputs: Sequence[str] | None, options: Options) -> None:
         self.datapath = design.pruned_datapath(outputs)
-        self.model = IntegerModel(with_flipped_bits(self.datapath, options.faults))
+        self.model = IntegerModel(with_flipped_bits(self.datapath, options.faults), tailored=True)
         self.outputs = _Traced(self.datapath.net, self.model).outputs
 
     def observe(self, batch: Batch) -> Iterator[Observed]:

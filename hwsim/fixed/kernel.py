@@ -10,13 +10,18 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
+import numpy as np
+
 from hwsim.fixed import machine
-from hwsim.fixed.machine import Body, recoded
+from hwsim.fixed.machine import Body, Fields, recoded
 from hwsim.fixed.recipes import GUARD_BITS
 from hwsim.jit.integers import Lanes, Variable
+from hwsim.jit.ir import Function
+from hwsim.netlist.batch import Array
 
 # In place of a tile's second register, these say that all follow from its first.
 CONSECUTIVE, REPEATED = -1, -2
+MOST_SHUFFLED = 3  # tiles, from which one is picked by shuffles
 PASSING_NEG_INF = ("sum", "max", "argmax", "logsum", "copy", "select")
 
 
@@ -24,7 +29,8 @@ class Kernel(NamedTuple):
     """One operation, without the parts that a unit has no use for. A `depth` of 0 comes from a table.
 
     It `reads`, `works` and `writes` in 32 bits or 64. If `scaled`, each operand has a factor: its weight in a
-    sum, and elsewhere the left shift that aligns it. `neg_inf` says that an operand can be −∞.
+    sum, and elsewhere the left shift that aligns it. `neg_inf` says that an operand can be −∞, and
+    `signed` that a result can be negative.
     """
 
     operation: str
@@ -36,18 +42,20 @@ class Kernel(NamedTuple):
     writes: int
     scaled: bool
     neg_inf: bool
+    signed: bool
     rounds: bool
     saturates: bool
     evidence: bool
 
-    def text(self) -> str:
-        return _Writer(self).text()
+    def emit(self, f: Function, job: str, known: Fields | None) -> None:
+        (_Unrolled if known and self.abreast == 1 else _Writer)(self, f, job, known)
 
 
 class _Writer(Body):
-    def __init__(self, kernel: Kernel) -> None:
-        super().__init__(kernel.abreast * kernel.tile, kernel.abreast)
-        self.kernel, f = kernel, self.f
+    def __init__(self, kernel: Kernel, f: Function, job: str, known: Fields | None) -> None:
+        super().__init__(f, kernel.abreast, job, known)
+        self.kernel = kernel
+        f.lanes = f.module.lanes = kernel.abreast * kernel.tile
         self.zero = zero = Lanes(f, f.lanes, kernel.works)
         # Every field is read before the loop, and LLVM drops those that go unused.
         self.u = {
@@ -61,10 +69,8 @@ class _Writer(Body):
             if name[-3:] == "_at" or name in ("out", "second")
         }
         self.term, above, below, something = map(Variable, (self.one, zero, zero, zero))
-        with f.repeat(
-            ((self.field("size") + (kernel.tile - 1)) >> kernel.tile.bit_length() - 1).name
-        ) as tile:
-            self.tile = self.one.named(tile)
+        for tile in self.tiles(kernel.tile, partial=True):
+            self.tile = tile
             self.element = zero.all((self.tile * kernel.tile).resized(zero.bits))
             self.element += zero.numbered() if kernel.tile > 1 else 0
             x, impossible = self._exact()
@@ -88,11 +94,15 @@ class _Writer(Body):
         kernel = self.kernel
         if kernel.operation == "sum":
             bias = self._constant("bias_at", self.tile, kernel.works)
-            total, found = Variable(bias), Variable(self.zero.counting(bias.equals(bias.lowest)))
+            stored = Lanes(self.f, bias.count, kernel.reads)
+            total = Variable(bias)
+            least = Variable(
+                bias if bias.bits == stored.bits else stored.but(bias.equals(bias.lowest), stored.lowest)
+            )
             for x, weight in self._terms():
-                found.value = found.value.counting(x.equals(x.lowest))
+                least.value = least.value.at_most(x)
                 total.value += x.resized(kernel.works) * weight if weight else x.resized(kernel.works)
-            return total.value, found.value > 0 if kernel.neg_inf else ""
+            return total.value, least.value.equals(stored.lowest) if kernel.neg_inf else ""
         x = self._best() if kernel.operation in ("max", "argmax") else self._function(*self._operands())
         infinite = kernel.operation == "log" or (kernel.neg_inf and kernel.operation in PASSING_NEG_INF)
         unchanged = kernel.works == kernel.writes and not kernel.rounds and not kernel.saturates
@@ -164,13 +174,18 @@ class _Writer(Body):
     def _rounded(self, x: Lanes) -> Lanes:
         """For ties to even, `half` is one short and `odd` is 1."""
         u = self.u
-        return ((x + u["half"] + ((x >> u["right"]) & u["odd"])) >> u["right"]) << u["left"]
+
+        def shifted(x: Lanes, how: str) -> Lanes:  # AVX2 has only the logical shift in 64 bits
+            return x.named(self.f(f"{how} {x.type} {x.name}, {u['right'].name}"))
+
+        x += u["half"] + (shifted(x, "lshr") & u["odd"])
+        return shifted(x, "ashr" if self.kernel.signed else "lshr") << u["left"]
 
     def _saturated(self, x: Lanes, impossible: str, above: Variable, below: Variable) -> Lanes:
         """What is too low becomes `under`. −∞ is counted as `stand_in` would be, and becomes `nothing`."""
         u = self.u
         x = self._present(x.but(impossible, u["stand_in"]) if impossible else x)
-        too_low = x < u["low"]
+        too_low = x < u["low"] if self.kernel.signed else "zeroinitializer"
         above.value, below.value = above.value.counting(x > u["high"]), below.value.counting(too_low)
         x = x.at_most(u["high"]).but(too_low, u["under"])
         return x.but(impossible, u["nothing"]) if impossible else x
@@ -202,7 +217,10 @@ class _Writer(Body):
     def _put(self, x: Lanes, field: str) -> None:
         x.store(self.f.at(self.at[field], self.tile.name, x.count * x.bits // 8))
 
-    def _constant(self, table: str, number: Lanes, bits: int) -> Lanes:
+    def _constant(self, table: str, number: Lanes, bits: int, among: slice = slice(None)) -> Lanes:
+        """A table's entry, which is `among` some. If those are known to be alike, it is built in."""
+        if len(alike := set(np.ravel(self.known.get(table, []))[among].tolist())) == 1:
+            return self.zero.all(*alike)
         x = Lanes(self.f, self.kernel.tile, bits).load(
             self.f.at(self.at[table], number.name, self.kernel.tile * bits // 8)
         )
@@ -215,16 +233,16 @@ class _Writer(Body):
 
     def _terms(self) -> Iterator[tuple[Lanes, Lanes | None]]:
         """This tile's operands, as stored, and their factors: unrolled, or else once, inside a loop."""
-        for _ in range(self.kernel.depth):
-            yield self._next_term()
+        for level in range(self.kernel.depth):
+            yield self._next_term(slice(level, None, self.kernel.depth))
         if not self.kernel.depth:
             with self.f.repeat(self.f.load("i64", self.f.at(self.at["depths_at"], self.tile.name, 8))):
-                yield self._next_term()
+                yield self._next_term(slice(None))
 
-    def _next_term(self) -> tuple[Lanes, Lanes | None]:
+    def _next_term(self, among: slice) -> tuple[Lanes, Lanes | None]:
         f, kernel, term = self.f, self.kernel, self.term.value
         self.term.value = term + 1
-        factor = self._constant("factors_at", term, kernel.reads) if kernel.scaled else None
+        factor = self._constant("factors_at", term, kernel.reads, among) if kernel.scaled else None
         listed, stored = (
             f.at(self.at["operands_at"], term.name, 4 * kernel.tile),
             Lanes(f, f.lanes, kernel.reads),
@@ -247,3 +265,42 @@ class _Writer(Body):
                 f.do(scattered)
                 x.value = stored.gathered([address(lane) for lane in range(f.lanes)])
         return x.value, factor
+
+
+class _Unrolled(_Writer):
+    """For a single sequence whose tables are known: weights are constants, and wiring is shuffles."""
+
+    def _table(self, name: str) -> Array:
+        return np.asarray(self.known[name])
+
+    def _constant(self, table: str, number: Lanes, bits: int, among: slice = slice(None)) -> Lanes:
+        tile, kind = self.kernel.tile, f"i{self.kernel.works}"
+        numbers = self._table(table).ravel()[int(number.name) * tile :][:tile].tolist()
+        return self.zero.named(
+            f"<{', '.join(f'{kind} {x}' for x in numbers)}>" if tile > 1 else str(*numbers)
+        )
+
+    def _terms(self) -> Iterator[tuple[Lanes, Lanes | None]]:
+        kernel, depths, tile = self.kernel, self._table("depths_at"), int(self.tile.name)
+        for term in range(depths[:tile].sum(), depths[: tile + 1].sum()):
+            factor = self._constant("factors_at", self.one.all(term), kernel.reads) if kernel.scaled else None
+            yield self._picked(self._table("operands_at")[term].tolist()), factor
+
+    def _picked(self, places: list[int]) -> Lanes:
+        """Whole tiles are read as they were written, since any other vector would wait for the cache."""
+        f, x = self.f, Lanes(self.f, self.kernel.tile, self.kernel.reads)
+        size = x.bits // 8
+        if places[1:2] == [CONSECUTIVE]:
+            places = [places[0] + size * lane for lane in range(x.count)]
+        if x.count == 1 or places[1] == REPEATED:
+            return x.all(Lanes(f, 1, x.bits).load(f.at("%work", places[0])))
+        lanes = [place // size % x.count for place in places]
+        tiles = [place - lane * size for place, lane in zip(places, lanes, strict=True)]
+        sources = sorted(set(tiles) - {0})
+        if len(sources) > MOST_SHUFFLED:
+            return x.gathered([f.at("%work", place) for place in places])
+        x = x.all(0 if machine.ZERO in places else x.lowest)  # for the absent terms, which the header holds
+        for tile in sources:
+            picks = (x.count + lane if tiles[k] == tile else k for k, lane in enumerate(lanes))
+            x = x.named(f.shuffle(x.type, x.name, x.load(f.at("%work", tile)).name, picks))
+        return x

@@ -1,7 +1,8 @@
 """The machine that runs the integer model: registers, a loop over steps, and rows moved in and out.
 
 A program is a table of instructions, each the address of a kernel and that kernel's numbers. No kernel
-depends on a netlist or a format, so each is compiled once and serves every datapath.
+depends on a netlist or a format, so each is compiled once and serves every datapath. A driver that is
+tailored to one program has copies of its kernels, with their numbers built in.
 
 A register holds one element of a signal, for each of the sequences that run `abreast`, in 32 bits or 64.
 Its lowest number stands for −∞.
@@ -9,12 +10,14 @@ Its lowest number stands for −∞.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, Protocol
 
 from hwsim.jit.integers import Lanes
-from hwsim.jit.ir import Module
+from hwsim.jit.ir import Function, Module
 from hwsim.jit.vectors import bits as float_bits
+from hwsim.netlist.batch import Array
 
 ABREAST = 16  # sequences, if not one
 TILE = 8  # elements that are moved at once, and computed at once for a single sequence
@@ -41,23 +44,33 @@ BLOCK = ("first_at", "count", "period", "at_end", "since", "until")
 JOB = ("blocks_at", "blocks", "ends_at", "flags_at", "groups", "start", "unfinished")
 
 
+Fields = Mapping[str, int | Array]
+
+
 class Body:
-    """The function `run(work, job)`, where `work` is the registers and `job` has these fields."""
+    """Code in `run(work, job)`, where `work` is the registers. At `job` are these fields, some perhaps `known`."""
 
-    def __init__(self, lanes: int, abreast: int, fields: Sequence[str] = tuple(FIELDS)) -> None:
-        self.module, self.abreast, self._fields = Module(lanes), abreast, fields
-        self.f = self.module.function("run", "ptr %work, ptr noalias %job", "i64")
-        self.one, self.each = Lanes(self.f, 1), Lanes(self.f, abreast)
-
-    def text(self) -> str:
-        self.f.do("ret i64 0")
-        return self.module.text()
+    def __init__(
+        self, f: Function, abreast: int, job: str, known: Fields | None, fields: Sequence[str] = tuple(FIELDS)
+    ) -> None:
+        self.f, self.abreast, self.known, self._job, self._fields = f, abreast, known or {}, job, fields
+        self.one, self.each = Lanes(f, 1), Lanes(f, abreast)
+        f.lanes = f.module.lanes = abreast
 
     def place(self, name: str) -> str:
-        return self.f.at("%job", self._fields.index(name), 8)
+        return self.f.at(self._job, self._fields.index(name), 8)
 
     def field(self, name: str) -> Lanes:
-        return self.one.load(self.place(name))
+        return self.one.all(int(self.known[name])) if name in self.known else self.one.load(self.place(name))
+
+    def tiles(self, tile: int, partial: bool) -> Iterator[Lanes]:
+        """A loop over the tiles in `size`, with or without a `partial` one; unrolled if known, for one sequence."""
+        if self.known and self.abreast == 1:
+            yield from map(self.one.all, range((int(self.known["size"]) + partial * (tile - 1)) // tile))
+        else:
+            count = (self.field("size") + partial * (tile - 1)) >> tile.bit_length() - 1
+            with self.f.repeat(count.name) as number:
+                yield self.one.named(number)
 
     def pointer(self, name: str) -> str:
         """The address in a field, or that of the register which it names."""
@@ -78,14 +91,29 @@ def recoded(x: Lanes, bits: int) -> Lanes:
     return x if bits == x.bits else x.resized(bits).but(x.equals(x.lowest), lowest)
 
 
+class Routine(Protocol):
+    def emit(self, f: Function, job: str, known: Fields | None) -> None: ...
+
+
+def text(routine: Routine) -> str:
+    f = Module(1).function("run", "ptr noalias %work, ptr noalias %job", "i64")
+    routine.emit(f, "%job", None)
+    f.do("ret i64 0")
+    return f.module.text()
+
+
 class Driver(NamedTuple):
-    """The loop over a job's sequences, their steps, and the instructions that are due."""
+    """The loop over a job's sequences, their steps, and the instructions that are due.
+
+    One that is `tailored` lists each block's instructions: a kernel with its fields, or None for one that is called.
+    """
 
     abreast: int
+    tailored: tuple[tuple[tuple[Routine, Fields] | None, ...], ...] = ()
 
-    def text(self) -> str:
-        b = Body(self.abreast, self.abreast, JOB)
-        f, start, flags = b.f, b.field("start"), (OVERFLOW_FLAG, IMPOSSIBLE_FLAG)
+    def emit(self, f: Function, job: str, known: Fields | None) -> None:
+        b = Body(f, self.abreast, job, known, JOB)
+        start, flags = b.field("start"), (OVERFLOW_FLAG, IMPOSSIBLE_FLAG)
         with f.repeat(b.field("groups").name) as group:
             first = b.one.named(group) * self.abreast
             first.store(b.header(FIRST))
@@ -98,30 +126,46 @@ class Driver(NamedTuple):
                 step.store(b.header(STEP))
                 left = b.each.load(ends_at) - step
                 running, ending = (
-                    f.lane_set(x) for x in (left > 0, (left + b.field("unfinished")).equals(1))
+                    b.one.named(f.lane_set(x)) for x in (left > 0, (left + b.field("unfinished")).equals(1))
                 )
-                _run_blocks(b, step, b.one.named(running), b.one.named(ending))
+                for number, instructions in enumerate(self.tailored):
+                    with _if_due(b, number, step, running, ending) as (table, _):
+                        for k, inlined in enumerate(instructions):
+                            row = f.at(table, k, 8 * len(FIELDS))
+                            inlined[0].emit(f, row, inlined[1]) if inlined else _call(f, row)
+                if not self.tailored:
+                    with (
+                        f.repeat(b.field("blocks").name) as block,
+                        _if_due(b, block, step, running, ending) as (table, count),
+                        f.repeat(count) as place,
+                    ):
+                        _call(f, f.at(table, place, 8 * len(FIELDS)))
             raised = f.at(b.pointer("flags_at"), first.name, 8 * len(flags))
             for k, flag in enumerate(flags):
                 b.each.load(b.header(flag)).store(f.at(raised, k * self.abreast, 8))
-        return b.text()
 
 
-def _run_blocks(b: Body, step: Lanes, running: Lanes, ending: Lanes) -> None:
+def _call(f: Function, instruction: str) -> None:
+    f(f"call i64 {f.load('ptr', instruction)}(ptr %work, ptr {instruction})")
+
+
+@contextmanager
+def _if_due(
+    b: Body, number: int | str, step: Lanes, running: Lanes, ending: Lanes
+) -> Iterator[tuple[str, str]]:
+    """Code for the steps at which a block runs. It gets the block's first instruction, and their count."""
     f = b.f
-    with f.repeat(b.field("blocks").name) as number:
-        block = f.at(b.pointer("blocks_at"), number, 8 * len(BLOCK))
-        count, period, at_end, since, until = (b.one.load(f.at(block, k, 8)) for k in range(1, len(BLOCK)))
-        with f.when(step.at_least(since).at_most(until).equals(step)):
-            step.store(b.header(ROW))
-            running.store(b.header(DUE))
-            with f.when(period > 1):
-                row = b.one.named(f(f"udiv i64 {step.name}, {period.name}"))
-                row.store(b.header(ROW))
-                (ending * at_end).but(((row + 1) * period).equals(step + 1), running).store(b.header(DUE))
-            with f.repeat(count.but(b.number(DUE).equals(0), 0).name) as k:
-                instruction = f.at(f.load("ptr", block), k, 8 * len(FIELDS))
-                f(f"call i64 {f.load('ptr', instruction)}(ptr %work, ptr {instruction})")
+    block = f.at(b.pointer("blocks_at"), number, 8 * len(BLOCK))
+    count, period, at_end, since, until = (b.one.load(f.at(block, k, 8)) for k in range(1, len(BLOCK)))
+    with f.when(step.at_least(since).at_most(until).equals(step)):
+        step.store(b.header(ROW))
+        running.store(b.header(DUE))
+        with f.when(period > 1):
+            row = b.one.named(f(f"udiv i64 {step.name}, {period.name}"))
+            row.store(b.header(ROW))
+            (ending * at_end).but(((row + 1) * period).equals(step + 1), running).store(b.header(DUE))
+        with f.when(b.number(DUE) > 0):
+            yield f.load("ptr", block), count.name
 
 
 class Move(NamedTuple):
@@ -135,9 +179,10 @@ class Move(NamedTuple):
     abreast: int
     bits: int
 
-    def text(self) -> str:
-        b = Body(self.abreast, self.abreast)
-        f, size, due, inward = b.f, b.field("size"), b.number(DUE), self.way in ("table", "read")
+    def emit(self, f: Function, job: str, known: Fields | None) -> None:
+        b = Body(f, self.abreast, job, known)
+        size, inward = b.field("size"), self.way in ("table", "read")
+        due = b.number(DUE) if self.abreast > 1 else b.one.all(1)
         if self.way == "table":
             row, outer_bits = Lanes(f, self.abreast, 32).load(b.pointer("index")).resized(64), self.bits
         else:
@@ -159,8 +204,8 @@ class Move(NamedTuple):
                 codes.equals(codes.lowest), float_bits(-float("inf"))
             )
 
-        with f.repeat((size >> 3).name) as tile:
-            column = b.one.named(tile) * TILE
+        for tile in b.tiles(TILE, partial=False):
+            column = tile * TILE
             inside = [f.at(f.at(out, column.name, register_bytes), k, self.bits) for k in range(self.abreast)]
             if inward:
                 rows = [
@@ -183,7 +228,6 @@ class Move(NamedTuple):
                 recoded(Lanes(f, 1, outer_bits).load(outside(each, column)), self.bits).store(at)
             else:
                 outgoing(Lanes(f, 1, self.bits).load(at)).store(outside(each, column))
-        return b.text()
 
 
 def _transposed(vectors: list[Lanes], rows: int) -> list[Lanes]:

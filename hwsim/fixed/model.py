@@ -68,10 +68,10 @@ def _or_clipped(overflow: NDArray[np.bool_], datapath: Datapath, batch: Batch) -
 
 
 class IntegerModel:
-    """Runs a datapath in exact integer arithmetic."""
+    """Runs a datapath in exact integer arithmetic. If `tailored`, a long run compiles quicker code, for it alone."""
 
-    def __init__(self, datapath: Datapath) -> None:
-        self.datapath = datapath
+    def __init__(self, datapath: Datapath, tailored: bool = False) -> None:
+        self.datapath, self._tailored = datapath, tailored
         self._runners: dict[tuple[tuple[str, ...], bool], Runner] = {}
 
     def trace(self, batch: Batch, signals: Sequence[str]) -> Trace:
@@ -111,7 +111,7 @@ class IntegerModel:
         net, key = self.datapath.net, (tuple(signals), real)
         if key not in self._runners:
             decoded = [name for name in signals if real and net.signals[name].kind is not Kind.INDEX]
-            self._runners[key] = Runner(self.datapath, net.units, signals, decoded)
+            self._runners[key] = Runner(self.datapath, net.units, signals, decoded, self._tailored)
         run = self._runners[key].run(batch, self.datapath.encode(batch))
         rows = rows_per_sequence(batch.lengths, net.period)
 

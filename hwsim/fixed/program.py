@@ -6,6 +6,7 @@ a wrong proof shows as a difference between the two.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -19,30 +20,32 @@ from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
 from hwsim.fixed.kernel import PASSING_NEG_INF, Kernel
 from hwsim.fixed.lower import Ratio, lowered
-from hwsim.fixed.machine import FIELDS, NEVER, TILE, Driver, Move
+from hwsim.fixed.machine import FIELDS, NEVER, TILE, Driver, Fields, Move
 from hwsim.fixed.operands import Operands, Place, Span, bits_for, listed, lowest, stored, tiled
 from hwsim.fixed.recipes import GUARD_BITS
 from hwsim.jit import native
 from hwsim.netlist import Activation, Delay, Input, Kind, LogSum, Lookup, Max, Product, Sum, Unit, Wire
-from hwsim.netlist.batch import Array
+from hwsim.netlist.batch import Array, frame_numbers
 from hwsim.netlist.wire import Ints
 
 UNROLLED_DEPTH = 3
+MOST_TAILORED = 4000  # vector instructions, which take about a quarter of a second to compile
 PADDED_WITH_NEG_INF = ("max", "argmax", "logsum")
 ANYTHING: Span = -(2**62), 2**62
-Fields = Mapping[str, int | Array]
 
 
 _library: dict[Kernel | Move | Driver, native.Code] = {}
 
 
+def _code(routine: machine.Routine) -> native.Code:
+    isa = native.pick_isa(None)
+    return remembered("kernels", (routine, isa), lambda: native.Code(machine.text(routine), isa))
+
+
 def compiled(kernel: Kernel | Move | Driver) -> native.Code:
     """Programs hold only its address, so threads that compile it at once must all get the copy that is kept."""
     if kernel not in _library:
-        isa = native.pick_isa(None)
-        _library.setdefault(
-            kernel, remembered("kernels", (kernel, isa), lambda: native.Code(kernel.text(), isa))
-        )
+        _library.setdefault(kernel, _code(kernel))
     return _library[kernel]
 
 
@@ -79,7 +82,7 @@ class Work:
         return cls("copy", x, x.span)
 
 
-@dataclass
+@dataclass(eq=False)
 class Instruction:
     """A field that is an array becomes its address. `signal` is a port's, or the one that is saturated."""
 
@@ -88,12 +91,28 @@ class Instruction:
     fields: Fields
     signal: str = ""
 
+    @property
+    def cost(self) -> float:
+        """Roughly the vector instructions that a copy of it adds to a tailored driver."""
+        kernel, size = self.kernel, int(self.fields["size"])
+        if isinstance(kernel, Move):
+            return 10 + size / TILE * 3 if kernel.abreast == 1 else math.inf
+        results, terms = np.size(self.fields["depths_at"]), len(np.asarray(self.fields["operands_at"]))
+        each = 4 + 4 * kernel.rounds + 8 * kernel.saturates + 30 * ("base_at" in self.fields)
+        return 20 + (results * each + 3 * terms if kernel.abreast == 1 else 4 * each)
+
+    @property
+    def known(self) -> Fields:
+        """All fields but the counts, which change."""
+        return {name: 0 for name in FIELDS if name not in ("above", "below")} | dict(self.fields)
+
 
 @dataclass
 class Program:
     """Computes `units` from the `given` signals' rows, and writes those of the `wanted` ones in a `way`.
 
     A `general` program is for a short run. It leaves nothing out of its kernels, so it shares a few with all others.
+    A `tailored` one has a driver of its own, which holds as many of its instructions as compile soon.
     """
 
     datapath: Datapath
@@ -102,6 +121,7 @@ class Program:
     wanted: Mapping[str, str]
     abreast: int
     general: bool
+    tailored: bool
     instructions: list[Instruction] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -119,8 +139,17 @@ class Program:
         self._allocate(TILE, 64)  # a tile that is read may reach past the last signal
         self.instructions.sort(key=lambda instruction: instruction.when)
         self.table = np.zeros((len(self.instructions), len(FIELDS)), np.int64)
+        cheapest = (
+            sorted(self.instructions, key=lambda instruction: instruction.cost) if self.tailored else []
+        )
+        inlined = set(cheapest[: np.searchsorted(np.cumsum([x.cost for x in cheapest]), MOST_TAILORED)])
+        blocks = tuple(
+            tuple((x.kernel, x.known) if x in inlined else None for x in block)
+            for _, block in groupby(self.instructions, lambda instruction: instruction.when)
+        )
+        self.driver = _code(Driver(self.abreast, blocks)) if inlined else compiled(Driver(self.abreast))
         for row, instruction in zip(self.table, self.instructions, strict=True):
-            row[FIELDS["kernel"]] = compiled(instruction.kernel).address
+            row[FIELDS["kernel"]] = 0 if instruction in inlined else compiled(instruction.kernel).address
             for name, value in instruction.fields.items():
                 row[FIELDS[name]] = value.ctypes.data if isinstance(value, np.ndarray) else value
 
@@ -209,11 +238,13 @@ class Program:
             case Max():
                 place = unit.signals[1].name
                 operation = "argmax" if place in self._read or place in self.wanted else "max"
-                work = Work(operation, x, x.span, unit.groups, {"second": self._places[place].first})
+                x, groups = self._in_lanes(now, x, unit) if operation == "max" else (x, unit.groups)
+                work = Work(operation, x, x.span, groups, {"second": self._places[place].first})
             case LogSum():
                 work = Work("logsum", x, self._curve_span(unit, x), unit.groups, self._recipe(unit))
             case Product():
-                work = Work("product", x.beside(y), (-x.size * y.size, x.size * y.size), 2)
+                corners = [a * b for a in x.span for b in y.span]
+                work = Work("product", x.beside(y), (min(corners), max(corners)), 2)
             case Ratio():
                 _, first, which = np.unique(y.places, return_index=True, return_inverse=True)
                 bits = self._bits((0, 2 << datapath.recipes[unit.name].mantissa))
@@ -223,9 +254,8 @@ class Program:
                     Work("inverse", y[first], ANYTHING, 1, {**self._recipe(unit), "second": lifts.first}),
                     inverses,
                 )
-                work = Work(
-                    "ratio", x.beside(*(place.operands()[which] for place in (inverses, lifts))), ANYTHING, 3
-                )
+                operands = x.beside(*(place.operands()[which] for place in (inverses, lifts)))
+                work = Work("ratio", operands, ANYTHING if x.span[0] < 0 else (0, ANYTHING[1]), 3)
             case Activation():
                 spans = {
                     "ramp": (0, x.span[1]),
@@ -246,6 +276,15 @@ class Program:
             case _:
                 assert_never(unit)
         self._emit(now, work, out, unit)
+
+    def _in_lanes(self, when: When, x: Operands, unit: Max) -> tuple[Operands, Ints]:
+        """What is left of a few long groups in a single sequence, once each lane has found its own largest."""
+        if self.abreast > 1 or self.general or len(unit.groups) > 2 or unit.groups.min() < 2 * TILE:
+            return x, unit.groups
+        lanes = unit.group_of * TILE + frame_numbers(unit.groups) % TILE
+        best = self._allocate(TILE * len(unit.groups), self._bits(x.span))
+        self._emit(when, Work("max", x[np.argsort(lanes, kind="stable")], x.span, np.bincount(lanes)), best)
+        return best.operands(x.span, x.neg_inf), np.full(len(unit.groups), TILE)
 
     def _fill(self, out: Place, codes: Ints) -> None:
         span = ANYTHING if out.bits == 64 else (0, 0)
@@ -338,7 +377,8 @@ class Program:
         neg_inf = general or x.neg_inf or (reads < works and operation in PADDED_WITH_NEG_INF)
         rounds = bool(unit and (general or shift))
         saturates = bool(unit and (general or self._saturates(unit, work)))
-        parts = scaled, neg_inf, rounds, saturates, bool(unit and unit.name in self.datapath.evidence)
+        signed = neg_inf or work.span[0] < 0 or not (rounds or saturates)
+        parts = scaled, neg_inf, signed, rounds, saturates, bool(unit and unit.name in self.datapath.evidence)
         return Kernel(operation, self.abreast, tile, depth, reads, works, out.bits, *parts)
 
     def _emit(self, when: When, work: Work, out: Place, unit: Unit | None = None) -> None:

@@ -13,9 +13,9 @@ from hwsim.errors import InputError
 from hwsim.executor import cores, in_parallel
 from hwsim.fixed import machine
 from hwsim.fixed.datapath import Datapath
-from hwsim.fixed.machine import ABREAST, FIELDS, NEVER, Driver, Move
+from hwsim.fixed.machine import ABREAST, FIELDS, NEVER, Move
 from hwsim.fixed.operands import lowest
-from hwsim.fixed.program import Program, compiled
+from hwsim.fixed.program import Program
 from hwsim.jit.native import aligned
 from hwsim.netlist import Batch, Kind, Unit
 from hwsim.netlist.batch import Array, rows_per_sequence
@@ -48,13 +48,19 @@ class _Share(NamedTuple):
 class Runner:
     """Gives the `wanted` signals of some units: as codes or, those that are `decoded`, as real numbers.
 
-    It is given the codes of the inputs among the units, and of all other signals that they read.
+    It is given the codes of the inputs among the units, and of all other signals that they read. If `tailored`, a long
+    run compiles code for this datapath.
     """
 
     def __init__(
-        self, datapath: Datapath, units: Sequence[Unit], wanted: Sequence[str], decoded: Collection[str] = ()
+        self,
+        datapath: Datapath,
+        units: Sequence[Unit],
+        wanted: Sequence[str],
+        decoded: Collection[str] = (),
+        tailored: bool = False,
     ) -> None:
-        self.datapath, self.units = datapath, units
+        self.datapath, self.units, self._tailored = datapath, units, tailored
         self._ways = {name: "decode" if name in decoded else "write" for name in wanted}
         self._programs: dict[tuple[int, bool], Program] = {}
         self._stride = math.gcd(*(unit.signals[0].period for unit in units))
@@ -105,7 +111,9 @@ class Runner:
         for abreast, starts in firsts.items():
             if starts:
                 if (key := (abreast, general)) not in self._programs:
-                    self._programs[key] = Program(self.datapath, self.units, given, self._ways, *key)
+                    self._programs[key] = Program(
+                        self.datapath, self.units, given, self._ways, *key, self._tailored and not general
+                    )
                 groups = np.append(order, [-1] * ABREAST)[np.add.outer(starts, np.arange(abreast))]
                 shares += [
                     _Share(self._programs[key], groups[k::parts]) for k in range(min(parts, len(groups)))
@@ -137,7 +145,7 @@ class Runner:
         raised = np.empty((len(sequences), 2, program.abreast), np.int64)
         job = blocks.ctypes.data, len(blocks), ends.ctypes.data, raised.ctypes.data, len(sequences)
         numbers = np.array([*job, start, batch.unfinished], np.int64)
-        compiled(Driver(program.abreast)).run(registers.ctypes.data, numbers.ctypes.data)
+        program.driver.run(registers.ctypes.data, numbers.ctypes.data)
         flags[:, sequences] = raised.swapaxes(0, 1)
         counts = zip(program.instructions, table[:, [FIELDS["above"], FIELDS["below"]]].tolist(), strict=True)
         return [

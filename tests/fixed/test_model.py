@@ -9,7 +9,7 @@ import pytest
 import hwsim
 from hwsim.executor import in_parallel
 from hwsim.fixed import Format, IntegerModel, model, program
-from hwsim.netlist import Builder, bind, join
+from hwsim.netlist import Builder, Kind, bind, join
 from tests.random_formats import random_design
 from tests.random_nets import random_batch, random_net
 
@@ -33,10 +33,10 @@ def straddling(net, seed):
     return replace(design, formats={name: widened(form) for name, form in design.formats.items()})
 
 
-@pytest.mark.parametrize("seed", [1, 2, 5, 9])
-def test_special_kernels_abreast_equal_general_ones_alone(seed, monkeypatch):
+@pytest.mark.parametrize(("seed", "tailored"), [(1, False), (2, False), (5, True), (9, False), (4, True)])
+def test_special_kernels_abreast_equal_general_ones_alone(seed, tailored, monkeypatch):
     datapath = straddling(random_net(seed), seed).datapath
-    batch, integers = ragged(datapath.net, seed), IntegerModel(datapath)
+    batch, integers = ragged(datapath.net, seed), IntegerModel(datapath, tailored)
     alone = [integers.codes(batch.sequence(n), datapath.signals) for n in range(len(batch.lengths))]
     monkeypatch.setattr("hwsim.fixed.runner.GENERAL_TERMS", 0)
     together = integers.codes(batch, datapath.signals)
@@ -58,6 +58,18 @@ def test_a_long_stream_in_pieces_keeps_its_state_and_its_flags(monkeypatch):
     found = hwsim.run(hwsim.Design(net, {"x": Format(3)}), X, backend="fixed")
     assert found["before"].tolist() == [2, *X[2:48:3]]
     assert found.overflow.tolist() == [False] * 3 + [True] * 14
+
+
+@pytest.mark.parametrize("bits", [12, 40])
+def test_long_groups_of_one_sequence_are_searched_in_lanes(bits, monkeypatch):
+    monkeypatch.setattr("hwsim.fixed.runner.GENERAL_TERMS", 0)
+    b = Builder()
+    best, _ = b.max("best", b.input("x", 45, Kind.LOG, low=-1000, high=0), [26, 19])
+    X = np.random.default_rng(0).integers(-1000, 0, (200, 45)).astype(float)
+    X[X < -900], X[0, 26:] = -np.inf, -np.inf
+    formats = dict.fromkeys(["x", "best"], Format.parse(f"s{bits}.0 -inf"))
+    found = hwsim.run(hwsim.Design(b.build({"best": best}), formats), X, backend="fixed")
+    assert np.array_equal(found["best"], np.maximum.reduceat(X, [0, 26], axis=1))
 
 
 def test_a_short_group_of_narrow_codes_that_align_past_32_bits(monkeypatch):
