@@ -94,7 +94,23 @@ def in_probabilities(net: Netlist, signals: Sequence[str]) -> Linear | None:
     units = {made for unit in net.units for made in rewriter.units(unit)}
     states = join([rewriter.whole(unit) for unit in watched]).every(WATCH_EVERY)
     watch = Faintest(net.part_name(watched[0], "faintest"), states, frozen([len(states)], np.int64))
-    return Linear(replace(net, units=(*sorted(units, key=str), watch)), watch.name, math.exp(-depth))
+    net = replace(net, units=(*sorted(units, key=str), watch))
+    return Linear(_logs_together(net, signals, watched[0].x.period), watch.name, math.exp(-depth))
+
+
+def _logs_together(net: Netlist, signals: Sequence[str], period: int) -> Netlist:
+    """With a frame's logs taken in one unit, since few of them fill their vectors."""
+    needed = net.upstream(signals)
+    logs = [u for u in net.units if isinstance(u, NormalLog) and u in needed and u.x.period == period]
+    if len(logs) < 2:
+        return net
+    whole = NormalLog(net.part_name(logs[0], "together"), join([unit.x for unit in logs]), "log")
+    ends = np.cumsum([len(unit.x) for unit in logs]).tolist()
+    parts = (
+        _weighted(u.name, whole.signals[0].wire[end - len(u.x) : end])
+        for u, end in zip(logs, ends, strict=True)
+    )
+    return replace(net, units=(*(unit for unit in net.units if unit not in logs), whole, *parts))
 
 
 def _normalised(net: Netlist, loop: set[Unit]) -> bool:
@@ -139,6 +155,11 @@ class _Rewriter:
         """A twin's elements in its own order."""
         return self.odds(unit.signals[0].wire[self._order(unit.name)])
 
+    def _is_odds(self, unit: Unit) -> bool:
+        return (
+            isinstance(unit, Activation) and unit.function == "exp" and set(unit.x.sources) <= set(self.twins)
+        )
+
     def units(self, unit: Unit) -> Iterator[Unit]:
         if unit.name in self.twins:
             yield from self._twin(unit, self.twins[unit.name], self._order(unit.name))
@@ -147,10 +168,13 @@ class _Rewriter:
                 if isinstance(unit, Lookup)
                 else NormalLog(unit.name, self.odds(unit.signals[0].wire), "log")
             )
-        elif (
-            isinstance(unit, Activation) and unit.function == "exp" and set(unit.x.sources) <= set(self.twins)
-        ):
+        elif isinstance(unit, Activation) and self._is_odds(unit):
             yield _weighted(unit.name, self.odds(unit.x))
+        elif isinstance(unit, Normalize) and all(self._is_odds(source) for source in self.net.reads(unit)):
+            ones, zeros = Parameter(np.ones(len(unit.x))), Parameter(np.zeros(len(unit.groups)))
+            yield (total := Sum(self.net.part_name(unit, "sum"), unit.x, unit.groups, ones, zeros, Kind.PROB))
+            yield NormalLog(unit.signals[1].name, total.signals[0].wire, "log")
+            yield Over(unit.name, unit.x, total.signals[0].wire[unit.group_of])
         else:
             yield unit
 

@@ -79,6 +79,7 @@ class Emitter(Vectors):
         self.floats, self.ints, self.unrolled = floats, ints, unrolled
         self.origin = floats.size, ints.size  # where this function's two pointers point
         self.known: dict[int, str] = {}  # vectors of the registers that need no load
+        self.loaded: set[int] = set()  # those that did, somewhere: no other outlives its step
 
     def each(self, count: int) -> Iterator[Index]:
         """A loop, or its unrolled turns."""
@@ -133,6 +134,7 @@ class Emitter(Vectors):
         if not isinstance(address, int):
             return self.f.load(self.type, self._register(address))
         if address not in self.known:
+            self.loaded.add(address)
             self.known[address] = self.f.load(self.type, self._register(address))
         return self.known[address]
 

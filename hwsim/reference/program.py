@@ -102,7 +102,7 @@ class _Writer:
         small.sort(key=lambda op: op.cost)
         spent = np.cumsum([op.cost for op in small])
         self.unrolled = set(small[: np.searchsorted(spent, UNROLL_ALL, side="right")])
-        self.tiny = len(self.unrolled) == len(everything) and schedule.registers <= 40 * lanes
+        self.tiny = len(self.unrolled) == len(everything)
 
     def text(self) -> str:
         f = self.main.f
@@ -111,7 +111,7 @@ class _Writer:
         # With a copy on the stack, LLVM keeps a tiny netlist in the processor throughout.
         home = f.buffer(8 * self.schedule.registers) if self.tiny else "%saved"
         f.do(f"%registers = bitcast ptr {home} to ptr")
-        self._copy("%registers", "%saved")
+        self._copy("%registers", "%saved", range(0, self.schedule.registers, f.lanes))
         length_slot, step_slot = f.at("%job", LENGTH, 8), f.at("%job", STEP, 8)
         f.do(f"%steps = load i64, ptr {f.at('%job', STEPS, 8)}")
         with f.repeat("%steps") as turn:
@@ -129,14 +129,14 @@ class _Writer:
                 else:
                     due = f(f"icmp eq i64 {f(f'urem i64 {done}, {period}')}, 0")
                     self._when(f(f"or i1 {due}, {last}"), operations)
-        self._copy("%saved", "%registers")
+        self._copy("%saved", "%registers", sorted(self.main.loaded))
         f.do("ret i64 0")
         return self.module.text()
 
-    def _copy(self, to: str, source: str) -> None:
-        """For a tiny netlist, move all registers, a vector at a time as the operations do."""
+    def _copy(self, to: str, source: str, vectors: Sequence[int]) -> None:
+        """For a tiny netlist, move registers, a vector at a time as the operations do."""
         f, vector = self.main.f, self.main.type
-        for first in range(0, self.schedule.registers if self.tiny else 0, f.lanes):
+        for first in vectors if self.tiny else ():
             f.store(vector, f.load(vector, f.at(source, first, 8)), f.at(to, first, 8))
 
     def _when(self, condition: str, operations: Iterable[Operation]) -> None:
