@@ -6,13 +6,13 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import matplotlib as mpl
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter
+from typing import TYPE_CHECKING
 
 from hwsim.files import replacing
+
+if TYPE_CHECKING:  # matplotlib is slow to import, and `check` needs only the colours
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 COLOURS = {
     "float": "#b4b4b4",
@@ -39,6 +39,9 @@ _STYLE = {
 @contextmanager
 def figure(path: str | os.PathLike[str], width: float, height: float) -> Iterator[Figure]:
     """A figure of this size in inches, saved to `path` when the block ends."""
+    import matplotlib as mpl
+    from matplotlib.figure import Figure
+
     with mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         made = Figure((width, height), dpi=110, layout="constrained")
@@ -52,10 +55,12 @@ def logarithmic(axes: Axes, which: str) -> None:
     axes.set(**{f"{which}scale": "log"})
     axis = axes.xaxis if which == "x" else axes.yaxis
     axis.set_major_formatter(lambda value, _: f"{value:g}")
-    axis.set_minor_formatter(NullFormatter())
+    axis.set_minor_formatter("")
 
 
 def count_along_x(axes: Axes, label: str, most_steps: int) -> None:
+    from matplotlib.ticker import MaxNLocator
+
     axes.set_xlabel(label)
     axes.xaxis.set_major_locator(MaxNLocator(most_steps, integer=True))
     axes.xaxis.set_major_formatter(lambda value, _: f"{value:,.0f}")
