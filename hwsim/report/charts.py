@@ -165,6 +165,7 @@ class _Sheet:
         points = np.column_stack([x, y.clip(-100 * HEIGHT, 100 * HEIGHT)]) * FINE
         finite = np.flatnonzero(np.isfinite(y))
         for run in np.split(finite, np.flatnonzero(np.diff(finite) > 1) + 1):
-            if len(run) == 1 and not (pen.dashed and len(x) > 1):
+            if len(run) > 1:
+                self._draw.line(points[run].ravel().tolist(), pen.colour, round(pen.width * FINE), "curve")
+            elif len(run) and not (pen.dashed and len(x) > 1):
                 self._draw.circle(points[run[0]].tolist(), (pen.width + 1) * FINE, pen.colour)
-            self._draw.line(points[run].ravel().tolist(), pen.colour, round(pen.width * FINE), "curve")
