@@ -147,7 +147,12 @@ class _Writer(Body):
                 return self._curve(x.shifted(lift) & ((one << u["mantissa"]) - 1))
             case "ratio":
                 inverse, lift = others
-                return x.shifted(lift) * inverse
+                bits = (
+                    x.bits if self.kernel.scaled else self.kernel.reads
+                )  # a part fits where its inverse does
+                return (
+                    x.resized(bits).shifted(lift.resized(bits).at_least(1 - bits)).resized(x.bits) * inverse
+                )
             case "log":
                 whole = x.leading_one()
                 y = self._curve(x.shifted(u["mantissa"] - whole) - (one << u["mantissa"]))
