@@ -4,25 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_display: Progress | None = None
+_display: Callable[[], Progress] | None = None  # made when first needed, which a short command spares
 
 
-@contextmanager
-def shown() -> Iterator[None]:
-    """Show the progress of all work done inside this block."""
+def _bars() -> Progress:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    global _display
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    outer = _display
-    _display = Progress(
+    return Progress(
         *columns,
         TimeElapsedColumn(),
         console=console,
@@ -30,6 +27,13 @@ def shown() -> Iterator[None]:
         redirect_stdout=False,
         disable=not console.is_terminal,
     )
+
+
+@contextmanager
+def shown() -> Iterator[None]:
+    """Show the progress of all work done inside this block."""
+    global _display
+    outer, _display = _display, cache(_bars)
     try:
         yield
     finally:
@@ -39,13 +43,13 @@ def shown() -> Iterator[None]:
 def note(message: str) -> None:
     """Tell the user something that is not a result."""
     if _display is not None:
-        _display.console.print(message, markup=False, highlight=False, soft_wrap=True)
+        _display().console.print(message, markup=False, highlight=False, soft_wrap=True)
 
 
 @contextmanager
 def task(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """A bar for one piece of long work; call what this yields with each amount done."""
-    display = _display
+    display = _display() if _display else None
     if display is None:
         yield lambda amount: None
         return
