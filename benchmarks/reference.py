@@ -82,6 +82,8 @@ def compare(job, network, peers, sequences, frames, backend="float"):
 
 
 def main():
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     hwsim.simulator(predictor(hwsim.from_hmmlearn(model(2, 2)))).run([0])  # imports are not timed
     print("| Job | Sequences × frames | hmmlearn | hwsim | Ratio | First result, s |")
     print("| --- | --- | --- | --- | --- | --- |")
