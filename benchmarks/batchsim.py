@@ -4,6 +4,8 @@
 
 hwsim is timed through `hwsim.simulator(...).run`, checks and conversions included. Verilator is timed
 in its C++ loop alone, on beats that are already packed. Both must give the same outputs.
+The spotter is the one that `benchmarks/spotter.py FOLDER train tune stream` leaves in $HWSIM_SPOTTER, by default
+build/spotter.
 """
 
 from __future__ import annotations
@@ -20,11 +22,13 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from places import DATA
+import soundfile
+from places import DATA, ROOT
 
 import hwsim
 from hwsim import batchsim
 from hwsim.netlist import Netlist, bind
+from hwsim.netlist.batch import rows_per_sequence
 from hwsim.rtl.stream import StreamLayout
 
 HERE = Path(__file__).resolve().parent
@@ -38,26 +42,39 @@ VERILATOR = (
 
 @dataclass(frozen=True)
 class Case:
-    net: Netlist
+    design: hwsim.Design
     output: str
-    fold: bool
     X: np.ndarray
     lengths: np.ndarray
+    times: int  # how often the data is repeated, so that a run is long enough to time
 
-    def repeated(self, times: int) -> tuple[np.ndarray, np.ndarray]:
-        return np.tile(self.X, (times, 1)), np.tile(self.lengths, times)
+    def many(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.tile(self.X, (self.times, 1)), np.tile(self.lengths, self.times)
+
+    def one(self) -> tuple[np.ndarray, np.ndarray]:
+        X = self.many()[0]
+        return X[: len(X) // 4], np.array([len(X) // 4])
 
 
 def vowel(fold: bool) -> Case:
     net = hwsim.networks.predictor(hwsim.load(DATA / "vowels" / "one.json"))
     symbols = np.loadtxt(DATA / "vowels" / "one-test.txt", np.int64).reshape(-1, 1)
-    return Case(net, "prediction", fold, np.tile(symbols, (64, 1)), np.full(64, len(symbols)))
+    X, lengths = np.tile(symbols, (64, 1)), np.full(64, len(symbols))
+    return Case(hwsim.Design(net, fold=fold), "prediction", X, lengths, 2 if fold else 80)
 
 
 def digits(network: Callable[..., Netlist], fold: bool) -> Case:
     net = network(hwsim.load(DATA / "digits" / "discrete-10x8.json"))
     with np.load(DATA / "digits" / "test-symbols.npz") as data:
-        return Case(net, "winner", fold, data["X"].astype(np.int64).reshape(-1, 1), data["lengths"])
+        X, lengths = data["X"].astype(np.int64).reshape(-1, 1), data["lengths"]
+    return Case(hwsim.Design(net, fold=fold), "winner", X, lengths, 2 if fold else 80)
+
+
+def spotter() -> Case:
+    """Sixteen quarters of a second; as one sequence, a second."""
+    folder = Path(os.environ.get("HWSIM_SPOTTER", ROOT / "build/spotter"))
+    sound = soundfile.read(folder / "stream.wav", 1 << 16, always_2d=True)[0]
+    return Case(hwsim.load(folder / "design.json"), "confidence", sound, np.full(16, 1 << 12), 1)
 
 
 CASES: dict[str, Callable[[], Case]] = {
@@ -66,6 +83,7 @@ CASES: dict[str, Callable[[], Case]] = {
     "classifier": lambda: digits(hwsim.networks.classifier, False),
     "predictor-folded": lambda: vowel(True),
     "viterbi-folded": lambda: digits(hwsim.networks.viterbi, True),
+    "spotter": spotter,
 }
 
 
@@ -94,8 +112,8 @@ class Verilated:
 
     def __init__(self, case: Case, folder: Path) -> None:
         self.folder = folder
-        hwsim.export(case.net, folder, outputs=[case.output], fold=case.fold)
-        self.path = hwsim.simulator(case.net, "rtl", fold=case.fold).design.datapath.pruned([case.output])
+        hwsim.export(case.design, folder, outputs=[case.output])
+        self.path = case.design.rtl_datapath([case.output])
         self.layout = StreamLayout.of(self.path)
 
     def build(self) -> None:
@@ -103,23 +121,26 @@ class Verilated:
         subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def run(self, X: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, float]:
-        """The output, which is an index, and the seconds that the loop took."""
+        """The output, which is one number, and the seconds that the loop took."""
         codes = self.path.encode(bind(self.path.net, X, lengths, None))
         packed = np.hstack([field.to_bytes(codes[field.name]) for field in self.layout.inputs])
         beats = np.zeros((len(X), stored_bytes(self.layout.input_bits) + 1), np.uint8)
         beats[:, : packed.shape[1]] = packed
         beats[np.cumsum(lengths) - 1, -1] = 1
         beats.tofile(self.folder / "beats")
-        command = ["obj_dir/Vtop", "beats", "results"]
+        rows = rows_per_sequence(lengths, self.path.net.period).sum()
+        command = ["obj_dir/Vtop", "beats", "results", str(rows)]
         seconds = min(float(subprocess.check_output(command, cwd=self.folder)) for _ in range(REPEATS))
-        results = np.fromfile(self.folder / "results", np.uint8).reshape(len(X), -1)
+        results = np.fromfile(self.folder / "results", np.uint8)
+        results = results.reshape(-1, stored_bytes(self.layout.output_bits))
         (field,) = self.layout.outputs
-        return results[:, : field.stride // 8] @ 256 ** np.arange(field.stride // 8), seconds
+        codes = results[:, : field.stride // 8] @ 256 ** np.arange(field.stride // 8)
+        codes -= field.format.signed * (codes >> field.stride - 1 << field.stride)
+        return field.format.decode(field.format.from_port(codes)), seconds
 
 
 def measure(name: str, case: Case, folder: Path) -> None:
-    X, lengths = case.repeated(2 if case.fold else 80)
-    single = X[: len(X) // 4], np.array([len(X) // 4])
+    (X, lengths), single = case.many(), case.one()
     peer = Verilated(case, folder)
     build = timed(peer.build)
     many_expected, many_seconds = peer.run(X, lengths)
@@ -132,14 +153,14 @@ def measure(name: str, case: Case, folder: Path) -> None:
     def runner(
         data: tuple[np.ndarray, np.ndarray], expected: np.ndarray, backend: str = "rtl"
     ) -> Callable[..., object]:
-        sim = hwsim.simulator(case.net, backend=backend, fold=case.fold)
-        if not np.array_equal(sim.run(*data, outputs=[case.output])[case.output], expected):
+        sim = hwsim.simulator(case.design, backend=backend)
+        if not np.array_equal(sim.run(*data, outputs=[case.output])[case.output].ravel(), expected):
             raise SystemExit(f"{name}: hwsim and Verilator differ")
         return lambda threads=1: sim.run(*data, outputs=[case.output], threads=threads)
 
     os.environ["HWSIM_CACHE"] = str(folder / "cache")
     for what in ("first result", "first result, cached"):
-        first = timed(lambda: runner((case.X, case.lengths), many_expected[: len(case.X)]))
+        first = timed(lambda: runner((case.X, case.lengths), many_expected[: len(many_expected) // case.times]))
         print(f"| {name} | {what} | {first:.2f} s | {build:.1f} s | {build / first:.1f}× |", flush=True)
     paths = batchsim.available_isas()
     for index, isa in enumerate(paths[:-1]):
@@ -148,7 +169,7 @@ def measure(name: str, case: Case, folder: Path) -> None:
             work = runner((X, lengths), many_expected)
         row(f"many sequences, {isa}", timed(work, repeats=REPEATS), many_seconds, len(X))
     row("one sequence", timed(runner(single, one_expected), repeats=REPEATS), one_seconds, len(single[0]))
-    if not case.fold:
+    if not case.design.fold:
         for what, data, expected, seconds in (
             ("many sequences", (X, lengths), many_expected, many_seconds),
             ("one sequence", single, one_expected, one_seconds),
