@@ -160,7 +160,9 @@ def measure(name: str, case: Case, folder: Path) -> None:
 
     os.environ["HWSIM_CACHE"] = str(folder / "cache")
     for what in ("first result", "first result, cached"):
-        first = timed(lambda: runner((case.X, case.lengths), many_expected[: len(many_expected) // case.times]))
+        first = timed(
+            lambda: runner((case.X, case.lengths), many_expected[: len(many_expected) // case.times])
+        )
         print(f"| {name} | {what} | {first:.2f} s | {build:.1f} s | {build / first:.1f}× |", flush=True)
     paths = batchsim.available_isas()
     for index, isa in enumerate(paths[:-1]):

@@ -1,54 +1,68 @@
-"""Vectors of 64-bit values with their lanes dealt into two piles: first the even lanes, then the odd.
+"""Vectors of 64-bit values with their lanes dealt in pairs into two piles: 0, 1, 4, 5, ... and then 2, 3, 6, 7, ...
 
-Products and their sums go from 32 bits to 64 and back all the time. In lane order that moves data across
-the whole vector; dealt, it is a mask and a shift, since each 64-bit word holds an even and an odd lane.
+Values go from 32 bits to 64 and back all the time. In lane order that moves data across the whole vector, which is
+slow; dealt, it is one shuffle within each 128 bits. Registers are kept dealt; memories and ports are in order.
 """
 
 from __future__ import annotations
 
-from hwsim.batchsim.plan import Plan
+from hwsim.jit.integers import Lanes
 from hwsim.jit.ir import Function
 
 
-def pays(plan: Plan, isa: str) -> bool:
-    """Arm widens in one instruction anyway, and extending signs costs more when dealt."""
-    signs = [node.lo < 0 for node, width in plan.width.items() if width == 64]
-    return isa in ("avx512", "avx2") and 2 * sum(signs) < len(signs)
+def place(f: Function, lane: str) -> str:
+    """Where a lane's value lies in a dealt vector."""
+    number = Lanes(f, 1, 64, lane)
+    return (((number >> 2) << 1) + (number & 1) + (number & 2) * (f.lanes // 4)).name
 
 
 class Dealer:
-    """Keeps a function's 64-bit vectors dealt, if `enabled`. Other widths stay in lane order."""
+    """Keeps a function's 64-bit vectors dealt. Other widths stay in lane order."""
 
-    def __init__(self, f: Function, enabled: bool) -> None:
-        self.f, self._enabled = f, enabled and f.lanes > 1
-        self._places = [lane // 2 + lane % 2 * f.lanes // 2 for lane in range(f.lanes)]
+    def __init__(self, f: Function) -> None:
+        self.f, self._lanes = f, sorted(range(f.lanes), key=lambda lane: lane & 2)
+        self._places = [*map(self._lanes.index, range(f.lanes))]
 
-    def deal(self, value: str, width: int, like: int) -> str:
-        """A vector in lane order, rearranged to go with those that are `like` bits wide."""
-        if not self._enabled or like != 64:
+    def deal(self, value: str, width: int) -> str:
+        """A vector in lane order, rearranged to go with others of its width."""
+        if self.f.lanes == 1 or width != 64:
             return value
-        picks = [*range(0, self.f.lanes, 2), *range(1, self.f.lanes, 2)]
-        return self.f.shuffle(self.f.type(width), value, "poison", picks)
+        return self.f.shuffle(self.f.type(width), value, "poison", self._lanes)
 
-    def collect(self, value: str, width: int, like: int) -> str:
+    def collect(self, value: str, width: int) -> str:
         """The reverse of `deal`."""
-        if not self._enabled or like != 64:
+        if self.f.lanes == 1 or width != 64:
             return value
         return self.f.shuffle(self.f.type(width), value, "poison", self._places)
 
+    def flags(self, flags: str, have: int, want: int) -> str:
+        """Flags that go with one width, rearranged for another."""
+        f = self.f
+        if f.lanes == 1 or (have == 64) == (want == 64):
+            return flags
+        have, want = (64, 32) if have == 64 else (32, 64)
+        masks = f.resize(flags, 1, have, True)
+        masks = self.resize(masks, 64, 32, True) if have == 64 else self._joined(masks, masks)
+        return Lanes(f, f.lanes, want, masks) < 0
+
     def resize(self, value: str, have: int, want: int, signed: bool) -> str:
         f = self.f
-        if not self._enabled or have == want or 64 not in (have, want):
+        if f.lanes == 1 or have == want or 64 not in (have, want):
             return f.resize(value, have, want, signed)
-        if not 8 <= min(have, want) <= 32:
-            return self.collect(f.resize(self.deal(value, have, want), have, want, signed), want, have)
+        if max(have, want) > 64:
+            return self.deal(f.resize(self.collect(value, have), have, want, signed), want)
         if have == 64:
             kind = f"<{2 * f.lanes} x i32>"
             halves = f(f"bitcast {f.type(64)} {value} to {kind}")
-            lows = f.shuffle(kind, halves, "poison", (2 * n for n in self._places))
-            return f.resize(lows, 32, want, signed)
-        kind, shift = f"<{f.lanes // 2} x i64>", "ashr" if signed else "lshr"
-        pairs = f(f"bitcast {f.type(32)} {f.resize(value, have, 32, signed)} to {kind}")
-        raised = f(f"shl {kind} {pairs}, splat (i64 32)")
-        even, odd = (f(f"{shift} {kind} {top}, splat (i64 32)") for top in (raised, pairs))
-        return f.shuffle(kind, even, odd, range(f.lanes))
+            return f.resize(
+                f.shuffle(kind, halves, "poison", (2 * n for n in self._places)), 32, want, signed
+            )
+        low = Lanes(f, f.lanes, 32, f.resize(value, have, 32, signed))
+        return self._joined(low.name, (low >> 31).name if signed else "zeroinitializer")
+
+    def _joined(self, low: str, high: str) -> str:
+        f = self.f
+        halves = f.shuffle(
+            f.type(32), low, high, (lane + side for lane in self._lanes for side in (0, f.lanes))
+        )
+        return f(f"bitcast <{2 * f.lanes} x i32> {halves} to {f.type(64)}")

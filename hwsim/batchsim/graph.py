@@ -10,8 +10,9 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 _BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 
 
@@ -61,13 +62,11 @@ class Ram:
 
 
 def operands_first(
-    roots: Iterable[Node],
-    seen: set[Node],
-    operands: Callable[[Node], Iterable[Node]] = operator.attrgetter("args"),
-) -> list[Node]:
+    roots: Iterable[T], seen: set[T], operands: Callable[[T], Iterable[T]] = operator.attrgetter("args")
+) -> list[T]:
     """The nodes that the roots lead to and that are not yet seen, depth first. They are added to `seen`."""
-    order: list[Node] = []
-    path: list[Node] = []
+    order: list[T] = []
+    path: list[T] = []
     pending = [iter(roots)]
     while pending:
         for node in pending[-1]:
@@ -83,8 +82,18 @@ def operands_first(
     return order
 
 
+def batches(lists: Iterable[Sequence[Node]], size: int) -> dict[Node, tuple[Node, ...]]:
+    """Cut each list into batches of a size. Gives the batch of each node."""
+    found = (tuple(nodes[at : at + size]) for nodes in lists for at in range(0, len(nodes), size))
+    return {node: batch for batch in found for node in batch}
+
+
 def _other(pair: Node, operand: Node) -> Node:
     return pair.args[pair.args[0] is operand]
+
+
+def _wraps_above(node: Node, bits: int) -> bool:
+    return node.op == "wrap" and bits <= node.param[0]
 
 
 class Graph:
@@ -115,16 +124,27 @@ class Graph:
     def input(self, width: int, signed: bool) -> Node:
         return self.fresh("input", (), None, *span(width, signed))
 
+    def _undropped(self, a: Node) -> tuple[Node, int]:
+        """A number of under 64 bits, and how many of its low bits are dropped to give `a`."""
+        inner = a.args[0] if a.op == "wrap" else a
+        if inner.op != "drop" or inner.args[0].bits > 62:
+            return a, 0
+        if inner is a:
+            return a.args[0], a.param
+        return self.field(inner.args[0], 0, inner.param + a.param[0], a.param[1]), inner.param
+
     def add(self, a: Node, b: Node) -> Node:
         if a.op == "const":
             a, b = b, a
         if b.lo == b.hi == 0:
             return a
-        if a.op == "drop" and b.op == "wrap" and b.param == (1, False):
-            halves = b.args[0]
-            if halves.op == "drop" and halves.args == a.args and halves.param == a.param - 1:
-                # Rounding, as a number plus its first dropped bit, needs only one long shift.
-                return self.shr(self.add(halves, self.const(1)), self.const(1))
+        if b.op == "wrap" and b.is_flag:
+            whole, dropped = self._undropped(a)
+            if dropped and b is self.field(whole, dropped - 1, 1, False):
+                # Rounding, as a number plus its first dropped bit, needs only one shift.
+                return self.shr(self.add(whole, self.const(1 << dropped - 1)), self.const(dropped))
+        if a.op == "add" and max(a.args[0].bits, b.bits) < 32 < a.args[1].bits:
+            return self.add(self.add(a.args[0], b), a.args[1])  # narrow numbers first, in narrow lanes
         return self.make("add", (a, b), None, a.lo + b.lo, a.hi + b.hi)
 
     def sub(self, a: Node, b: Node) -> Node:
@@ -197,9 +217,16 @@ class Graph:
         return self.make("eq", (a, b), None, 0, 1)
 
     def nonzero(self, a: Node) -> Node:
+        if a.op == "cat":
+            return self.reduce("or", map(self.nonzero, a.args))
         return a if a.is_flag else self.negate(self.eq(a, self.const(0)))
 
     def lt(self, a: Node, b: Node) -> Node:
+        if b.op == "const":
+            a, dropped = self._undropped(a)
+            b = self.const(b.lo << dropped)
+            if a.op == "sub" and b.lo == 0:
+                a, b = a.args
         return self.make("lt", (a, b), None, int(a.hi < b.lo), int(a.lo < b.hi and a is not b))
 
     def parity(self, a: Node) -> Node:
@@ -233,6 +260,11 @@ class Graph:
                 return self.extreme("min", a, b)
             if a is more and (b is less or (b.op == "min" and less in b.args and _other(b, less).lo >= a.hi)):
                 return self.extreme("max", a, b)
+            raised = a.op == "max" and less in a.args and _other(a, less).hi <= b.lo
+            if more.op == b.op == "const" and b.lo == more.lo - 1 and (a is less or raised):
+                return self.extreme("min", a, b)
+            if a.op == "sub" and a.args == (self.const(0), b) and flag is self.lt(b, a.args[0]):
+                return self.make("mux", (flag, a, b), None, 0, max(a.hi, b.hi))  # a magnitude
         return self.make("mux", (flag, a, b), None, min(a.lo, b.lo), max(a.hi, b.hi))
 
     def extreme(self, op: str, a: Node, b: Node) -> Node:
@@ -267,8 +299,10 @@ class Graph:
                 return self._field_of_cat(a, start, width, signed)
             if a.op == "drop":
                 a, start = a.args[0], start + a.param
-            elif a.op == "wrap" and start + width <= a.param[0]:
+            elif _wraps_above(a, start + width):
                 a = a.args[0]
+            elif a.op == "add" and a.args[1].is_flag and _wraps_above(a.args[0], start + width):
+                a = self.add(a.args[0].args[0], a.args[1])
             else:
                 if start:
                     if width == 1 and a.lo < 0 and start >= a.bits - 1 and not signed:
@@ -302,6 +336,8 @@ class Graph:
                 flat.append((part, at))
         if len(flat) == 1 and flat[0][1] == 0:
             return flat[0][0]
+        if len(flat) == 2 and flat[0][1] == 0 and (total := self._whole_sum(flat[0][0], *flat[1])):
+            return total
         lo, hi = sum(part.lo << at for part, at in flat), sum(part.hi << at for part, at in flat)
         if (
             len(flat) > 2
@@ -311,6 +347,17 @@ class Graph:
         ):
             return self.mux(flat[0][0], self.const(hi), self.const(lo))
         return self.make("cat", tuple(part for part, _ in flat), tuple(at for _, at in flat), lo, hi)
+
+    def _whole_sum(self, low: Node, high: Node, at: int) -> Node | None:
+        """One sum, where the low bits of an operand pass by an adder that has the rest."""
+        upper = high.args[0] if high.op == "wrap" else high
+        if upper.op not in ("add", "sub") or upper.bits + at > 63:
+            return None
+        whole, dropped = self._undropped(upper.args[0])
+        if dropped != at or whole.bits < upper.args[1].bits or low is not self.field(whole, 0, at, False):
+            return None
+        total = getattr(self, upper.op)(whole, self.cat([(upper.args[1], at)]))
+        return total if upper is high else self.field(total, 0, at + high.param[0], high.param[1])
 
     def lookup(self, address: Node, table: Sequence[int]) -> Node:
         """An entry of a constant table, or 0 past its end."""

@@ -2,65 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from functools import cache
 
-from hwsim.batchsim import deinterleaved
+from hwsim.batchsim.deinterleaved import Dealer
 from hwsim.batchsim.graph import Node
 from hwsim.batchsim.memories import Memories, Tables
-from hwsim.batchsim.plan import STEPS_PER_FUNCTION, Plan, common_width, lane_width, stored_width
+from hwsim.batchsim.plan import Plan, common_width, lane_width, stored_width
 from hwsim.jit.integers import Lanes, Variable
 from hwsim.jit.ir import Function, Module
 
 _LOGIC = ("and", "or", "xor", "copy", "mux")
 _PARAMETERS = "ptr noalias %work, ptr noalias %tables, i64 %active"
+_SLEEPING_STEPS = 4000  # in one function: it is long straight lines that LLVM is slow on
+_TESTED_TOGETHER = 8  # parts that sleep; neighbours mostly do so at the same time
 
 
 def emit_steps(module: Module, plan: Plan, isa: str) -> tuple[list[str], bytes]:
     """Add the functions of a cycle. Gives their names in order, and the constant tables that they expect."""
-    tables, dealt, sleep = Tables(), deinterleaved.pays(plan, isa), plan.sleep
-    names: list[str] = []
-    together = max(1, STEPS_PER_FUNCTION // len(plan.parts[0])) if sleep else 1
-    for first in range(0, len(plan.parts), together):
-        names.append(f"step{len(names)}")
-        f = module.function(names[-1], _PARAMETERS)
+    tables, sleep = Tables(), plan.sleep
+    together = max(1, _SLEEPING_STEPS * len(plan.parts) // sum(map(len, plan.parts))) if sleep else 1
+    names = {first: f"step{first}" for first in range(0, len(plan.parts), together)}
+    for first, name in names.items():
+        f = module.function(name, _PARAMETERS, inline=len(names) == 1)
         if not sleep:
-            _Logic(f, plan, tables, isa, dealt).emit(plan.parts[first])
+            _Logic(f, plan, tables, isa).emit(plan.parts[first])
         else:
-            one = Lanes(f, 1)
-            awake = Variable(one.load(f.slot(sleep.awake)))
-            for index, part in enumerate(plan.parts[first : first + together], first):
-                with f.when("true" if sleep.always >> index & 1 else (awake.value & 1 << index) > 0):
-                    logic, woken = _Logic(f, plan, tables, isa, dealt), awake.value & ~(1 << index)
-                    logic.emit(part)
-                    for changed, readers in logic.changes():
-                        woken = woken.but(changed, woken | readers)
-                    awake.value = woken
-            awake.value.store(f.slot(sleep.awake))
+            one, places = Lanes(f, 1), [f.slot(sleep.awake), f.at(f.slot(sleep.awake), 8)]
+            kept = [one.load(place) for place in places]
+            later, now = awake = [Variable(bits) for bits in (kept if first else (one, kept[0]))]
+            parts = [*zip(sleep.bits, plan.parts, strict=True)][first : first + together]
+            for at in range(0, len(parts), _TESTED_TOGETHER):
+                some = parts[at : at + _TESTED_TOGETHER]
+                with f.when(_awake(now, [bit for bit, _ in some])):
+                    for bit, part in some:
+                        with f.when(_awake(now, [bit])):
+                            logic = _Logic(f, plan, tables, isa)
+                            logic.emit(part)
+                            for (bits, at_once), flags in logic.wakes.items():
+                                woken = now if at_once else later
+                                woken.value = woken.value.but(_any(flags), woken.value | bits)
+            for variable, place in zip(awake, places, strict=True):
+                variable.value.store(place)
         f.do("ret void")
-    return names, bytes(tables.data)
+    return [*names.values()], bytes(tables.data)
+
+
+def _awake(now: Variable, bits: list[int]) -> str:
+    """Whether any of some parts must run."""
+    return (now.value & sum(set(bits))) > 0 if all(bits) else "true"
+
+
+def _any(flags: Lanes) -> str:
+    f = flags.f
+    return f(f"icmp ne i64 {f.lane_set(f(f'icmp ne {flags.type} {flags.name}, zeroinitializer'))}, 0")
 
 
 class _Logic:
-    """Writes one part. Its 64-bit vectors may be dealt (see `deinterleaved`), and put in order for memory."""
+    """Writes one part. Its 64-bit vectors are dealt (see `deinterleaved`)."""
 
-    def __init__(self, f: Function, plan: Plan, tables: Tables, isa: str, dealt: bool) -> None:
-        self.f, self.plan, self.dealer = f, plan, deinterleaved.Dealer(f, dealt)
+    def __init__(self, f: Function, plan: Plan, tables: Tables, isa: str) -> None:
+        self.f, self.plan, self.isa, self.dealer = f, plan, isa, Dealer(f)
         self.values: dict[tuple[Node, int], str] = {}
+        self.compared: dict[Node, str] = {}  # flags as they came from comparing dealt vectors
         self.lane: dict[Node, int] = {}  # the width in which each value was computed or loaded
+        self._sums = cache(self._products)
+        self._ports = set(plan.outputs.values())
         self.memories = Memories(f, plan, tables, isa, self._in_order)
-        self._changed: dict[
-            tuple[int, int], Lanes
-        ] = {}  # bits that changed, by their readers and their width
+        self.wakes: dict[
+            tuple[int, bool], Lanes
+        ] = {}  # the flags that wake some parts, now or in the next cycle
 
     def emit(self, steps: list[Node]) -> None:
         plan = self.plan
+        self.memories.expect(steps)
         for node in steps:
             if node.op == "store":
                 self._store(node.args[0], *node.param)
             elif node.op == "write":
                 self.memories.write(node)
-                if readers := self._readers(plan.home[node.param]):
-                    self._note(readers, Lanes(self.f, self.f.lanes, 1, self._in_order(node.args[2], 1)))
+            elif node.op == "wake":
+                flags = Lanes(self.f, self.f.lanes, 8, self.get(node.args[0], 8))
+                self.wakes[node.param] = self.wakes[node.param] | flags if node.param in self.wakes else flags
             else:
                 width = self.lane[node] = self._lane(node)
                 value, have = self._compute(node, width)
@@ -68,28 +90,12 @@ class _Logic:
                 if node in plan.home:
                     self._store(node, plan.home[node], lane_width(width))
 
-    def changes(self) -> Iterator[tuple[str, int]]:
-        """Whether anything has changed in any lane, for each set of parts that read it."""
-        for (readers, _), bits in self._changed.items():
-            flags = self.f(f"icmp ne {bits.type} {bits.name}, zeroinitializer")
-            yield self.f(f"icmp ne i64 {self.f.lane_set(flags)}, 0"), readers
-
-    def _readers(self, offset: int) -> int:
-        sleep = self.plan.sleep
-        return sleep.readers.get(offset, 0) & ~sleep.always if sleep else 0
-
-    def _note(self, readers: int, bits: Lanes) -> None:
-        key = readers, bits.bits
-        self._changed[key] = self._changed[key] | bits if key in self._changed else bits
-
     def _store(self, node: Node, offset: int, width: int) -> None:
-        value, place = Lanes(self.f, self.f.lanes, width, self._in_order(node, width)), self.f.slot(offset)
-        if readers := self._readers(offset):
-            self._note(readers, value ^ value.load(place))
-        value.store(place)
+        value = (self._in_order if offset in self._ports else self.get)(node, width)
+        self.f.store(self.f.type(width), value, self.f.slot(offset))
 
     def _in_order(self, node: Node, width: int) -> str:
-        return self.dealer.collect(self.get(node, width), width, width)
+        return self.dealer.collect(self.get(node, width), width)
 
     def get(self, node: Node, width: int) -> str:
         """A node's value in lanes of the given width."""
@@ -100,7 +106,7 @@ class _Logic:
             if node not in self.lane:
                 own = self.lane[node] = lane_width(self.plan.width[node])
                 loaded = f.load(f.type(own), f.slot(self.plan.home[node]))
-                self.values[node, own] = self.dealer.deal(loaded, own, own)
+                self.values[node, own] = self.dealer.deal(loaded, own) if node.op == "input" else loaded
             own = self.lane[node]
             value = self.values[node, own]
             if (own, width) == (8, 1) and node.bits == 1:
@@ -125,16 +131,22 @@ class _Logic:
         match op:
             case "add" | "sub" | "mul" | "and" | "or" | "xor":
                 return f(f"{op} {kind} {get(args[0], width)}, {get(args[1], width)}"), width
+            case "dot":
+                matrix, row = node.param
+                return f.fetch("i64", f.at(self._sums(args, matrix), row, 8)), 64
             case "copy":
                 return get(args[0], width), width
             case "mux":
-                flag = self.dealer.deal(get(args[0], 1), 1, width)
+                flag = self.compared.get(args[0]) if width == 64 else None
+                flag = flag or self.dealer.flags(get(args[0], 1), 1, width)
                 return f.select(flag, width, get(args[1], width), get(args[2], width)), width
             case "eq" | "lt":
                 common, signed = common_width(args)
                 test = "eq" if op == "eq" else "slt" if signed else "ult"
                 flag = f(f"icmp {test} {f.type(common)} {get(args[0], common)}, {get(args[1], common)}")
-                return self.dealer.collect(flag, 1, common), 1
+                if common == 64:
+                    self.compared[node] = flag
+                return self.dealer.flags(flag, common, 1), 1
             case "min" | "max":
                 common, signed = common_width(args)
                 a, b = (get(arg, common) for arg in args)
@@ -164,7 +176,16 @@ class _Logic:
                 return self._divide(node)
         word = self.memories.lookup(node) if op == "lookup" else self.memories.read(node)
         own = stored_width(node)
-        return self.dealer.deal(word, own, own), own
+        return self.dealer.deal(word, own), own
+
+    def _products(self, operands: tuple[Node, ...], matrix: tuple[tuple[int, ...], ...]) -> str:
+        """The address of several sums of the same operands. A single stream has the vectors to itself for them."""
+        total = Lanes(self.f, len(matrix[0]))
+        for node, factors in zip(operands, matrix, strict=True):
+            column = total.named(f"<{', '.join(f'i64 {factor}' for factor in factors)}>")
+            total += column * Lanes(self.f, 1, 64, self.get(node, 64))
+        total.store(sums := self.f.buffer(8 * total.count))
+        return sums
 
     def _wrap(self, node: Node, width: int) -> str:
         f, (bits, signed), kind = self.f, node.param, self.f.type(width)
@@ -174,6 +195,12 @@ class _Logic:
         if not signed:
             return f(f"and {kind} {value}, {f.constant(node.hi, width)}")
         spare = f.constant(width - bits, width)
+        if self.isa == "avx2" and f.lanes > 1 and 32 < bits < width == 64:
+            # It has no arithmetic shift of 64 bits, but only the upper halves change.
+            halves = f"<{2 * f.lanes} x i32>"
+            spare = f"<{', '.join([f'i32 0, i32 {width - bits}'] * f.lanes)}>"
+            raised = f(f"shl {halves} {f(f'bitcast {kind} {value} to {halves}')}, {spare}")
+            return f(f"bitcast {halves} {f(f'ashr {halves} {raised}, {spare}')} to {kind}")
         return f(f"ashr {kind} {f(f'shl {kind} {value}, {spare}')}, {spare}")
 
     def _shift(self, how: str, value: Node, amount: Node, width: int) -> str:
@@ -194,7 +221,7 @@ class _Logic:
         f, (a, b) = self.f, node.args
         # Room for the negated dividend keeps the one quotient that overflows from trapping.
         negated = Node("const", (), None, 0, -a.lo if b.lo < 0 else 0)
-        width, signed = common_width([a, b, node, negated])
+        width, signed = common_width([a, b, node, negated])[0], min(a.lo, b.lo) < 0
         kind, zero = f.type(width), f.constant(0, width)
         dividend, divisor = self.get(a, width), self.get(b, width)
         by_zero = f(f"icmp eq {kind} {divisor}, {zero}")

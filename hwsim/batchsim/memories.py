@@ -1,23 +1,27 @@
 """The IR of tables and memories, where each lane may have an address of its own.
 
-A small table is held in vector registers and permuted. Anything else first asks whether all active
-lanes have the same address, as in a folded design they nearly always do, and else goes lane by lane.
+A small table is held in vector registers and permuted. Of larger ones with one address, each lane loads its row, and
+the rows are transposed. A design with memory first asks whether all active lanes have the same address, as in a
+folded design they nearly always do.
 A memory keeps each word as a vector, so that one address is one load.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
-from hwsim.batchsim.graph import Node
+from hwsim.batchsim.graph import Node, Ram, batches
 from hwsim.batchsim.plan import Plan, stored_width
 from hwsim.jit.ir import Function
 
 # For each instruction set: the bits of an entry and the count of entries that one permute handles.
 _PERMUTES = {"avx512": (16, 64), "avx2": (8, 16)}
 _FEW_PERMUTES = 8  # up to this many, asking whether the lanes agree is not worth its time
+_ROW_BITS = 128  # so many are loaded at once, and every instruction set can interleave them
 
 
 class Tables:
@@ -31,7 +35,7 @@ class Tables:
         content = values.tobytes()
         if content not in self._offsets:
             self._offsets[content] = len(self.data)
-            self.data += content + bytes(-len(content) % 64)
+            self.data += content + bytes(-len(content) % 64 + 64)  # a row's load may reach past the end
         return self._offsets[content]
 
 
@@ -44,32 +48,75 @@ class Memories:
         self.f, self.plan, self.tables, self.isa, self.get = f, plan, tables, isa, get
         self._agreed: dict[Node, tuple[str, str]] = {}
         self._buffers: list[str] = []
+        self._asks = any(isinstance(item, Ram) for item in plan.home)
+        self._rows: dict[Node, tuple[Node, ...]] = {}
+        self._columns = cache(self._transposed)
+
+    def expect(self, steps: Sequence[Node]) -> None:
+        """Put side by side the tables that these steps read at one address."""
+        alike = defaultdict(list)
+        for node in steps:
+            if node.op == "lookup":
+                alike[node.args[0], stored_width(node)].append(node)
+        for (_, width), nodes in alike.items():
+            count = 1 if self._asks else min(_ROW_BITS // width, self.f.lanes)
+            self._rows |= batches([nodes], count)
 
     def lookup(self, node: Node) -> str:
         f, address, width = self.f, node.args[0], stored_width(node)
-        table = np.array(node.param, "i8" if node.lo < 0 else "u8").astype(f"u{width // 8}")
+        table, row = _entries(node), self._rows[node]
         permutes = f.lanes + 1  # more permutes than lanes are slower than going lane by lane
         if self.isa in _PERMUTES and f.lanes > 1:
             bits, entries = _PERMUTES[self.isa]
-            permutes = -(-node.bits // bits) * -(-len(table) // entries)
-        if permutes <= min(_FEW_PERMUTES, f.lanes):
-            return self._permute(node, table, self.get(address, _PERMUTES[self.isa][0]))
+            permutes = -(-node.bits // bits) * -(-len(table) // entries) * len(row)
+
+        def apart() -> str:
+            if permutes <= f.lanes:
+                return self._permute(node, table, self.get(address, _PERMUTES[self.isa][0]))
+            return self._columns(row)(row.index(node))
+
+        if f.lanes > 1 and (permutes <= _FEW_PERMUTES or not self._asks):
+            return apart()
         base = f.at("%tables", self.tables.place(table))
         same, index = self._agreement(address)
         entry = f.broadcast(f.load(f"i{width}", f.at(base, index, width // 8)), width)
         if f.lanes == 1:
             return entry
-        own = self.get(address, stored_width(address))
+        self.get(address, 32)  # what a branch computes first is not there after it
+        self.get(address, _PERMUTES.get(self.isa, [32])[0])
         result = f.variable(f.type(width), entry)
         with f.either(same) as otherwise:
             f.do(otherwise)
-            if permutes <= f.lanes:
-                low = f.resize(own, stored_width(address), _PERMUTES[self.isa][0], False)
-                value = self._permute(node, table, low)
-            else:
-                value = self._gather(base, address, width, 0)
-            f.store(f.type(width), value, result)
+            f.store(f.type(width), apart(), result)
         return f.load(f.type(width), result)
+
+    def _transposed(self, row: tuple[Node, ...]) -> Callable[[int], str]:
+        """Load each lane's row. Gives a function that makes a column of them."""
+        f, width = self.f, stored_width(row[0])
+        count, kind = min(_ROW_BITS // width, f.lanes), f.type(width)
+        base = f.at("%tables", self.tables.place(np.stack([*map(_entries, row)], axis=1)))
+        offsets, scale = f.buffer(4 * f.lanes), f.constant(len(row) * width // 8, 32)
+        f.store(f.type(32), f(f"mul {f.type(32)} {self.get(row[0].args[0], 32)}, {scale}"), offsets)
+
+        def rows(lanes: range) -> str:
+            if len(lanes) == 1:
+                offset = f.fetch("i32", f.at(offsets, lanes[0], 4))
+                return f.load(f"<{count} x i{width}>", f.at(base, f(f"zext i32 {offset} to i64")))
+            half = len(lanes) // 2
+            halves = rows(lanes[:half]), rows(lanes[half:])
+            return f.shuffle(f"<{half * count} x i{width}>", *halves, range(2 * half * count))
+
+        @cache
+        def interleaved(index: int, times: int = count.bit_length() - 1) -> str:
+            if not times:
+                return rows(range(index, f.lanes, count))
+            a, b = (interleaved((index + side) // 2, times - 1) for side in (0, count))
+            picks = (
+                n - n % count + (n % count + index % 2 * count) // 2 + n % 2 * f.lanes for n in range(f.lanes)
+            )
+            return f.shuffle(kind, a, b, picks)
+
+        return interleaved
 
     def read(self, node: Node) -> str:
         f, address, width = self.f, node.args[0], stored_width(node)
@@ -81,7 +128,7 @@ class Memories:
         result = f.variable(f.type(width), word)
         with f.either(same) as otherwise:
             f.do(otherwise)
-            f.store(f.type(width), self._gather(base, address, width, 1), result)
+            f.store(f.type(width), self._gather(base, address, width), result)
         return f.load(f.type(width), result)
 
     def write(self, node: Node) -> None:
@@ -124,15 +171,15 @@ class Memories:
         f.store(f.type(width), self.get(address, width), self._buffers[0])
         return self._buffers
 
-    def _gather(self, base: str, address: Node, width: int, own_column: int) -> str:
-        """Each lane's entry of a table, or with `own_column` its word of a memory."""
+    def _gather(self, base: str, address: Node, width: int) -> str:
+        """Each lane's own word of a memory."""
         f, size, address_width = self.f, width // 8, stored_width(address)
-        name = f"gather{address_width}.{width}.{own_column}"
+        name = f"gather{address_width}.{width}"
         if name not in f.module.functions:
             g = f.module.function(name, "ptr noalias %base, ptr noalias %addresses, ptr noalias %values")
             for lane in range(f.lanes):
-                row = g.at("%base", _index(g, "%addresses", address_width, lane), size * f.lanes**own_column)
-                value = g.load(f"i{width}", g.at(row, lane * own_column, size))
+                row = g.at("%base", _index(g, "%addresses", address_width, lane), size * f.lanes)
+                value = g.load(f"i{width}", g.at(row, lane, size))
                 g.store(f"i{width}", value, g.at("%values", lane, size))
             g.do("ret void")
         addresses, values = self._spill(address)
@@ -178,6 +225,10 @@ class Memories:
                 "x86.avx512.vpermi2var.hi.512", kind, (kind, first), (kind, index), (kind, second)
             )
         return f.shuffle(kind, found, "poison", range(f.lanes))
+
+
+def _entries(lookup: Node) -> np.ndarray:
+    return np.array(lookup.param, "i8" if lookup.lo < 0 else "u8").astype(f"u{stored_width(lookup) // 8}")
 
 
 def _index(f: Function, addresses: str, width: int, lane: int | str) -> str:

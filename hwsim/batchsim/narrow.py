@@ -6,7 +6,7 @@ within their ranges, so each pass may only tighten them, and stopping after any 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from hwsim.batchsim.graph import Graph, Node, Ram, operands_first
 
@@ -17,7 +17,7 @@ def narrowed(graph: Graph, roots: Sequence[Node]) -> tuple[Graph, list[Node]]:
     """The graph rebuilt around its registers' true ranges, and what has become of the roots."""
     proven: dict[Node, tuple[int, int]] = {}
     for _ in range(_MOST_PASSES):
-        rebuild = _Pass(graph, proven)
+        rebuild = Rebuild(graph, proven)
         roots = rebuild.run(roots)
         graph, proven = rebuild.new, rebuild.proven_late
         if not proven:
@@ -25,9 +25,17 @@ def narrowed(graph: Graph, roots: Sequence[Node]) -> tuple[Graph, list[Node]]:
     return graph, list(roots)
 
 
-class _Pass:
-    def __init__(self, old: Graph, proven: dict[Node, tuple[int, int]]) -> None:
-        self.old, self.new, self.proven = old, Graph(), proven
+class Rebuild:
+    """One pass. `amend` sees each old node once that has been `made` anew, and says what is to stand for it."""
+
+    def __init__(
+        self,
+        old: Graph,
+        proven: dict[Node, tuple[int, int]],
+        amend: Callable[[Node, Graph, Mapping[Node, Node]], Node] | None = None,
+    ) -> None:
+        self.old, self.new, self.proven, self.amend = old, Graph(), proven, amend
+        self.amended: dict[Node, Node] = {}
         self.made: dict[Node, Node] = {}
         self.seen: set[Node] = set()
         self.rams: dict[Ram, Ram] = {}
@@ -46,7 +54,8 @@ class _Pass:
             elif hi - lo < early.hi - early.lo:
                 self.proven_late[early] = lo, hi
         for register in registers:
-            if (new := self.node(register)).op == "register":
+            self.node(register)
+            if (new := self.made[register]).op == "register":
                 self.new.next[new] = self.node(self.old.next[register])
         for node in self.old.nodes:
             if node.op == "write":
@@ -56,8 +65,11 @@ class _Pass:
 
     def node(self, root: Node) -> Node:
         for node in operands_first([root], self.seen):
-            self.made[node] = self._again(node, [self.made[arg] for arg in node.args])
-        return self.made[root]
+            self.made[node] = self._again(node, [self.amended[arg] for arg in node.args])
+            self.amended[node] = self.made[node]
+            if self.amend:
+                self.amended[node] = self.amend(node, self.new, self.amended)
+        return self.amended[root]
 
     def _again(self, node: Node, args: list[Node]) -> Node:
         new = self.new

@@ -5,21 +5,20 @@ Offsets are in bytes per lane. With n lanes, a value at offset k is a vector at 
 
 from __future__ import annotations
 
-import operator
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
 from hwsim.batchsim.graph import Graph, Node, Ram, bits_for, operands_first
+from hwsim.batchsim.sleep import Group, groups_of
 
 # LLVM's time grows faster than a function's length, and values between functions go through memory.
 STEPS_PER_FUNCTION = 500
-# Smaller parts sleep more often, and spend longer on finding out whether they may.
-STEPS_PER_SLEEPER, MOST_SLEEPERS = 32, 63
-LEAST_SLEEPY_STEPS = 800  # a smaller design has too few parts that are idle
+MOST_REPEATED = 2  # groups that sleep share no values; this many times the steps are too many
+
+Targets = dict[Node, Node | Ram | None]  # the register or memory that each update changes, if any
 
 _LEAVES = ("const", "input", "register")
 _ON_FLAGS = {*_LEAVES, "and", "or", "xor", "mux", "eq", "lt", "parity", "wrap", "copy"}
@@ -36,18 +35,18 @@ def stored_width(item: Node | Ram) -> int:
 
 
 def common_width(nodes: Sequence[Node]) -> tuple[int, bool]:
-    """The lane that holds each of the nodes exactly, and whether it is signed."""
+    """The lane that holds each of the nodes exactly, and whether it is signed, as AVX2 prefers."""
     lo, hi = min(node.lo for node in nodes), max(node.hi for node in nodes)
-    return lane_width(bits_for(lo, hi)), lo < 0
+    width = lane_width(bits_for(lo, hi))
+    return width, hi < 1 << width - 1
 
 
 @dataclass(frozen=True)
 class Sleep:
-    """A part of the cycle runs only if something that it reads has changed. Sets of parts have a bit for each."""
+    """Parts that run only when woken. Two sets of bits are kept at `awake`: for the next cycle, and for this one."""
 
-    awake: int  # where the set of those that must run is kept
-    always: int  # those that read an input
-    readers: dict[int, int]  # for each place that is stored to, those to wake when it changes
+    awake: int
+    bits: list[int]  # of each part; 0 if it always runs
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,9 @@ class Plan:
     valid: dict[Node, int]  # how many low bits of the lane must be right
     home: dict[Node | Ram, int]  # registers, memories, inputs, and values that outlive their part
     outputs: dict[Node, int]  # where each wanted value stands after the cycle; constants have no place
-    state: list[np.ndarray]  # initial values from offset 0 on, one array per width
+    state: list[
+        np.ndarray
+    ]  # initial values from offset 0 on, the 64-bit registers', then one array per width
     size: int
     sleep: Sleep | None = None
 
@@ -67,11 +68,16 @@ class Plan:
 
 
 def make_plan(
-    graph: Graph, inputs: Sequence[Node], outputs: Sequence[Node], all_state: bool, may_sleep: bool = False
+    graph: Graph,
+    inputs: Sequence[Node],
+    outputs: Sequence[Node],
+    all_state: bool,
+    strobes: Mapping[Node, Sequence[Node]] | None = None,
 ) -> Plan:
     """Plan what the outputs need; with `all_state`, also the registers and memories that they do not.
 
-    If it `may_sleep`, a design with memory is taken to share its logic in time, and so to be mostly idle.
+    If each output is read only while one of its `strobes` is up, a design with memory may sleep: it is taken to
+    share its logic in time, and so to be mostly idle.
     """
     roots = [*outputs, *(node for node in graph.nodes if all_state and node.op in ("register", "read"))]
     nodes = operands_first(roots, set(), lambda node: _causes(graph, node))
@@ -82,32 +88,32 @@ def make_plan(
     memory = _Memory(sum(values.nbytes for values in state))
     home |= {node: memory.take(stored_width(node)) for node in inputs}
     places = {node: memory.take(stored_width(node)) for node in dict.fromkeys(outputs) if node.op != "const"}
-    steps = _schedule(graph, nodes, home, places)
-    width, valid = _lane_widths(steps)
-    length = max(STEPS_PER_SLEEPER, -(-len(steps) // MOST_SLEEPERS))
-    sleeps = may_sleep and bool(rams) and length <= STEPS_PER_FUNCTION and len(steps) >= LEAST_SLEEPY_STEPS
-    length = length if sleeps else STEPS_PER_FUNCTION
-    parts = [steps[at : at + length] for at in range(0, len(steps), length)]
-    last_use = {arg: index for index, part in enumerate(parts) for step in part for arg in step.args}
+    updates = _updates(graph, nodes, home, places)
+    runs, sleep = [(0, _schedule([*updates], updates))], None
+    if strobes is not None and rams:
+        grouped = _schedule_groups(groups_of(graph, live, updates, strobes), updates)
+        if sum(len(steps) for _, steps in grouped) <= MOST_REPEATED * len(runs[0][1]):
+            runs, sleep = grouped, Sleep(memory.take(128), [])
+    parts = []
+    for bit, steps in runs:
+        for at in range(0, len(steps), STEPS_PER_FUNCTION):
+            parts.append(steps[at : at + STEPS_PER_FUNCTION])
+            if sleep:
+                sleep.bits.append(bit)
+    width, valid = _lane_widths([step for part in parts for step in part])
+    last_use: dict[Node, int] = {}
+    for index, part in enumerate(parts):
+        own = set(part)
+        last_use |= {arg: index for step in part for arg in step.args if arg not in own}
     expiring = defaultdict(list)
     for index, part in enumerate(parts):
         for step in part:
-            if last_use.get(step, index) > index:
+            if step in last_use and step not in home:
                 home[step] = memory.take(lane_width(width[step]))
                 expiring[last_use[step]].append(step)
-        for step in () if sleeps else expiring.pop(index, ()):  # a sleeper's values must last
+        for step in () if sleep else expiring.pop(index, ()):  # several groups may compute one value
             memory.free[lane_width(width[step])].append(home[step])
-    sleep = _sleep(parts, home, inputs, memory.take(64)) if sleeps else None
     return Plan(parts, width, valid, home, places, state, memory.size, sleep)
-
-
-def _sleep(parts: list[list[Node]], home: dict[Node | Ram, int], inputs: Sequence[Node], awake: int) -> Sleep:
-    readers: dict[int, int] = defaultdict(int)
-    for index, part in enumerate(parts):
-        read = {arg for step in part for arg in step.args if arg.op != "const"} - set(part)
-        for item in read | {step.param for step in part if step.op in ("read", "write")}:
-            readers[home[item]] |= 1 << index
-    return Sleep(awake, reduce(operator.or_, (readers[home[node]] for node in inputs), 0), dict(readers))
 
 
 class _Memory:
@@ -133,8 +139,9 @@ def _causes(graph: Graph, node: Node) -> Sequence[Node]:
 def _lay_out_state(registers: list[Node], rams: list[Ram]) -> tuple[dict[Node | Ram, int], list[np.ndarray]]:
     home: dict[Node | Ram, int] = {}
     state, offset = [], 0
-    items: list[Node | Ram] = [*registers, *rams]
-    for width in (64, 32, 16, 8):
+    every: list[Node | Ram] = [*registers, *rams]
+    wide = every[: len(registers)], every[len(registers) :]
+    for width, items in zip((64, 64, 32, 16, 8), (*wide, every, every, every), strict=True):
         values: list[int] = []
         for item in items:
             if stored_width(item) == width:
@@ -145,41 +152,80 @@ def _lay_out_state(registers: list[Node], rams: list[Ram]) -> tuple[dict[Node | 
     return home, state
 
 
-def _schedule(
+def _updates(
     graph: Graph, nodes: list[Node], home: dict[Node | Ram, int], outputs: dict[Node, int]
-) -> list[Node]:
-    """Registers change in place, each as soon as its new value is there and its old one has been read.
+) -> Targets:
+    """The steps that leave something behind, from the outputs back.
+
+    They read no register themselves, so they can be put off.
+    """
+
+    def taken(value: Node) -> Node:
+        return Node("copy", (value,), None, value.lo, value.hi) if value.op == "register" else value
+
+    def store(value: Node, target: Node, offset: int) -> Node:
+        return Node("store", (taken(value),), (offset, stored_width(target)), 0, 0)
+
+    updates: Targets = {store(node, node, offset): None for node, offset in outputs.items()}
+    for node in reversed(nodes):
+        if node.op == "register":
+            updates[store(graph.next[node], node, home[node])] = node
+        elif node.op == "write" and node is node.param.writes[0]:
+            for write in node.param.writes:
+                updates[Node("write", tuple(map(taken, write.args)), write.param, write.lo, write.hi)] = (
+                    write.param
+                )
+    return updates
+
+
+def _operands(updates: Sequence[Node]) -> tuple[list[Node], dict[Node | Ram | None, int]]:
+    """The steps that compute what some updates need, and the last of them to read each register and memory."""
+    roots = (arg for update in updates for arg in update.args)
+    steps = [node for node in operands_first(roots, set()) if node.op not in _LEAVES]
+    read: dict[Node | Ram | None, int] = {}
+    for index, step in enumerate(steps):
+        read |= dict.fromkeys([arg for arg in step.args if arg.op == "register"], index)
+        if step.op == "read":
+            read[step.param] = index
+    return steps, read
+
+
+def _schedule(updates: Sequence[Node], targets: Targets) -> list[Node]:
+    """State changes in place, each item as soon as its new value is there and its old one has been read.
 
     Going from the outputs back toward the inputs, that is mostly at once.
     """
-    reads = defaultdict(list)
-    for node in nodes:
-        if node.op == "read":
-            reads[node.param].append(node)
-    roots: list[Node] = []
-    stores: list[tuple[Node, Node, int]] = []
-
-    def store(value: Node, target: Node, offset: int) -> None:
-        roots.append(Node("copy", (value,), None, value.lo, value.hi) if value.op in _LEAVES else value)
-        stores.append((roots[-1], target, offset))
-
-    for node, offset in outputs.items():
-        store(node, node, offset)
-    for node in reversed(nodes):
-        if node.op == "register":
-            store(graph.next[node], node, home[node])
-        elif node.op == "write" and node.param in reads:
-            roots += [*reads.pop(node.param), *node.param.writes]
-    steps = [node for node in operands_first(roots, set()) if node.op not in _LEAVES]
+    steps, last_read = _operands(updates)
     position = {step: index for index, step in enumerate(steps)}
-    last_read = {arg: index for index, step in enumerate(steps) for arg in step.args}
     after = defaultdict(list)
-    for value, target, offset in stores:
-        ready = last_read.get(target, -1) if offset == home.get(target) else -1
-        after[max(ready, position[value])].append(
-            Node("store", (value,), (offset, stored_width(target)), 0, 0)
-        )
-    return [item for index, step in enumerate(steps) for item in (step, *after.get(index, ()))]
+    for update in updates:
+        target = targets.get(update)
+        ready = max(last_read.get(target, -1), *(position.get(arg, -1) for arg in update.args))
+        after[ready].append(update)
+        if update.op == "write":  # a memory's ports write in order
+            last_read[target] = ready
+    return after[-1] + [item for index, step in enumerate(steps) for item in (step, *after.get(index, ()))]
+
+
+def _schedule_groups(groups: list[Group], targets: Targets) -> list[tuple[int, list[Node]]]:
+    """Each group's bit and steps. Readers go before writers, and where they cannot, the update waits to the end."""
+    readers = defaultdict(list)
+    for group in groups:
+        for item in _operands(group.updates)[1]:
+            readers[item].append(group)
+    waking = [group for group in groups if group.updates[0].op == "wake"]
+    ordered = waking + operands_first(
+        groups,
+        set(waking),
+        lambda group: [reader for update in group.updates for reader in readers[targets.get(update)]],
+    )
+    runs, endings, done = [], [], set()
+    for group in ordered:
+        done.add(group)
+        late = [update for update in group.updates if not done.issuperset(readers[targets.get(update)])]
+        runs.append((group.bit, [step for step in _schedule(group.updates, targets) if step not in late]))
+        endings.append((group.bit, late))
+    return runs + endings
 
 
 def _lane_widths(steps: list[Node]) -> tuple[dict[Node, int], dict[Node, int]]:
@@ -189,13 +235,17 @@ def _lane_widths(steps: list[Node]) -> tuple[dict[Node, int], dict[Node, int]]:
     """
     wanted: Counter[Node] = Counter()
     width, valid = {}, {}
+    used: dict[Node, int] = {}  # the narrowest lane among its readers
     for node in reversed(steps):
         bits = min(wanted[node], node.bits)
         width[node] = 1 if bits == 1 and node.op in _ON_FLAGS else lane_width(bits)
+        if node.op in ("wrap", "drop") and bits > 1 and node.args[0].bits > 16 and used[node] >= 32:
+            width[node] = max(width[node], 32)  # it would be narrowed only to be widened again
         # A flag that lies in a byte is tested as a whole byte.
         valid[node] = width[node] if node.bits == 1 else min(wanted[node], width[node])
         for arg, demand in zip(node.args, _demands(node, valid[node]), strict=True):
             wanted[arg] = max(wanted[arg], demand, 1)
+            used[arg] = min(used.get(arg, 32), 32 if node.op == "lookup" else width[node])
     for node in wanted:
         if node.op in _LEAVES:
             valid[node] = width[node] = 1 if node.bits == 1 else stored_width(node)

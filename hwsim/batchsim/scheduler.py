@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from hwsim.batchsim.deinterleaved import place
 from hwsim.batchsim.plan import Plan
 from hwsim.jit.ir import Function, Module
 
@@ -35,7 +36,7 @@ def emit_run(module: Module, plan: Plan, steps: Sequence[str], size: int) -> int
     active, cycles = size + -size % 64, size + -size % 64 + 8
     stride = (active + 64) | 64  # an odd count of cache lines spreads the groups over the cache's sets
     f = module.function("run", "ptr %memory, ptr %job", "i64")
-    groups, tables = "1" if f.lanes == 1 else entry(f, GROUPS), entry(f, TABLES, "ptr")
+    groups, tables = 1 if f.lanes == 1 else entry(f, GROUPS), entry(f, TABLES, "ptr")
     busy, supply = f.variable("i64", 1), f.variable("i1", "true")
     with f.until_zero(busy):
         stop = f(f"load atomic i64, ptr {f.at('%job', STOP, 8)} monotonic, align 8")
@@ -88,7 +89,11 @@ def move_state(f: Function, plan: Plan, which: int, stream: str, lane: str) -> N
         size, kind = values.itemsize, f"i{8 * values.itemsize}"
         with f.repeat(len(values)) as index:
             kept = f.at(f.at(record, offset), index, size)
-            live = f.at(f.at(f.slot(offset), index, size * f.lanes), lane, size)
+            live = f.at(
+                f.at(f.slot(offset), index, size * f.lanes),
+                place(f, lane) if values is plan.state[0] else lane,
+                size,
+            )
             source, target = (kept, live) if which == OLD_STATE else (live, kept)
             f.store(kind, f.load(kind, source), target)
         offset += values.nbytes

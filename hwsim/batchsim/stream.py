@@ -13,10 +13,11 @@ from hwsim.batchsim.handshake import Feed, HandshakeSimulator, Request, Tap
 from hwsim.batchsim.kernel import Kernel, Paths, State
 from hwsim.batchsim.lower import graph_of
 from hwsim.batchsim.plan import make_plan
+from hwsim.batchsim.products import streamlined
 from hwsim.batchsim.stream_driver import Channel, Ledger
 from hwsim.cache import remembered
 from hwsim.executor import building
-from hwsim.jit.native import available_isas
+from hwsim.jit.native import DRAFT, available_isas
 from hwsim.options import refusing_unknown
 
 
@@ -27,6 +28,8 @@ class StreamSimulator(HandshakeSimulator):
     `isa` is one of `available_isas()`, by default the best. Machine code is made at the first run that needs it,
     and holds only the logic of the wanted taps. Raises `InputError` for what cannot be simulated.
     """
+
+    _guessing = True
 
     @building()
     def __init__(
@@ -49,13 +52,21 @@ class StreamSimulator(HandshakeSimulator):
         rows, names, lengths = request.rows, tuple(request.records), np.diff(request.starts)
         longest = int(lengths.max(initial=0))
         path = self._paths.choose(request.max_cycles, len(rows) / longest if longest else len(lengths))
-        kernel = self._kernel(names, rows.dtype, state is not None, path)
         # Streams of like length share a group, and the longest go first so that the threads end together.
         order = np.argsort((longest - lengths).astype(np.min_scalar_type(longest)), kind="stable")
         channels = [(rows, request.starts), *((request.out[name], request.records[name]) for name in names)]
-        own = [order.ctypes.data, *(array.ctypes.data for channel in channels for array in channel)]
-        old = None if state is None else kernel.saved(state)
-        new, faults = kernel.launch(len(order), request.max_cycles, old, own, threads)
+        never = np.zeros_like(request.starts)  # the records of a tap that fires if a guess is wrong
+        own = [order, *(array for channel in channels for array in channel), never, never]
+        while True:
+            guess = self._guessing and state is None and path != DRAFT
+            kernel = self._kernel(names, rows.dtype, state is not None, guess, path)
+            old = None if state is None else kernel.saved(state)
+            new, faults = kernel.launch(
+                len(order), request.max_cycles, old, [x.ctypes.data for x in own], threads
+            )
+            if not (faults and guess):
+                break
+            self._guessing = False
         if not faults:
             return new
         self._check_rows(rows)
@@ -72,13 +83,27 @@ class StreamSimulator(HandshakeSimulator):
         handshake.check_rows(self.feed, rows)
 
     @building()
-    def _compile(self, names: tuple[str, ...], dtype: np.dtype, stateful: bool, isa: str) -> Kernel:
-        taps = [self._taps[name] for name in names]
-        outputs = [self._ready, *(node for tap in taps for node in (tap.strobe, *tap.values))]
-        plan = make_plan(self._graph, self._inputs, outputs, stateful, may_sleep=True)
+    def _compile(
+        self, names: tuple[str, ...], dtype: np.dtype, stateful: bool, guess: bool, isa: str
+    ) -> Kernel:
+        graph, valid = self._graph, self._inputs[0]
+        channels = [Channel(self._ready, self._inputs[1:], dtype), *(self._taps[name] for name in names)]
+        if guess:
+            roots = [valid, *(node for channel in channels for node in (channel.strobe, *channel.values))]
+            graph, (valid, *roots, wrong) = streamlined(graph, roots, isa == "scalar")
+            nodes = iter(roots)
+            channels = [Channel(next(nodes), [next(nodes) for _ in x.values], x.dtype) for x in channels]
+            channels += [Channel(wrong, [], dtype)] * wrong.hi
+        feed, *taps = channels
+        strobes = {node: [node] for node in (channel.strobe for channel in channels)}
+        for tap in taps:
+            for node in tap.values:
+                strobes.setdefault(node, []).append(tap.strobe)
+        plan = make_plan(graph, [valid, *feed.values], [*strobes], stateful, strobes)
         ranges = [handshake.accepted(value) for value in self.feed.values]
-        wiring = plan, self._inputs[0], [Channel(self._ready, self._inputs[1:], dtype), *taps], ranges
-        return Kernel(plan, isa, lambda module: stream_driver.emit(module, *wiring, stateful))
+        return Kernel(
+            plan, isa, lambda module: stream_driver.emit(module, plan, valid, channels, ranges, stateful)
+        )
 
 
 class RememberedSimulator(StreamSimulator):

@@ -40,6 +40,7 @@ class Ledger:
     def __init__(self, plan: Plan, lanes: int) -> None:
         self.plan, self.lanes = plan, lanes
         self.fault = -(-plan.size * lanes // 64) * 64
+        self.closed = self.fault + 8  # lanes that have just reached the end of a channel
         self.streams = self.fault + 64
         self.stride = 16 * lanes + 8  # from one channel to the next
 
@@ -78,7 +79,7 @@ def emit(
     f.do(f"call void @offer(ptr %work, ptr %job, i64 {_cell(f, ledger.open(0))})")
     _go_on(f, ledger, valid, active, "0")
 
-    f = module.function("finish", scheduler.FINISH, "i64")
+    f = module.function("finish", scheduler.FINISH, "i64", inline=True)
     active = _handshakes(f, ledger, feed, taps)
     if stateful:
         with f.each_lane(f(f"xor i64 %lanes, {active}")) as lane:
@@ -143,7 +144,10 @@ def _advance(f: Function, ledger: Ledger, channel: int, lanes: str) -> str:
     steps = f.resize(f.flags(lanes), 1, 64, False)
     rows = f(f"add {f.type(64)} {f.load(f.type(64), place)}, {steps}")
     f.store(f.type(64), rows, place)
-    return _note_open(f, ledger, "%work", channel, rows)
+    still = _note_open(f, ledger, "%work", channel, rows)
+    closed = f(f"and i64 {lanes}, {f(f'xor i64 {still}, -1')}")
+    f.store("i64", f(f"or i64 {_cell(f, ledger.closed)}, {closed}"), f.at("%work", ledger.closed))
+    return still
 
 
 def _strobing(f: Function, plan: Plan, strobe: Node, among: str) -> str:
@@ -155,18 +159,23 @@ def _strobing(f: Function, plan: Plan, strobe: Node, among: str) -> str:
 
 def _handshakes(f: Function, ledger: Ledger, feed: Channel, taps: Sequence[Channel]) -> str:
     """Act on the strobes of the cycle just computed. Returns the lanes that are not done yet."""
-    plan, hungry = ledger.plan, _cell(f, ledger.open(0))
-    taken = _strobing(f, plan, feed.strobe, hungry)
+    plan, active = ledger.plan, f.variable("i64", "%lanes")
+    taken = _strobing(f, plan, feed.strobe, _cell(f, ledger.open(0)))
     with f.when(f(f"icmp ne i64 {taken}, 0")):
         again = f(f"and i64 {taken}, {_advance(f, ledger, 0, taken)}")
         f.do(f"call void @offer(ptr %work, ptr %job, i64 {again})")
-    left = _cell(f, ledger.open(0))
-    for index, tap in enumerate(taps, 1):
-        fired = _strobing(f, plan, tap.strobe, "%lanes")
+    for strobe in dict.fromkeys(tap.strobe for tap in taps):
+        fired = _strobing(f, plan, strobe, "%lanes")
         with f.when(f(f"icmp ne i64 {fired}, 0")):
-            f.do(f"call void @record{index}(ptr %work, ptr %job, i64 {fired})")
-        left = f(f"or i64 {left}, {_cell(f, ledger.open(index))}")
-    return left
+            for index in (index for index, tap in enumerate(taps, 1) if tap.strobe is strobe):
+                f.do(f"call void @record{index}(ptr %work, ptr %job, i64 {fired})")
+    with f.when(f(f"icmp ne i64 {_cell(f, ledger.closed)}, 0")):
+        f.store("i64", 0, f.at("%work", ledger.closed))
+        f.store("i64", 0, active)
+        with f.repeat(1 + len(taps)) as channel:
+            lanes = f.load("i64", f.at(f.at("%work", ledger.open(0)), channel, ledger.stride))
+            f.store("i64", f(f"or i64 {f.load('i64', active)}, {lanes}"), active)
+    return f.load("i64", active)
 
 
 def _row_address(f: Function, ledger: Ledger, channel: int, array: str, size: int, lane: str) -> str:
@@ -184,7 +193,7 @@ def _cast(f: Function, number: str, have: int, want: int, signed: bool) -> str:
 
 def _emit_offer(module: Module, ledger: Ledger, feed: Channel, ranges: Ranges) -> None:
     """`offer` puts the next row of some lanes on the inputs. A number that does not fit is a fault."""
-    f = module.function("offer", _PARAMETERS)
+    f = module.function("offer", _PARAMETERS, inline=len(feed.values) < 8)
     array, size = entry(f, OWN + 1, "ptr"), feed.dtype.itemsize
     for first in range(0, len(feed.values), _VALUES_PER_LOOP):
         with f.each_lane("%lanes") as lane:
@@ -207,12 +216,12 @@ def _emit_offer(module: Module, ledger: Ledger, feed: Channel, ranges: Ranges) -
 
 def _emit_record(module: Module, ledger: Ledger, channel: int, tap: Channel) -> None:
     """`record<channel>` appends a tap's values for some lanes. A lane that owes no more is a fault."""
-    f = module.function(f"record{channel}", _PARAMETERS)
+    f = module.function(f"record{channel}", _PARAMETERS, inline=module.lanes == 1)
     extra = f(f"and i64 %lanes, {f(f'xor i64 {_cell(f, ledger.open(channel))}, -1')}")
     with f.when(f(f"icmp ne i64 {extra}, 0"), "ret void"):
         f.store("i64", f(f"add i64 {f.first_lane(extra)}, {65 + 64 * channel}"), f.at("%work", ledger.fault))
     for first in range(0, len(tap.values), _VALUES_PER_LOOP):
-        g = module.function(f"record{channel}.{first}", _PARAMETERS)
+        g = module.function(f"record{channel}.{first}", _PARAMETERS, inline=len(tap.values) < 8)
         array, size = entry(g, OWN + 1 + 2 * channel, "ptr"), tap.dtype.itemsize
         with g.each_lane("%lanes") as lane:
             row = _row_address(g, ledger, channel, array, size * len(tap.values), lane)

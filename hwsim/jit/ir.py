@@ -17,9 +17,11 @@ class Module:
     def type(self, width: int) -> str:
         return f"i{width}" if self.lanes == 1 else f"<{self.lanes} x i{width}>"
 
-    def function(self, name: str, parameters: str, result: str = "void") -> Function:
+    def function(self, name: str, parameters: str, result: str = "void", inline: bool = False) -> Function:
         linkage = "" if name == "run" else "internal "
-        self.functions[name] = Function(self, f"{linkage}{result} @{name}({parameters})")
+        self.functions[name] = Function(
+            self, f"{linkage}{result} @{name}({parameters}){' alwaysinline' * inline}"
+        )
         return self.functions[name]
 
     def text(self) -> str:
@@ -37,11 +39,14 @@ class Function:
     def __init__(self, module: Module, head: str) -> None:
         self.module = module
         self.lanes, self.type = module.lanes, module.type
-        self._head = [f"define {head} #0 {{"]
+        self._signature = head
+        self._head: list[str] = []
         self._lines: list[str] = []
 
     def text(self) -> str:
-        return "\n".join([*self._head, *self._lines, "}"])
+        body = "\n".join([*self._head, *self._lines])
+        # LLVM would spill vectors across cache lines, or not, as the stack happens to lie.
+        return f"define {self._signature}{' alignstack(64)' * ('<' in body)} #0 {{\n{body}\n}}"
 
     def __call__(self, instruction: str) -> str:
         name = f"%v{len(self._lines)}"
@@ -115,6 +120,10 @@ class Function:
     def load(self, kind: str, address: str) -> str:
         return self(f"load {kind}, ptr {address}, align 1")
 
+    def fetch(self, kind: str, address: str) -> str:
+        """A load that stays one. LLVM would take apart the vector that was stored there, which is slower."""
+        return self(f"load volatile {kind}, ptr {address}")
+
     def store(self, kind: str, value: int | str, address: str) -> None:
         self.do(f"store {kind} {value}, ptr {address}, align 1")
 
@@ -173,6 +182,9 @@ class Function:
     @contextmanager
     def repeat(self, count: int | str) -> Iterator[str]:
         """A loop that yields 0, 1, ... up to `count` - 1."""
+        if count == 1:
+            yield "0"
+            return
         left = self.variable("i64", count)
         with self.until_zero(left) as value:
             self.store("i64", self(f"sub i64 {value}, 1"), left)

@@ -63,6 +63,7 @@ def object_code(ir: str, machine: llvm.TargetMachine, optimised: bool = True) ->
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     if optimised:
+        passes.add_always_inliner_pass()
         passes.add_instruction_combine_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     return machine.emit_object(module)

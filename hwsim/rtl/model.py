@@ -22,6 +22,10 @@ from hwsim.rtl.architecture import PARALLEL, Architecture
 from hwsim.rtl.stream import Echo, Probe, StreamLayout
 from hwsim.rtl.top import Top
 
+_LANES_TO_FILL = (
+    2048  # of all cores. Beyond that, it is better not to drain the pipeline after each sequence.
+)
+
 
 @dataclass(frozen=True)
 class RtlRun:
@@ -94,7 +98,7 @@ class RtlModel:
         return top, feed, taps | dict(zip(self._port_taps, ports, strict=False))
 
     def run(self, batch: Batch, threads: int | None = None) -> RtlRun:
-        """Each sequence from reset, in a lane of its own."""
+        """Each sequence from reset, in a lane of its own; of very many, a few follow each other in one."""
         datapath, layout, lengths = self.datapath, self.layout, batch.lengths
         codes = datapath.encode(batch)
         bits = max((field.format.bits + 1 for field in layout.inputs), default=1)
@@ -110,10 +114,15 @@ class RtlModel:
         for name, probe in probes.items():
             records = rows_per_sequence(lengths, probe.period) * len(probe.elements)
             expect |= dict.fromkeys([name, f"{name} is -inf"][: 1 + probe.neg_inf], records)
-        timing = self.timing
-        limit = int(lengths.max()) * max(timing.interval.values()) + timing.latency + 8
+        timing, firsts = (
+            self.timing,
+            np.arange(0, len(lengths), np.clip(len(lengths) // _LANES_TO_FILL, 1, 16)),
+        )
+        counts = np.add.reduceat(lengths, firsts)
+        expect = {name: np.add.reduceat(records, firsts) for name, records in expect.items()}
+        limit = int(counts.max()) * max(timing.interval.values()) + timing.latency + 8
         state = None if batch.carry is None else batch.kept(self, lambda: self._simulator.start(1))
-        found = self._simulator.run(rows, lengths, expect, max_cycles=limit, threads=threads, state=state)
+        found = self._simulator.run(rows, counts, expect, max_cycles=limit, threads=threads, state=state)
 
         ports = [found[name] for name in self._port_taps]
         outputs = {

@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from amaranth.hdl import Cat, EnableInserter, Mux, ResetInserter, Signal, _ast, signed
+from amaranth.hdl import Array, Cat, EnableInserter, Mux, ResetInserter, Signal, _ast, signed, unsigned
 from amaranth.lib import cdc, crc, data, fifo, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -65,6 +65,36 @@ def test_the_random_designs_cover_every_operator(monkeypatch):
     computed |= {"parity", "mux", "wrap", "drop", "cat"}
     assert {step.op for step in steps} == computed | {"lookup", "read", "write", "copy", "store"}
     assert {step.op for step in steps if any(node.bits > 64 for node in (step, *step.args))} == computed
+
+
+def idioms(width):
+    """The forms that the graph rewrites, and near misses of them. Each output is narrower than its value may be."""
+    shapes = {"a": signed(width), "b": signed(width), "u": unsigned(width), "v": unsigned(3)}
+
+    def build(m, top):
+        a, b, u, v = top.a, top.b, top.u, top.v
+        gap, found = (a - b)[:width].as_signed(), []
+        for x, near in itertools.product([a, u, a - b, gap], [0, 1]):
+            high, low = x >> 2, (x >> 1)[:2].as_signed()
+            found += [
+                Cat(high < 1 - near, low < -near, Cat(x[:near], b[0], v).any()),
+                Mux(x < near, -x, x),
+                Mux(high < 1, x, 3 + near),
+                Mux(x < 2, Mux(x < 4 * near - 2, 4 * near - 2, x), 1),
+                Cat(x[: 2 - near], high + v),
+                Cat(x[:2], (high[: width - 3] - v)[: width - 2 - near]),
+                high[: width - 3] + x[1 - near],
+                ((v + x)[: width + 1 - 3 * near] + u[0])[:width],
+            ]
+        m.d.comb += [y.eq(value) for y, value in zip(top.y, found, strict=True)]
+
+    return Built(build, **{name: In(shapes[name]) for name in shapes}, y=Out(signed(width + 1)).array(64))
+
+
+@pytest.mark.parametrize("isa", [available_isas()[0], None])
+@pytest.mark.parametrize("width", [4, 31, 36])
+def test_rewritten_idioms_equal_amaranth(width, isa):
+    assert_same_as_amaranth(lambda: idioms(width), isa, 60, copies=4)
 
 
 def wrapped(inner, inputs, outputs):
@@ -153,6 +183,22 @@ def test_tables_of_every_size_and_width(isa, agree):
     for index, table in enumerate(tables):
         reach = 1 << (len(table) - 1).bit_length()
         assert (out[f"y__{index}"] == np.pad(table, (0, reach))[a % reach]).all(), shapes[index]
+
+
+@every_isa
+def test_tables_with_one_address(isa):
+    rng = np.random.default_rng(0)
+    widths = [7] * 18 + [13] * 9 + [30] * 6 + [64] * 3
+    tables = [rng.integers(-(1 << width - 1), 1 << width - 1, 128) for width in widths]
+
+    def build(m, top):
+        m.d.comb += [y.eq(Array(table.tolist())[top.a]) for table, y in zip(tables, top.y, strict=True)]
+
+    a = rng.integers(0, 128, (40, 32))
+    out = BatchSimulator(Built(build, a=In(7), y=Out(signed(64)).array(len(tables))), isa=isa).run({"a": a})
+    np.testing.assert_equal(
+        [out[f"y__{index}"] for index in range(len(tables))], [table[a] for table in tables]
+    )
 
 
 @every_isa

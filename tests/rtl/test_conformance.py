@@ -30,6 +30,8 @@ def test_the_random_netlists_cover_every_unit_and_function():
 def test_random_netlists(seed, monkeypatch):
     if seed % 3 == 0:  # as in a long run
         monkeypatch.setattr("hwsim.batchsim.kernel.DRAFT_CYCLES", 0)
+    if seed % 5 < 2:  # as with very many sequences, which follow each other in a lane
+        monkeypatch.setattr("hwsim.rtl.model._LANES_TO_FILL", 2)
     choices = {"fold": [False, True, 3, False][seed % 4], "reloadable": seed % 5 == 4}
     net = random_net(seed)
     exact(random_design(net, seed, **choices) if seed % 7 < 5 else Design(net, **choices), seed)

@@ -1,0 +1,43 @@
+# amaranth: UnusedElaboratable=no
+"""Sums of products are exact whether or not the guess at their operands' limit holds."""
+
+import numpy as np
+import pytest
+from amaranth.hdl import Mux, Signal
+from amaranth.lib.wiring import In
+
+from hwsim.batchsim import Feed, StreamSimulator, Tap, available_isas
+from tests.batchsim.designs import Built
+
+LIMIT = 1 << 17
+WEIGHTS = np.random.default_rng(0).integers(3, 1 << 16, (6, 5))
+
+
+def sums(x, low_bits):
+    """Each product and each sum has only the bits that it needs if no operand is over the limit."""
+    return [
+        low_bits(sum(low_bits(each * w, w * LIMIT) for each, w in zip(x, row, strict=True)), sum(row) * LIMIT)
+        for row in WEIGHTS.tolist()
+    ]
+
+
+@pytest.mark.parametrize("isa", available_isas())
+def test_a_wrong_guess_costs_only_time(isa):
+    held, full = [Signal(18) for _ in WEIGHTS.T], Signal()
+
+    def build(m, top):
+        m.d.sync += [full.eq(top.valid), *(register.eq(x) for register, x in zip(held, top.x, strict=True))]
+
+    design, pick = Built(build, valid=In(1), x=In(18).array(5)), held[0][:2]
+    values = sums(held, lambda value, most: value[: most.bit_length()])
+    values.append(Mux(pick[1], Mux(pick[0], 70, -3), Mux(pick[0], 9, 500)))
+    sim = StreamSimulator(design, Feed(design.valid, 1, design.x), {"y": Tap(full, values)}, isa=isa)
+    rows, counts = np.random.default_rng(1).integers(0, LIMIT + 1, (60, 5)), [20, 1, 39]
+    for last in (LIMIT, 2 * LIMIT - 1):
+        rows[-1] = last
+        expected = sums(rows.T, lambda value, most: value % (1 << most.bit_length()))
+        expected.append(np.array([500, 9, -3, 70])[rows[:, 0] % 4])
+        assert (
+            sim.run(rows, counts, {"y": counts}, max_cycles=50)["y"].T.tolist() == np.array(expected).tolist()
+        )
+        assert sim._guessing == (last == LIMIT)
