@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 from hwsim.batchsim.deinterleaved import Dealer
 from hwsim.batchsim.graph import Node
@@ -24,27 +25,33 @@ def emit_steps(module: Module, plan: Plan, isa: str) -> tuple[list[str], bytes]:
     names = {first: f"step{first}" for first in range(0, len(plan.parts), together)}
     for first, name in names.items():
         f = module.function(name, _PARAMETERS, inline=len(names) == 1)
-        if not sleep:
-            _Logic(f, plan, tables, isa).emit(plan.parts[first])
-        else:
-            one, places = Lanes(f, 1), [f.slot(sleep.awake), f.at(f.slot(sleep.awake), 8)]
-            kept = [one.load(place) for place in places]
-            later, now = awake = [Variable(bits) for bits in (kept if first else (one, kept[0]))]
+        logic = partial(_Logic, f, plan, tables, isa)
+        if sleep:
             parts = [*zip(sleep.bits, plan.parts, strict=True)][first : first + together]
-            for at in range(0, len(parts), _TESTED_TOGETHER):
-                some = parts[at : at + _TESTED_TOGETHER]
-                with f.when(_awake(now, [bit for bit, _ in some])):
-                    for bit, part in some:
-                        with f.when(_awake(now, [bit])):
-                            logic = _Logic(f, plan, tables, isa)
-                            logic.emit(part)
-                            for (bits, at_once), flags in logic.wakes.items():
-                                woken = now if at_once else later
-                                woken.value = woken.value.but(_any(flags), woken.value | bits)
-            for variable, place in zip(awake, places, strict=True):
-                variable.value.store(place)
+            _emit_sleepers(f, f.slot(sleep.awake), not first, parts, logic)
+        else:
+            logic().emit(plan.parts[first])
         f.do("ret void")
     return [*names.values()], bytes(tables.data)
+
+
+def _emit_sleepers(
+    f: Function, awake: str, first: bool, parts: list[tuple[int, list[Node]]], logic: Callable[[], _Logic]
+) -> None:
+    """Run the parts whose bits are set. The `first` function of a cycle takes the bits that the last cycle left."""
+    one, places = Lanes(f, 1), [awake, f.at(awake, 8)]
+    kept = [one.load(place) for place in places]
+    later, now = sets = [Variable(bits) for bits in ((one, kept[0]) if first else kept)]
+    for at in range(0, len(parts), _TESTED_TOGETHER):
+        some = parts[at : at + _TESTED_TOGETHER]
+        with f.when(_awake(now, [bit for bit, _ in some])):
+            for bit, part in some:
+                with f.when(_awake(now, [bit])):
+                    (emitted := logic()).emit(part)
+                    for (bits, at_once), flags in emitted.wakes.items():
+                        (now if at_once else later).value |= one.all(bits).but(_none(flags), 0)
+    for variable, place in zip(sets, places, strict=True):
+        variable.value.store(place)
 
 
 def _awake(now: Variable, bits: list[int]) -> str:
@@ -52,9 +59,9 @@ def _awake(now: Variable, bits: list[int]) -> str:
     return (now.value & sum(set(bits))) > 0 if all(bits) else "true"
 
 
-def _any(flags: Lanes) -> str:
+def _none(flags: Lanes) -> str:
     f = flags.f
-    return f(f"icmp ne i64 {f.lane_set(f(f'icmp ne {flags.type} {flags.name}, zeroinitializer'))}, 0")
+    return f(f"icmp eq i64 {f.lane_set(f(f'icmp ne {flags.type} {flags.name}, zeroinitializer'))}, 0")
 
 
 class _Logic:
@@ -105,7 +112,9 @@ class _Logic:
         if (node, width) not in self.values:
             if node not in self.lane:
                 own = self.lane[node] = lane_width(self.plan.width[node])
-                loaded = f.load(f.type(own), f.slot(self.plan.home[node]))
+                loaded = (f.fetch if f.lanes == 1 and own == 8 else f.load)(
+                    f.type(own), f.slot(self.plan.home[node])
+                )
                 self.values[node, own] = self.dealer.deal(loaded, own) if node.op == "input" else loaded
             own = self.lane[node]
             value = self.values[node, own]

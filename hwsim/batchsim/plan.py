@@ -89,7 +89,7 @@ def make_plan(
     home |= {node: memory.take(stored_width(node)) for node in inputs}
     places = {node: memory.take(stored_width(node)) for node in dict.fromkeys(outputs) if node.op != "const"}
     updates = _updates(graph, nodes, home, places)
-    runs, sleep = [(0, _schedule([*updates], updates))], None
+    runs, sleep = [(0, _schedule(Group([*updates]), updates))], None
     if strobes is not None and rams:
         grouped = _schedule_groups(groups_of(graph, live, updates, strobes), updates)
         if sum(len(steps) for _, steps in grouped) <= MOST_REPEATED * len(runs[0][1]):
@@ -178,10 +178,10 @@ def _updates(
     return updates
 
 
-def _operands(updates: Sequence[Node]) -> tuple[list[Node], dict[Node | Ram | None, int]]:
-    """The steps that compute what some updates need, and the last of them to read each register and memory."""
-    roots = (arg for update in updates for arg in update.args)
-    steps = [node for node in operands_first(roots, set()) if node.op not in _LEAVES]
+def _operands(group: Group) -> tuple[list[Node], dict[Node | Ram | None, int]]:
+    """The steps that compute what a group's updates need, and the last of them to read each register and memory."""
+    roots = (arg for update in group.updates for arg in update.args)
+    steps = [node for node in operands_first(roots, set(group.given)) if node.op not in _LEAVES]
     read: dict[Node | Ram | None, int] = {}
     for index, step in enumerate(steps):
         read |= dict.fromkeys([arg for arg in step.args if arg.op == "register"], index)
@@ -190,15 +190,15 @@ def _operands(updates: Sequence[Node]) -> tuple[list[Node], dict[Node | Ram | No
     return steps, read
 
 
-def _schedule(updates: Sequence[Node], targets: Targets) -> list[Node]:
+def _schedule(group: Group, targets: Targets) -> list[Node]:
     """State changes in place, each item as soon as its new value is there and its old one has been read.
 
     Going from the outputs back toward the inputs, that is mostly at once.
     """
-    steps, last_read = _operands(updates)
+    steps, last_read = _operands(group)
     position = {step: index for index, step in enumerate(steps)}
     after = defaultdict(list)
-    for update in updates:
+    for update in group.updates:
         target = targets.get(update)
         ready = max(last_read.get(target, -1), *(position.get(arg, -1) for arg in update.args))
         after[ready].append(update)
@@ -211,7 +211,7 @@ def _schedule_groups(groups: list[Group], targets: Targets) -> list[tuple[int, l
     """Each group's bit and steps. Readers go before writers, and where they cannot, the update waits to the end."""
     readers = defaultdict(list)
     for group in groups:
-        for item in _operands(group.updates)[1]:
+        for item in _operands(group)[1]:
             readers[item].append(group)
     waking = [group for group in groups if group.updates[0].op == "wake"]
     ordered = waking + operands_first(
@@ -223,7 +223,7 @@ def _schedule_groups(groups: list[Group], targets: Targets) -> list[tuple[int, l
     for group in ordered:
         done.add(group)
         late = [update for update in group.updates if not done.issuperset(readers[targets.get(update)])]
-        runs.append((group.bit, [step for step in _schedule(group.updates, targets) if step not in late]))
+        runs.append((group.bit, [step for step in _schedule(group, targets) if step not in late]))
         endings.append((group.bit, late))
     return runs + endings
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from math import inf
 
 from hwsim.batchsim.graph import Graph, Node, Ram, operands_first
 
@@ -26,6 +27,7 @@ class Group:
 
     updates: list[Node] = field(default_factory=list)
     bit: int = 0
+    given: set[Node] = field(default_factory=set)  # values that it takes from earlier groups
 
 
 def _together(sets: Iterable[Alarms]) -> Alarms:
@@ -44,13 +46,17 @@ class _Watch:
         self.graph, nodes = graph, [node for node in graph.nodes if node in live]
         self.raised: dict[Node, Alarms] = {}  # a flag is low while these are
         self.computed: dict[Node, Alarms] = {}
+        self.popular: set[Node] = set()
         users = Counter(arg for node in nodes for arg in node.args)
         decodes = {node for node in nodes if node.op == "and" and any(arg.op == "eq" for arg in node.args)}
         gated = Counter(arg for node in decodes for arg in node.args)
         for node in (node for node in nodes if node.is_flag):
             alarms = self._raisers(node)
-            popular = users[node] >= MANY_USERS and node.op in ("and", "eq")
-            if popular or (node in decodes and max(gated[arg] for arg in node.args) >= MANY_DECODES):
+            if users[node] >= MANY_USERS and node.op in ("and", "eq"):
+                self.popular.add(node)
+            if node in self.popular or (
+                node in decodes and max(gated[arg] for arg in node.args) >= MANY_DECODES
+            ):
                 self.computed[node], alarms = alarms, frozenset([node])
             self.raised[node] = alarms
 
@@ -110,10 +116,10 @@ def groups_of(
     groups: dict[Hashable, Group] = defaultdict(Group)
     woken: dict[Node, set[Group]] = defaultdict(set)
 
-    def join(stage: Hashable, alarms: Alarms) -> Group:
+    def join(stage: float, alarms: Alarms) -> Group:
         lasting = [alarm for alarm in alarms or () if alarm not in watch.computed]
         group = groups[stage, None if alarms is None else frozenset(map(family.get, lasting or alarms))]
-        group.bit = alarms is not None
+        group.bit, group.given = alarms is not None, {x for x in watch.popular if depth[x] < stage}
         for alarm in alarms or ():
             woken[alarm].add(group)
         return group
@@ -121,20 +127,29 @@ def groups_of(
     depth: dict[Node, int] = {}
     for alarm, alarms in watch.computed.items():
         depth[alarm] = 1 + max((depth.get(other, 0) for other in alarms or ()), default=0)
-    wakes = [(join(depth[x], watch.computed[x]), x, x, True) for x in sorted(depth, key=depth.__getitem__)]
+    wakes: list[tuple[Group, Node, Node, bool]] = []  # the group, the alarm, its flag, and whether at once
+
+    def lower_again(group: Group, flag: Node) -> None:
+        """A flag that others read is up for no longer than it should be if its group runs once more."""
+        woken[token := replace(flag)].add(group)
+        wakes.append((group, token, flag, False))
+
+    for alarm in sorted(depth, key=depth.__getitem__):
+        wakes.append((group := join(depth[alarm], watch.computed[alarm]), alarm, alarm, True))
+        if alarm in watch.popular:
+            lower_again(group, alarm)
     for update, target in updates.items():
         value = update.args[0]
         if isinstance(target, Node):
-            group = join(0, watch.changers(target))
+            group = join(inf, watch.changers(target))
             wakes += [(group, target, value, False)] * (target in family)
         elif isinstance(target, Ram):
-            group = join(0, _together(watch.raised.get(write.args[2]) for write in target.writes))
+            group = join(inf, _together(watch.raised.get(write.args[2]) for write in target.writes))
         else:
             output = value.args[0] if value.op == "copy" else value
-            group = join(0, _together(map(watch.raised.get, strobes[output])))
-            if output in strobes[output]:  # a strobe that was up must be taken down
-                woken[update].add(group)
-                wakes.append((group, update, value, False))
+            group = join(inf, _together(map(watch.raised.get, strobes[output])))
+            if output in strobes[output]:
+                lower_again(group, value)
         group.updates.append(update)
 
     sleepers = [group for group in groups.values() if group.bit]

@@ -121,8 +121,8 @@ class Function:
         return self(f"load {kind}, ptr {address}, align 1")
 
     def fetch(self, kind: str, address: str) -> str:
-        """A load that stays one. LLVM would take apart the vector that was stored there, which is slower."""
-        return self(f"load volatile {kind}, ptr {address}")
+        """A load that stays as it is. LLVM would join it with its neighbours, or pick it out of a stored vector."""
+        return self(f"load volatile {kind}, ptr {address}, align 1")
 
     def store(self, kind: str, value: int | str, address: str) -> None:
         self.do(f"store {kind} {value}, ptr {address}, align 1")
