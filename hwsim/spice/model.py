@@ -28,7 +28,7 @@ class AnalogModel:
         self.net = net
         self.options = options = options.changed(**changes)
         self.schematic = map_netlist(net, load_process(options), options.frame_seconds)
-        self.timing = StepTiming(self.schematic.step_seconds, options.points)
+        self.timing = StepTiming.of(self.schematic.step_seconds, options)
         if unknown := set(options.grow) - set(self.schematic.owners):
             raise InputError(f"cannot grow {min(unknown)!r}: no such unit has cells")
         self.flat = flatten(

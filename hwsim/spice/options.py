@@ -51,7 +51,7 @@ class AnalogOptions:
     size: int = 1
     frame_seconds: float | None = None
     noise: bool = False
-    points: int = 32
+    points: int | None = None
     workers: int | None = None
     cells: str | os.PathLike[str] | None = None
     leak_siemens: float = 0.0
@@ -71,7 +71,8 @@ class AnalogOptions:
             raise InputError(f"grow is {self.grow!r}; it must give units their copies, as in {{'joint': 2}}")
         for name, copies in self.grow.items():
             check_whole(f"the growth of {name!r}", copies)
-        check_whole("points", self.points, 4)
+        if self.points is not None:
+            check_whole("points", self.points, 4)
         if self.supply is not None:
             check_within("supply", self.supply, *SUPPLY_VOLTS, "V")
         if self.frame_seconds is not None:

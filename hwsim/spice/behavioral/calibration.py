@@ -62,7 +62,7 @@ def fitted(process: Process, options: AnalogOptions, step_seconds: float) -> Fit
         size=1,
         noise=False,
         back_to_back=False,
-        points=32,
+        points=deck.FINE_POINTS,
         frame_seconds=step_seconds,
     )
 

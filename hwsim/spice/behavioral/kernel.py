@@ -194,19 +194,18 @@ def run(
                     for n in range(lanes):
                         work[n] += params[row, n] * v[node, n]
             elif code == MAXIMUM:
-                low, high, count = a, supply, program[i, 5] - p
+                low, high, count = a, supply, (program[i, 5] - p) // 2
                 for n in range(lanes):
                     work[n] = -1e9
                 for k in range(count):
-                    node = wiring[at + k]
+                    node, row = wiring[at + k], p + 2 * k
                     for n in range(lanes):
-                        work[n] = max(work[n], v[node, n] + params[p + k, n])
+                        work[n] = max(work[n], v[node, n] * params[row, n] + params[row + 1, n])
                 for k in range(end - at - count):
-                    node, flag = wiring[at + k], wiring[at + count + k]
+                    node, flag, row = wiring[at + k], wiring[at + count + k], p + 2 * k
                     for n in range(lanes):
-                        v[flag, n] = supply * (v[node, n] + params[p + k, n] >= work[n] - 1e-7)
-                for n in range(lanes):
-                    work[n] *= b
+                        own = v[node, n] * params[row, n] + params[row + 1, n]
+                        v[flag, n] = supply * (own >= work[n] - 1e-7)
             elif code == ROW:
                 row = p + int(drives[step, int(a)])
                 for n in range(lanes):

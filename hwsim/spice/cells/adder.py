@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwsim.spice.cells.amplifiers import MILLER_FARADS, amplifier, amplifier_noise
+from hwsim.spice.cells.amplifiers import MILLER_FARADS, amplifier, amplifier_noise, mirror_error
 from hwsim.spice.cells.behavior import JOULES_PER_KELVIN, LINEAR, SELECT, Operation, Own
 from hwsim.spice.cells.cell import Cell
 from hwsim.spice.cells.parts import (
@@ -141,7 +141,8 @@ class Adder(Cell):
         on_m = (farads * ~plus).sum(axis=0) + feedback + own.value("padding_m") + own.value("stray_m")
         on_p = (farads * plus).sum(axis=0) + own.value("padding_p") + own.value("stray_p") + 1e-30
         gain = on_m / feedback
-        weights = np.where(plus, farads / on_p * gain * (1 + common_mode), -farads / feedback)
+        follows = 1 + common_mode - mirror_error(own, 0)[0]
+        weights = np.where(plus, farads / on_p * gain * follows, -farads / feedback)
         charge = (both if self.balanced else alone) * own.copies
         sag = softness * gain + across * own.copies / feedback
         params = np.vstack([charge / feedback + sag * own.common, own.ones, weights]) / (1 + sag)

@@ -13,7 +13,9 @@ from hwsim.netlist.wire import Floats
 from hwsim.spice.cells.behavior import MAXIMUM, SOFT, Operation, Own
 from hwsim.spice.cells.cell import Cell
 from hwsim.spice.cells.parts import (
+    RAIL_VOLTS,
     SINK_AMPS,
+    SOURCE,
     SUPPLY,
     TRANSLINEAR,
     UNIT_AMPS,
@@ -92,11 +94,16 @@ def amplifier(
     return pull_ups / sinks
 
 
-def _mirror_volts(own: Own, branch: int) -> Floats:
-    """What a first stage's mirror takes off its plus input."""
-    nat = own.fit.mirror.nat
+def mirror_error(own: Own, branch: int) -> tuple[Floats, Floats]:
+    """What a first stage's mirror takes off its plus input: a share of that voltage, and an offset.
+
+    The pair makes up for the mirror's unequal currents, and needs fewer volts for that as its sources rise
+    from the bulk. So zeroing at one voltage leaves some of the error at another.
+    """
+    nat, pair = own.fit.mirror.nat, own.fit.translinear
     nats = (own.shift(f"diode{branch}", nat) - own.shift(f"mirror{branch}", nat)) / nat
-    return nats * own.fit.translinear.nat
+    per_volt = pair.nat_body / (1 + pair.body)
+    return nats * per_volt, nats * (pair.nat - per_volt * (RAIL_VOLTS[SOURCE] + pair.volts))
 
 
 def amplifier_noise(own: Own, load_farads: float | None = None) -> float:
@@ -148,15 +155,12 @@ class Maximum(Cell):
 
     def behave(self, own: Own) -> list[Operation]:
         slope, offset = own.fit.matched if self.matched else own.fit.plain
-        offsets = [
-            own.shift(f"minus{i}") - own.shift(f"plus{i}") - _mirror_volts(own, i) + offset
-            for i in range(len(self.inputs))
-        ]
-        nodes, figures = self.inputs + self.flags, (own.fit.buffer_floor, 1 + slope)
-        noise = amplifier_noise(own)
-        return [
-            Operation(MAXIMUM, self.out, nodes, self.inputs, np.array(offsets), noise, figures, self.flags)
-        ]
+        lines = []
+        for i in range(len(self.inputs)):
+            share, volts = mirror_error(own, i)
+            lines += [1 + slope - share, own.shift(f"minus{i}") - own.shift(f"plus{i}") - volts + offset]
+        nodes, figures, noise = self.inputs + self.flags, (own.fit.buffer_floor, 0.0), amplifier_noise(own)
+        return [Operation(MAXIMUM, self.out, nodes, self.inputs, np.array(lines), noise, figures, self.flags)]
 
 
 @dataclass(frozen=True)
@@ -177,7 +181,8 @@ class SoftMaximum(Cell):
         amplifier(parts, self.out, [self.inputs], self.out, self.out, stage, tails)
 
     def behave(self, own: Own) -> list[Operation]:
-        common = own.shift("minus0") - _mirror_volts(own, 0) + np.polyval(own.fit.plain, 1.5)
+        share, volts = mirror_error(own, 0)
+        common = own.shift("minus0") - (share * 1.5 + volts) + np.polyval(own.fit.plain, 1.5)
         shifts = np.array([own.shift(f"plus{i}") - common for i in range(len(self.inputs))])
         figures = math.sqrt(self.share), 0.0
         return [Operation(SOFT, self.out, self.inputs, self.inputs, shifts, amplifier_noise(own), figures)]

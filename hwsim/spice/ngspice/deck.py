@@ -26,11 +26,13 @@ from hwsim.spice.cells.parts import (
     Device,
     Mos,
 )
+from hwsim.spice.mapping import STEP_SECONDS
 from hwsim.spice.mapping.drives import EDGE, RESTING, WHOLE
 from hwsim.spice.mapping.flat import CURRENT
 from hwsim.spice.mapping.schematic import Schematic
 from hwsim.spice.ngspice.blocks import element
 from hwsim.spice.ngspice.hierarchy import Hierarchy, quoted
+from hwsim.spice.options import AnalogOptions
 from hwsim.spice.process import Process
 from hwsim.spice.ranges import Scale
 
@@ -43,18 +45,28 @@ if TYPE_CHECKING:
 # fill-in. OpenMP threads only spin at this size.
 OPTIONS = "gmin=1e-18 abstol=1e-12 reltol=1e-3 method=gear trtol=40"
 OPTIONS += " pivrel=1e-6 pivtol=1e-20 num_threads=1 noinit"
+POINTS, FINE_POINTS = 32, 96
 
 
 @dataclass(frozen=True)
 class StepTiming:
     """After power-up, each step begins with two edges: delays take their samples, then the chip goes to rest.
 
-    Signals are read just before the first edge. ngspice takes at least `points` time points a step,
-    and needs about 32 to follow a large adder while it is zeroed.
+    Signals are read just before the first edge. ngspice takes at least `points` time points a step.
     """
 
     step_seconds: float
     points: int
+
+    @classmethod
+    def of(cls, step_seconds: float, options: AnalogOptions) -> StepTiming:
+        """Gear's method overshoots where a slew ends, and rings for a few time points.
+
+        On a low bias, a large adder slews until late in its time of rest, and would be zeroed on that ringing.
+        More points then cost nothing, as Newton's method fails less often.
+        """
+        hurried = step_seconds * options.bias < STEP_SECONDS * (1 - 1e-9)
+        return cls(step_seconds, options.points or (FINE_POINTS if hurried else POINTS))
 
     @property
     def power_up_seconds(self) -> float:
