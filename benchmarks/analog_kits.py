@@ -6,7 +6,8 @@ import sys
 import numpy as np
 
 from hwsim.spice import ngspice
-from hwsim.spice.cells.parts import UNIT_AMPS
+from hwsim.spice.cells.amplifiers import PULL_UP, matched_mirror
+from hwsim.spice.cells.parts import SINK_AMPS, UNIT_AMPS
 from hwsim.spice.options import AnalogOptions
 from hwsim.spice.process import load_process
 
@@ -48,6 +49,12 @@ def figures(pdk=None):
     print(f"drain_per_volt = {(near - far) / (high - low) / 0.5:.3f}")
     weak, moderate = gate_volts(process, "n", (40, 1), [1e-10, 100 * UNIT_AMPS], 0.9)
     print(f"bend_nats = {((moderate - weak) / (high - low) - np.log(100 * UNIT_AMPS / 1e-10)) / 10:.3f}")
+    aspects = np.geomspace(8, 0.25, 11)
+    pull_up, *mirrors = (
+        gate_volts(process, "p", process.drawn(*size), SINK_AMPS)
+        for size in (PULL_UP, *map(matched_mirror, aspects))
+    )
+    print(f"mirror_aspect = {np.interp(pull_up, mirrors, aspects):.2f}")
     if "mc_mm_switch" in process.models:
         for polarity, size, source in ("n", (40, 1), 0.9), ("n", (8, 2), 0.9), ("p", (2, 4), 0):
             print(f"{polarity}MOS {size[0]}/{size[1]}: {equivalent_avt(process, polarity, size, source)}")

@@ -34,7 +34,8 @@ class Process:
     """`models` is the SPICE text that defines the devices, and `digest` stands for the files that it reads.
 
     `slope` and `drain_per_volt` describe the unit nMOS in weak inversion with its source at 0.9 V: its
-    slope factor, and the share by which its current grows per volt on the drain. The matching figures
+    slope factor, and the share by which its current grows per volt on the drain. A large pMOS whose
+    W / L is `mirror_aspect` has the gate voltage of an amplifier's pull-up. The matching figures
     are Pelgrom's, for the difference of a pair, on a gate that is smaller than drawn by `match_length_um`
     and `match_width_um`. `scale` is the metres that a size of 1 stands for in a deck.
     """
@@ -54,6 +55,7 @@ class Process:
     split_slope: float = 1.245
     bend_nats: float = 0.053
     drain_per_volt: float = 0.08
+    mirror_aspect: float = 0.5
     avt_n_mv_um: float = 7.1
     avt_p_mv_um: float = 6.7
     abeta_n_percent_um: float = 1.0

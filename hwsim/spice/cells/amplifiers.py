@@ -42,9 +42,13 @@ class FirstStage(NamedTuple):
 
 
 PLAIN = FirstStage(Size("n", 2, 2), PULL_UP)  # small and quick, for an offset that is zeroed or does no harm
-MATCHED = FirstStage(Size("n", 16, 4), Size("p", 8, 7))  # on GF180MCU, two of each pair: an offset of 1.1 mV
+MATCHED_PAIR, MATCHED_MIRROR_UM2 = Size("n", 16, 4), 56  # on GF180MCU, with two of each pair: σ 1.1 mV
 # At a pull-up's current density, as a short pair has little gain to hide a difference.
 SOFT_MIRROR = Size("p", 2, 4)
+
+
+def matched_mirror(aspect: float) -> Size:
+    return Size("p", *(round(math.sqrt(MATCHED_MIRROR_UM2 * ratio), 1) for ratio in (aspect, 1 / aspect)))
 
 
 def amplifier(
@@ -130,7 +134,8 @@ class Maximum(Cell):
     step to come back. So while signals rest, switches join the first stages, and each step begins level.
 
     Nothing takes its offsets away. Where they matter it is `matched`: its pairs and mirrors are large, and
-    its pairs larger still in a process that matches badly.
+    its pairs larger still in a process that matches badly. The mirrors' shape gives them a pull-up's gate
+    voltage, as unequal drains would be an offset of their own.
     """
 
     inputs: tuple[str, ...]
@@ -142,8 +147,9 @@ class Maximum(Cell):
     def build(self, parts: Parts) -> None:
         stage = PLAIN
         if self.matched:
-            spread, _ = parts.process.mos_sigmas(*MATCHED.pair)
-            stage = MATCHED._replace(pair_multiple=min(max(round((spread / MATCHED_VOLTS) ** 2), 1), 8))
+            spread, _ = parts.process.mos_sigmas(*MATCHED_PAIR)
+            pairs = min(max(round((spread / MATCHED_VOLTS) ** 2), 1), 8)
+            stage = FirstStage(MATCHED_PAIR, matched_mirror(parts.process.mirror_aspect), pairs)
         pull_ups = amplifier(parts, self.out, [[node] for node in self.inputs], self.out, self.out, stage)
         for i in range(1, len(self.inputs)):
             parts.switch(

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hwsim.spice.cells.amplifiers import MATCHED
 from hwsim.spice.cells.behavior import DIODE, LINEAR, Operation, Own
 from hwsim.spice.cells.cell import Cell
 from hwsim.spice.cells.parts import (
@@ -27,10 +26,12 @@ from hwsim.spice.cells.parts import (
     Mos,
     Parts,
     Resistor,
+    Size,
 )
 
 LADDER = "ladder"  # names its cell, and is no node
 BIAS_SINKS = 128
+UNIT_MIRROR = Size("p", 8, 7)
 RUNGS = 8192  # of 0.27 mV, or 0.8% of a probability
 MOST_LADDER_OHMS = 40e6
 LADDER_SECONDS = 0.6e-3  # its time constants together; the slowest is about a tenth of the time of rest
@@ -64,8 +65,8 @@ class UnitDiode(Cell):
         parts.sink("sink", under, round(UNIT_AMPS / SINK_AMPS))
         parts.add(
             cascode=Mos(above, SOURCE, under, TRANSLINEAR),
-            taking=Mos(above, above, SUPPLY, MATCHED.mirror, 4),
-            giving=Mos(self.out, above, SUPPLY, MATCHED.mirror, 4),
+            taking=Mos(above, above, SUPPLY, UNIT_MIRROR, 4),
+            giving=Mos(self.out, above, SUPPLY, UNIT_MIRROR, 4),
             diode=Mos(self.out, self.out, SOURCE, TRANSLINEAR),
         )
         parts.amps += UNIT_AMPS
