@@ -73,8 +73,8 @@ def read_signals(
 
 def left_ideal(schematic: Schematic) -> list[str]:
     """What the circuit does not model, for the reader of a result. The costs are assumed, from typical blocks."""
-    levels = sum(isinstance(drive, Level) for drive in schematic.lines.values())
-    clocks = len(schematic.lines) - levels
+    levels = sum(isinstance(drive, Level) for drive in schematic.driven.values())
+    clocks = len(schematic.driven) - levels
     sections = sum(isinstance(cell, cells.Integrator) for cell in schematic.cells)
     references = "four reference voltages and a current" + " that follow kT/q" * schematic.thermal
     outside = [  # what, how many, and the mm² and µW of each

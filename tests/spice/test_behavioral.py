@@ -8,7 +8,7 @@ import pytest
 from hwsim import networks, studies
 from hwsim.errors import InputError
 from hwsim.io import Dataset, save_models
-from hwsim.netlist import Builder, Decision, bind, prune
+from hwsim.netlist import Builder, Decision, Kind, bind, prune
 from hwsim.reference import spec
 from hwsim.spice import Behavioral, Transistors
 from hwsim.spice.montecarlo import MonteCarlo, rms_distance
@@ -41,6 +41,16 @@ def test_a_seed_is_the_same_chip_in_both_back_ends(circuit, signals):
     )
     for name in signals:
         assert rms_distance(real[name], same[name], False) < rms_distance(real[name], other[name], False) / 3
+
+
+def test_the_models_follow_a_mirrors_mismatch_over_the_whole_range():
+    """Zeroing does not take that away, and a recogniser adds it in every frame: 0.1 mV is 0.003 nat."""
+    b = Builder()
+    x = b.input("x", 1, Kind.LOG, low=-60, high=0)
+    net = b.build({"y": b.add("y", x.tile(8), x.tile(8))})
+    batch, chips = bind(net, [0, -15, -30]), [kind(net, seed=3) for kind in (Transistors, Behavioral)]
+    real, model = (chip.trace(batch, ["y"]).values["y"] for chip in chips)
+    assert np.ptp(real - model, axis=0).max() * chips[0].schematic.scales["y"].slope < 1e-4
 
 
 def buffers(count):

@@ -24,6 +24,13 @@ def test_both_orders_follow_float(pace):
     assert result.passed, result
 
 
+@pytest.mark.parametrize(("kit", "most"), [("gf180mcu", 0.002), ("sky130", 0.005)])
+def test_silence_gives_nearly_nothing(data, kit, most):
+    """A tap is amplified fifty times, and so is any offset of its buffer. Full scale is 1."""
+    found = hwsim.run(sections(), np.zeros(3), backend="spice", pdk=data / "pdk" / kit)
+    assert abs(found["first"]).max() < most
+
+
 def test_a_fault_in_a_filter_is_named():
     result = hwsim.check(sections(), np.repeat([0.8, -0.5], 10), backends=["spice"], faults=["second"])
     assert result.first_divergence.unit == "second"

@@ -10,6 +10,7 @@ from hwsim.errors import InputError
 from hwsim.netlist import Builder, Kind, bind
 from hwsim.spice import Behavioral, Transistors
 from hwsim.spice.cells.parts import Capacitor, Mos, Resistor, Stray
+from hwsim.spice.ngspice import deck
 from tests.spice import circuits
 
 
@@ -67,6 +68,21 @@ def test_sequences_back_to_back_and_a_leak_change_nothing():
         for given in ({}, {"back_to_back": True, "leak_siemens": 1e-15})
     )
     assert 0 < abs(fresh - worn).max() < 0.002
+
+
+def test_the_chip_counts_a_sequences_first_steps_itself():
+    def chain(length):
+        b = Builder()
+        x = b.input("x", 1, Kind.LOG, low=-10, high=0)
+        for i in range(length):
+            x = b.delay(f"late{i}", x, [-np.inf])
+        return b.build({"y": b.max("y", x)[0]})
+
+    assert deck.pins(Transistors(chain(2)).schematic) == deck.pins(Transistors(chain(9)).schematic)
+    chip = Transistors(chain(3), seed=1, back_to_back=True)
+    waves = chip.waveforms(bind(chip.net, [0] * 7, [2, 5]), "*step_before3")
+    (volts,) = waves.volts.values()
+    assert (np.interp(chip.timing.ends(7), waves.seconds, volts) > 1.65).tolist() == [1, 1, 1, 1, 1, 0, 0]
 
 
 def test_a_maximum_forgets_the_last_winner_and_finds_a_lead_of_two_millivolts():

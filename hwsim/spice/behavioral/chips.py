@@ -191,6 +191,8 @@ def _operations(flat: FlatCircuit, fit: Fit, draw: Draw) -> list[Operation]:
         found.append(Operation(behavior.LINEAR, node, [f"{node}_in"], [f"{node}_in"], converter))
     conditions = draw.pins[CURRENT], draw.pins[COMMON], schematic.process.celsius + 273.15
     for i, (cell, owner) in enumerate(zip(schematic.cells, schematic.owners, strict=True)):
+        if cell.out in schematic.sequencer:
+            continue  # its lines are taken as exact
         span = slice(*flat.starts[i : i + 2])
         places, copies = {name: k for k, name in enumerate(flat.names[span])}, int(flat.growth[i]) * flat.size
         own = cell.behave(Own(fit, flat.devices[span], places, draw.errors[:, span], copies, *conditions))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 from hwsim.netlist import Unit
 from hwsim.netlist.wire import Floats
@@ -31,6 +31,7 @@ from hwsim.spice.ranges import FLOOR_VOLTS, Scale
 
 T = TypeVar("T")
 Terms = Iterable[tuple[str, float]]
+MOST_STAGES = 32  # of the shift register; a line that lasts longer comes from a counter outside
 GATE_SWING_VOLTS = 0.75  # from a probability of 1 to the least that a table holds
 
 
@@ -63,7 +64,7 @@ class Schematic:
     value, and else the last.
 
     `rests` has the nodes that go to rest by themselves, or are `still`. Any other gets a Gate before an adder
-    reads it, which takes it to its node in `homes`.
+    reads it, which takes it to its node in `homes`. The cells whose nodes are in `sequencer` make some of the `lines`.
     """
 
     process: Process
@@ -80,6 +81,7 @@ class Schematic:
     still: set[str] = field(default_factory=set)
     homes: dict[str, str] = field(default_factory=dict)
     first_possible: dict[str, Floats] = field(default_factory=dict)
+    sequencer: set[str] = field(default_factory=set)
     owner: str | None = None
     _taps: set[Tap] = field(default_factory=set)
     _shared: dict[Hashable, Any] = field(default_factory=dict)
@@ -88,9 +90,9 @@ class Schematic:
     def __post_init__(self) -> None:
         self.rests |= {pin: Rest(RAIL_VOLTS[pin]) for pin in (FLOOR, COMMON, TOP)}
         self.still |= set(self.rests)
-        self._shared |= {Clock(): ZERO, Clock(ZEROING): EARLY}
-        for clock in (*self._shared, Clock(UNSAMPLED)):  # the last one's edges mark where signals are read
-            self.line(cast(Clock, clock))
+        self.lines |= {ZERO: Clock(), EARLY: Clock(ZEROING)}
+        self._shared |= {clock: line for line, clock in self.lines.items()}
+        self.line(Clock(UNSAMPLED))  # its edges mark where signals are read
         self.place(cells.Bias(BIAS))
 
     def finish(self) -> Schematic:
@@ -132,9 +134,35 @@ class Schematic:
         return self._shared[key]
 
     def line(self, drive: Clock) -> Line:
-        line = self.once(drive, lambda: Line(self.fresh(), self.fresh()))
-        self.lines[line] = drive
-        return line
+        def make() -> Line:
+            line, count = Line(self.fresh(), self.fresh()), len(self.cells)
+            self.lines[line] = drive
+            if 1 < drive.until <= MOST_STAGES:
+                self._count_down(drive, line)
+                self.sequencer |= {cell.out for cell in self.cells[count:]}
+            return line
+
+        return self.once(drive, make, shared=True)
+
+    def _count_down(self, drive: Clock, line: Line) -> None:
+        """A line for a sequence's first steps, from that for the first alone: a stage of a shift register.
+
+        It is on in the first step, and whenever the stage before was on a step ago. The phases of its two
+        latches never overlap. The first step's line also hides whatever charge the master powers up with.
+        """
+        if drive.span != WHOLE:
+            whole = self.line(replace(drive, span=WHOLE))
+            self.nor(self.nor(whole.off, ZERO.off, out=line.on), out=line.off)
+            return
+        first, before = (self.line(replace(drive, until=until)) for until in (1, math.ceil(drive.until) - 1))
+        master = self.place(cells.Hold(self.fresh(), before.off, ~self.line(Clock(UNSAMPLED))))
+        slave = self.place(cells.Hold(self.fresh(), self.nor(master, first.on), EARLY))
+        self.nor(self.nor(slave, first.on, out=line.off), out=line.on)
+
+    @property
+    def driven(self) -> dict[Line, Clock | Level]:
+        """The lines that come from outside."""
+        return {line: drive for line, drive in self.lines.items() if line.on not in self.sequencer}
 
     def tap(self, volts: float) -> str:
         """A stored voltage: the ladder's nearest rung."""

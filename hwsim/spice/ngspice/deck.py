@@ -100,7 +100,7 @@ def watched(schematic: Schematic) -> list[str]:
 def sources(schematic: Schematic) -> list[str]:
     """The nodes that ideal voltage sources drive. Ideal currents all come from the supply."""
     fed = [node for node, feed in schematic.feeds.items() if feed.scale]
-    return [SUPPLY, *RAIL_VOLTS, *(node for line in schematic.lines for node in line), *fed]
+    return [SUPPLY, *RAIL_VOLTS, *(node for line in schematic.driven for node in line), *fed]
 
 
 def vectors(schematic: Schematic) -> list[str]:
@@ -184,7 +184,8 @@ def bench(
     for line, drive in schematic.lines.items():
         on = drive.states(batch)
         for node, high, idle in zip(line, (on, ~on), (0, supply), strict=True):
-            circuit.V(at[node], at[node], GROUND, _waveform(high * supply, timing, drive.span, idle))
+            if node not in schematic.sequencer:
+                circuit.V(at[node], at[node], GROUND, _waveform(high * supply, timing, drive.span, idle))
             starts[node] = high[0] * supply if drive.span[0] <= EDGE else idle
     for node, waveform in _rest_sources(schematic, batch.lengths, timing).items():
         circuit.V(at[node], at[node], GROUND, waveform)
