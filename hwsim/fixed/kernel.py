@@ -135,11 +135,14 @@ class _Writer(Body):
                 return x.at_least(0)
             case "step":
                 return x.at_least(0).at_most(1)
-            case "sigmoid" | "tanh":
+            case "sigmoid" | "tanh" | "curve":
                 return self._curve(x)
-            case "logsum":
+            case "gap":
+                return (x.at_least(others[0]) - x.at_most(others[0])).at_least(0).at_most(u["stop"])
+            case "logsum":  # with the curve of each gap in the registers that start at `second`
                 larger, smaller = x.at_least(others[0]), x.at_most(others[0])
-                correction = self._curve(larger - smaller).but(smaller.equals(neg_inf), 0)
+                correction = x.load(self.f.at(self.at["second"], self.tile.name, x.count * x.bits // 8))
+                correction = correction.but(smaller.equals(neg_inf), 0)
                 return ((larger << GUARD_BITS) + correction).but(larger.equals(neg_inf), neg_inf)
             case "inverse":
                 lift = u["mantissa"] - x.leading_one()
@@ -168,8 +171,26 @@ class _Writer(Body):
         u = self.u
         offset = x.at_least(u["start"]).at_most(u["stop"]) - u["start"]
         i = offset >> u["segment"]
-        base, slope = self._entries(self.at["base_at"], i), self._entries(self.at["slope_at"], i)
+        base, slope = self._pairs(i)
         return base + ((slope * (offset - (i << u["segment"]))) >> u["segment"])
+
+    def _pairs(self, places: Lanes) -> list[Lanes]:
+        """Two numbers that lie side by side in the curve's table, with one load for each lane."""
+        f, x = self.f, Lanes(self.f, 2, places.bits)
+        parts = [
+            x.load(f.at(self.at["curve_at"], places.lane(k), x.bits // 4)).name for k in range(places.count)
+        ]
+        while len(parts) > 1:
+            parts = [
+                f.shuffle(x.type, a, b, range(2 * x.count))
+                for a, b in zip(parts[::2], parts[1::2], strict=True)
+            ]
+            x = Lanes(f, 2 * x.count, x.bits)
+        halves = (f.shuffle(x.type, parts[0], "poison", range(k, x.count, 2)) for k in (0, 1))
+        return [
+            places.named(f(f"bitcast <{places.count} x i{x.bits}> {half} to {places.type}"))
+            for half in halves
+        ]
 
     def _entries(self, table: str, places: Lanes) -> Lanes:
         return self.zero.gathered(

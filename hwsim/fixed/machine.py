@@ -34,7 +34,7 @@ _FIELDS = """
     kernel size out second depths_at operands_at factors_at bias_at
     half odd right left low high under stand_in nothing flags_above flags_below empty above below
     rows_at starts_at step index
-    start stop segment base_at slope_at mantissa factor x_low x_high x_fraction drop top lift
+    start stop segment curve_at mantissa factor x_low x_high x_fraction drop top lift
 """
 FIELDS = {name: place for place, name in enumerate(_FIELDS.split())}
 # A block is consecutive instructions that run between two steps, at each tick of a period and, if

@@ -30,7 +30,7 @@ from hwsim.netlist.wire import Ints
 
 UNROLLED_DEPTH = 3
 MOST_TAILORED = 4000  # vector instructions, which take about a quarter of a second to compile
-PADDED_WITH_NEG_INF = ("max", "argmax", "logsum")
+PADDED_WITH_NEG_INF = ("max", "argmax", "gap", "logsum")
 ANYTHING: Span = -(2**62), 2**62
 
 
@@ -98,7 +98,7 @@ class Instruction:
         if isinstance(kernel, Move):
             return 10 + size / TILE * 3 if kernel.abreast == 1 else math.inf
         results, terms = np.size(self.fields["depths_at"]), len(np.asarray(self.fields["operands_at"]))
-        each = 4 + 4 * kernel.rounds + 8 * kernel.saturates + 30 * ("base_at" in self.fields)
+        each = 4 + 4 * kernel.rounds + 8 * kernel.saturates + 30 * ("curve_at" in self.fields)
         return 20 + (results * each + 3 * terms if kernel.abreast == 1 else 4 * each)
 
     @property
@@ -241,7 +241,7 @@ class Program:
                 x, groups = self._in_lanes(now, x, unit) if operation == "max" else (x, unit.groups)
                 work = Work(operation, x, x.span, groups, {"second": self._places[place].first})
             case LogSum():
-                work = Work("logsum", x, self._curve_span(unit, x), unit.groups, self._recipe(unit))
+                work = self._logsum(now, x, unit)
             case Product():
                 corners = [a * b for a in x.span for b in y.span]
                 work = Work("product", x.beside(y), (min(corners), max(corners)), 2)
@@ -264,7 +264,7 @@ class Program:
                     "log": ANYTHING,
                     "exp": ANYTHING,
                 }
-                span = spans.get(unit.function) or self._curve_span(unit, x)
+                span = spans.get(unit.function) or self._curve_span(unit, x.size)
                 work = Work(unit.function, x, span, 1, self._recipe(unit))
             case Delay():
                 self._fill(out, constants[0])
@@ -276,6 +276,19 @@ class Program:
             case _:
                 assert_never(unit)
         self._emit(now, work, out, unit)
+
+    def _logsum(self, when: When, x: Operands, unit: LogSum) -> Work:
+        """In three passes, whose short chains of steps the processor overlaps. The curve's is mostly in 32 bits."""
+        fields, size = self._recipe(unit), len(unit.groups)
+        span, stop = self._curve_span(unit, x.size << GUARD_BITS), int(fields["stop"])
+        work = Work("logsum", x, span, unit.groups)
+        gaps = self._allocate(size, self._bits((0, stop)))
+        corrections = self._allocate(size, self._kernel(work, x.shifts, self._places[unit.name], unit).works)
+        self._emit(when, Work("gap", x, span, unit.groups, fields), gaps)
+        self._emit(
+            when, Work("curve", gaps.operands((0, stop)), self._curve_span(unit), 1, fields), corrections
+        )
+        return replace(work, fields={"second": corrections.first})
 
     def _in_lanes(self, when: When, x: Operands, unit: Max) -> tuple[Operands, Ints]:
         """What is left of a few long groups in a single sequence, once each lane has found its own largest."""
@@ -298,17 +311,17 @@ class Program:
             name: getattr(how, name) for name in ("mantissa", "factor", "drop", "top", "lift")
         }
         fields |= {"start": curve.start, "stop": curve.stop, "segment": curve.shift}
-        fields |= {"base_at": curve.base, "slope_at": curve.slope, "x_low": how.low, "x_high": how.high}
+        fields |= {
+            "curve_at": np.column_stack([curve.base, curve.slope]),
+            "x_low": how.low,
+            "x_high": how.high,
+        }
         return fields | {"x_fraction": self.datapath.operand(unit.wires["x"]).fraction}
 
-    def _curve_span(self, unit: Unit, x: Operands) -> Span:
+    def _curve_span(self, unit: Unit, beside: int = 0) -> Span:
         curve = self.datapath.recipes[unit.name].curve
         assert curve
-        size = (
-            (x.size << GUARD_BITS)
-            + int(np.abs(curve.base).max())
-            + (int(np.abs(curve.slope).max()) + 1 << curve.shift)
-        )
+        size = beside + int(np.abs(curve.base).max()) + (int(np.abs(curve.slope).max()) + 1 << curve.shift)
         size = max(size, abs(curve.start) + abs(curve.stop))
         return -size, size
 
@@ -363,7 +376,7 @@ class Program:
     def _kernel(self, work: Work, factors: Ints, out: Place, unit: Unit | None) -> Kernel:
         x, operation, shift, general = work.x, work.operation, self._shift(unit) if unit else 0, self.general
         tile = TILE if self.abreast == 1 and out.size > 2 and not general else 1
-        depth = 2 if operation == "logsum" else int(np.max(work.groups))
+        depth = 2 if operation in ("gap", "logsum") else int(np.max(work.groups))
         if operation in ("sum", "max", "argmax") and (general or depth > UNROLLED_DEPTH):
             depth = 0
         factor_span = int(factors.min(initial=0)), int(factors.max(initial=0))
@@ -372,7 +385,7 @@ class Program:
             max(-work.span[0], work.span[1], 1),
         )
         size = size + (1 << shift) if shift > 0 else size << -shift
-        works = max(reads, out.bits, self._bits((0, size)), bits_for(x.span))
+        works = max(reads, out.bits * (operation != "curve"), self._bits((0, size)), bits_for(x.span))
         scaled = general or bool((factors != int(operation == "sum")).any())
         neg_inf = general or x.neg_inf or (reads < works and operation in PADDED_WITH_NEG_INF)
         rounds = bool(unit and (general or shift))
@@ -398,7 +411,7 @@ class Program:
             fields["factors_at"] = np.append(factors, 0).astype(f"i{kernel.reads // 8}")[terms]
         if work.bias is not None:
             fields["bias_at"] = np.append(work.bias, [0] * TILE)
-        for name in {"bias_at", "base_at", "slope_at"} & fields.keys():
+        for name in {"bias_at", "curve_at"} & fields.keys():
             fields[name] = stored(np.asarray(fields[name]), kernel.works)
         if unit:
             fields |= self._finish(unit, kernel.works, out.bits)
