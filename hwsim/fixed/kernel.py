@@ -30,7 +30,7 @@ class Kernel(NamedTuple):
 
     It `reads`, `works` and `writes` in 32 bits or 64. If `scaled`, each operand has a factor: its weight in a
     sum, and elsewhere the left shift that aligns it. `neg_inf` says that an operand can be −∞, and
-    `signed` that a result can be negative.
+    `signed` that a result can be negative. One can be `below` its format, or `above`.
     """
 
     operation: str
@@ -44,8 +44,13 @@ class Kernel(NamedTuple):
     neg_inf: bool
     signed: bool
     rounds: bool
-    saturates: bool
+    below: bool
+    above: bool
     evidence: bool
+
+    @property
+    def saturates(self) -> bool:
+        return self.below or self.above
 
     def emit(self, f: Function, job: str, known: Fields | None) -> None:
         (_Unrolled if known and self.abreast == 1 else _Writer)(self, f, job, known)
@@ -103,6 +108,12 @@ class _Writer(Body):
                 least.value = least.value.at_most(x)
                 total.value += x.resized(kernel.works) * weight if weight else x.resized(kernel.works)
             return total.value, least.value.equals(stored.lowest) if kernel.neg_inf else ""
+        if kernel.operation == "logsum":  # with the curve of each gap in the registers that start at `second`
+            a, b = self._operands()
+            larger, smaller = a.at_least(b), a.at_most(b)
+            correction = a.load(self.f.at(self.at["second"], self.tile.name, a.count * a.bits // 8))
+            x = (larger << GUARD_BITS) + correction.but(smaller.equals(a.lowest), 0)
+            return x, larger.equals(a.lowest) if kernel.neg_inf else ""
         x = self._best() if kernel.operation in ("max", "argmax") else self._function(*self._operands())
         infinite = kernel.operation == "log" or (kernel.neg_inf and kernel.operation in PASSING_NEG_INF)
         unchanged = kernel.works == kernel.writes and not kernel.rounds and not kernel.saturates
@@ -139,11 +150,6 @@ class _Writer(Body):
                 return self._curve(x)
             case "gap":
                 return (x.at_least(others[0]) - x.at_most(others[0])).at_least(0).at_most(u["stop"])
-            case "logsum":  # with the curve of each gap in the registers that start at `second`
-                larger, smaller = x.at_least(others[0]), x.at_most(others[0])
-                correction = x.load(self.f.at(self.at["second"], self.tile.name, x.count * x.bits // 8))
-                correction = correction.but(smaller.equals(neg_inf), 0)
-                return ((larger << GUARD_BITS) + correction).but(larger.equals(neg_inf), neg_inf)
             case "inverse":
                 lift = u["mantissa"] - x.leading_one()
                 self._put(lift.resized(self.kernel.writes), "second")
@@ -211,9 +217,10 @@ class _Writer(Body):
         """What is too low becomes `under`. −∞ is counted as `stand_in` would be, and becomes `nothing`."""
         u = self.u
         x = self._present(x.but(impossible, u["stand_in"]) if impossible else x)
-        too_low = x < u["low"] if self.kernel.signed else "zeroinitializer"
-        above.value, below.value = above.value.counting(x > u["high"]), below.value.counting(too_low)
-        x = x.at_most(u["high"]).but(too_low, u["under"])
+        if self.kernel.above:
+            above.value, x = above.value.counting(x > u["high"]), x.at_most(u["high"])
+        if self.kernel.below:
+            below.value, x = below.value.counting(too_low := x < u["low"]), x.but(too_low, u["under"])
         return x.but(impossible, u["nothing"]) if impossible else x
 
     def _count(self, above: Lanes, below: Lanes) -> None:

@@ -6,63 +6,29 @@ a wrong proof shows as a difference between the two.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import NamedTuple, assert_never
+from typing import assert_never
 
 import numpy as np
 
-from hwsim.cache import remembered
 from hwsim.fixed import machine
 from hwsim.fixed.datapath import Datapath
 from hwsim.fixed.formats import IMPOSSIBLE
+from hwsim.fixed.instructions import FRAME, HOLD, RELEASE, START, TAKE, Instruction, When, linked
 from hwsim.fixed.kernel import PASSING_NEG_INF, Kernel
 from hwsim.fixed.lower import Ratio, lowered
-from hwsim.fixed.machine import FIELDS, NEVER, TILE, Driver, Fields, Move
+from hwsim.fixed.machine import TILE, Fields, Move
 from hwsim.fixed.operands import Operands, Place, Span, bits_for, listed, lowest, stored, tiled
 from hwsim.fixed.recipes import GUARD_BITS
-from hwsim.jit import native
 from hwsim.netlist import Activation, Delay, Input, Kind, LogSum, Lookup, Max, Product, Sum, Unit, Wire
 from hwsim.netlist.batch import Array, frame_numbers
 from hwsim.netlist.wire import Ints
 
 UNROLLED_DEPTH = 3
-MOST_TAILORED = 4000  # vector instructions, which take about a quarter of a second to compile
 PADDED_WITH_NEG_INF = ("max", "argmax", "gap", "logsum")
 ANYTHING: Span = -(2**62), 2**62
-
-
-_library: dict[Kernel | Move | Driver, native.Code] = {}
-
-
-def _code(routine: machine.Routine) -> native.Code:
-    isa = native.pick_isa(None)
-    return remembered("kernels", (routine, isa), lambda: native.Code(machine.text(routine), isa))
-
-
-def compiled(kernel: Kernel | Move | Driver) -> native.Code:
-    """Programs hold only its address, so threads that compile it at once must all get the copy that is kept."""
-    if kernel not in _library:
-        _library.setdefault(kernel, _code(kernel))
-    return _library[kernel]
-
-
-class When(NamedTuple):
-    """When an instruction runs. Sorted, these are in the order of one step."""
-
-    phase: int
-    period: int = 1
-
-    @property
-    def block(self) -> tuple[bool, int, int]:
-        """Its block's `at_end`, `since` and `until`, in its own periods."""
-        return self.phase < HOLD, int(self.phase == RELEASE), 0 if self.phase == START else NEVER
-
-
-# A delay whose value needs no rounding takes it in place, last of all. Any other holds it apart until released.
-START, RELEASE, FRAME, HOLD, TAKE = range(5)
 
 
 @dataclass(frozen=True)
@@ -82,37 +48,12 @@ class Work:
         return cls("copy", x, x.span)
 
 
-@dataclass(eq=False)
-class Instruction:
-    """A field that is an array becomes its address. `signal` is a port's, or the one that is saturated."""
-
-    when: When
-    kernel: Kernel | Move
-    fields: Fields
-    signal: str = ""
-
-    @property
-    def cost(self) -> float:
-        """Roughly the vector instructions that a copy of it adds to a tailored driver."""
-        kernel, size = self.kernel, int(self.fields["size"])
-        if isinstance(kernel, Move):
-            return 10 + size / TILE * 3 if kernel.abreast == 1 else math.inf
-        results, terms = np.size(self.fields["depths_at"]), len(np.asarray(self.fields["operands_at"]))
-        each = 4 + 4 * kernel.rounds + 8 * kernel.saturates + 30 * ("curve_at" in self.fields)
-        return 20 + (results * each + 3 * terms if kernel.abreast == 1 else 4 * each)
-
-    @property
-    def known(self) -> Fields:
-        """All fields but the counts, which change."""
-        return {name: 0 for name in FIELDS if name not in ("above", "below")} | dict(self.fields)
-
-
 @dataclass
 class Program:
     """Computes `units` from the `given` signals' rows, and writes those of the `wanted` ones in a `way`.
 
     A `general` program is for a short run. It leaves nothing out of its kernels, so it shares a few with all others.
-    A `tailored` one has a driver of its own, which holds as many of its instructions as compile soon.
+    A `tailored` one has a driver of its own.
     """
 
     datapath: Datapath
@@ -138,20 +79,7 @@ class Program:
             self._port(name, way)
         self._allocate(TILE, 64)  # a tile that is read may reach past the last signal
         self.instructions.sort(key=lambda instruction: instruction.when)
-        self.table = np.zeros((len(self.instructions), len(FIELDS)), np.int64)
-        cheapest = (
-            sorted(self.instructions, key=lambda instruction: instruction.cost) if self.tailored else []
-        )
-        inlined = set(cheapest[: np.searchsorted(np.cumsum([x.cost for x in cheapest]), MOST_TAILORED)])
-        blocks = tuple(
-            tuple((x.kernel, x.known) if x in inlined else None for x in block)
-            for _, block in groupby(self.instructions, lambda instruction: instruction.when)
-        )
-        self.driver = _code(Driver(self.abreast, blocks)) if inlined else compiled(Driver(self.abreast))
-        for row, instruction in zip(self.table, self.instructions, strict=True):
-            row[FIELDS["kernel"]] = 0 if instruction in inlined else compiled(instruction.kernel).address
-            for name, value in instruction.fields.items():
-                row[FIELDS[name]] = value.ctypes.data if isinstance(value, np.ndarray) else value
+        self.table, self.driver = linked(self.instructions, self.abreast, self.tailored)
 
     def blocks(self, table: Ints, stride: int) -> Ints:
         """The blocks of a copy of the table, for a machine whose step is `stride` of the netlist's."""
@@ -280,8 +208,8 @@ class Program:
     def _logsum(self, when: When, x: Operands, unit: LogSum) -> Work:
         """In three passes, whose short chains of steps the processor overlaps. The curve's is mostly in 32 bits."""
         fields, size = self._recipe(unit), len(unit.groups)
-        span, stop = self._curve_span(unit, x.size << GUARD_BITS), int(fields["stop"])
-        work = Work("logsum", x, span, unit.groups)
+        span = x.span[0] << GUARD_BITS, self._curve_span(unit, x.size << GUARD_BITS)[1]
+        work, stop = Work("logsum", x, span, unit.groups), int(fields["stop"])
         gaps = self._allocate(size, self._bits((0, stop)))
         corrections = self._allocate(size, self._kernel(work, x.shifts, self._places[unit.name], unit).works)
         self._emit(when, Work("gap", x, span, unit.groups, fields), gaps)
@@ -332,14 +260,16 @@ class Program:
             min(self.datapath.recipes[unit.name].fraction - self.datapath.formats[unit.name].fraction, 63),
         )
 
-    def _saturates(self, unit: Unit, work: Work) -> bool:
+    def _saturates(self, unit: Unit, work: Work) -> tuple[bool, bool]:
+        """Whether a result can be below the unit's format, and above."""
         form, shift, (low, high) = self.datapath.formats[unit.name], self._shift(unit), work.span
         low, high = (low >> shift, -(-high >> shift)) if shift > 0 else (low << -shift, high << -shift)
         neg_inf = work.x.neg_inf and work.operation in PASSING_NEG_INF
-        return work.span is ANYTHING or low < form.low or high > form.high or neg_inf > form.infinite
+        unknown = work.span is ANYTHING
+        return unknown or low < form.low or neg_inf > form.infinite, unknown or high > form.high
 
     def _changes(self, unit: Unit, work: Work) -> bool:
-        return bool(self._shift(unit)) or self._saturates(unit, work)
+        return bool(self._shift(unit)) or any(self._saturates(unit, work))
 
     def _finish(self, unit: Unit, works: int, writes: int) -> Fields:
         """How a unit's exact results are rounded and saturated."""
@@ -389,9 +319,10 @@ class Program:
         scaled = general or bool((factors != int(operation == "sum")).any())
         neg_inf = general or x.neg_inf or (reads < works and operation in PADDED_WITH_NEG_INF)
         rounds = bool(unit and (general or shift))
-        saturates = bool(unit and (general or self._saturates(unit, work)))
-        signed = neg_inf or work.span[0] < 0 or not (rounds or saturates)
-        parts = scaled, neg_inf, signed, rounds, saturates, bool(unit and unit.name in self.datapath.evidence)
+        sides = [general or side for side in self._saturates(unit, work)] if unit else [False, False]
+        signed = neg_inf or work.span[0] < 0 or not rounds
+        evidence = bool(unit and unit.name in self.datapath.evidence)
+        parts = scaled, neg_inf, signed, rounds, sides[0], sides[1], evidence
         return Kernel(operation, self.abreast, tile, depth, reads, works, out.bits, *parts)
 
     def _emit(self, when: When, work: Work, out: Place, unit: Unit | None = None) -> None:

@@ -8,7 +8,7 @@ import pytest
 
 import hwsim
 from hwsim.executor import in_parallel
-from hwsim.fixed import Format, IntegerModel, model, program
+from hwsim.fixed import Format, IntegerModel, instructions, model
 from hwsim.netlist import Builder, Kind, bind, join
 from tests.random_formats import random_design
 from tests.random_nets import random_batch, random_net
@@ -84,7 +84,7 @@ def test_a_short_group_of_narrow_codes_that_align_past_32_bits(monkeypatch):
 
 def test_threads_that_compile_a_kernel_at_once_share_one_copy(monkeypatch):
     both = threading.Barrier(2, timeout=60)
-    monkeypatch.setattr(program, "_library", {})
-    monkeypatch.setattr(program, "remembered", lambda *_: [both.wait()])
-    first, second = in_parallel(program.compiled, [program.Driver(1)] * 2, workers=2)
+    monkeypatch.setattr(instructions, "_library", {})
+    monkeypatch.setattr(instructions, "remembered", lambda *_: [both.wait()])
+    first, second = in_parallel(instructions.compiled, [instructions.Driver(1)] * 2, workers=2)
     assert first is second
