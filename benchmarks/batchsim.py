@@ -32,6 +32,7 @@ from hwsim.netlist.batch import rows_per_sequence
 from hwsim.rtl.stream import StreamLayout
 
 HERE = Path(__file__).resolve().parent
+SPOTTER = Path(os.environ.get("HWSIM_SPOTTER", ROOT / "build/spotter"))
 REPEATS = 5
 VERILATOR = (
     "verilator --cc --exe --build -O3 --x-assign fast --x-initial fast --noassert -Wno-fatal -Wno-lint "
@@ -72,9 +73,8 @@ def digits(network: Callable[..., Netlist], fold: bool) -> Case:
 
 def spotter() -> Case:
     """Sixteen quarters of a second; as one sequence, a second."""
-    folder = Path(os.environ.get("HWSIM_SPOTTER", ROOT / "build/spotter"))
-    sound = soundfile.read(folder / "stream.wav", 1 << 16, always_2d=True)[0]
-    return Case(hwsim.load(folder / "design.json"), "confidence", sound, np.full(16, 1 << 12), 1)
+    sound = soundfile.read(SPOTTER / "stream.wav", 1 << 16, always_2d=True)[0]
+    return Case(hwsim.load(SPOTTER / "design.json"), "confidence", sound, np.full(16, 1 << 12), 1)
 
 
 CASES: dict[str, Callable[[], Case]] = {
@@ -195,6 +195,9 @@ def main() -> None:
         parser.error(f"there is no design {unknown.pop()!r}")
     print("| Design | Measure | hwsim | Verilator | Ratio |\n| --- | --- | --- | --- | --- |")
     for name in names:
+        if name == "spotter" and not (SPOTTER / "design.json").exists():
+            print(f"| {name} | not measured: there is none in {SPOTTER} | | | |")
+            continue
         with tempfile.TemporaryDirectory() as folder:
             measure(name, CASES[name](), Path(folder))
 

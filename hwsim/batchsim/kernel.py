@@ -24,6 +24,7 @@ SCALAR_BREAK_EVEN = 2
 # So many cycles of a draft take about a sixth of the time that it takes to compile better code.
 DRAFT_CYCLES = 100_000
 _LANES = {"avx512": (32, 16), "avx2": (16, 16), "portable": (16, 8)}  # for narrow values, for wide
+_LEVEL_2 = 512 << 10  # bytes of cache
 _MOST_GROUPS = 4  # that a thread keeps under way
 
 
@@ -85,9 +86,11 @@ class Kernel:
         module = Module(self.lanes)
         steps, tables = emit_steps(module, plan, isa)
         self._stride = emit_run(module, plan, steps, driver(module))
-        # Short code is fetched cheaply, and it is better that its data fit the first-level cache.
-        self._cache_bytes = 32 << 10 if len(steps) <= 2 else 512 << 10
         self._code = Code(module.text(), isa)
+        # Short code is fetched cheaply, and it is better that its data fit the first-level cache.
+        # Longer code shares the second level with its data, unless it overflows that anyway.
+        spare = _LEVEL_2 * 7 // 8 - self._code.size
+        self._cache_bytes = 32 << 10 if len(steps) <= 2 else spare if spare >= 2 * self._stride else _LEVEL_2
         self._tables = aligned(len(tables))
         self._tables[:] = np.frombuffer(tables, np.uint8)
         self._reset = self._initial(self.lanes)

@@ -109,12 +109,14 @@ class _Logic:
         f = self.f
         if node.op == "const":
             return f.constant(node.lo, width)
+        if width == 64 and node in self.compared:
+            return f.resize(self.compared[node], 1, 64, False)
         if (node, width) not in self.values:
             if node not in self.lane:
                 own = self.lane[node] = lane_width(self.plan.width[node])
-                loaded = (f.fetch if f.lanes == 1 and own == 8 else f.load)(
-                    f.type(own), f.slot(self.plan.home[node])
-                )
+                # Bytes that were stored one by one would stall a load of several.
+                load = f.fetch if f.lanes == 1 and own == 8 else f.load
+                loaded = load(f.type(own), f.slot(self.plan.home[node]))
                 self.values[node, own] = self.dealer.deal(loaded, own) if node.op == "input" else loaded
             own = self.lane[node]
             value = self.values[node, own]

@@ -96,5 +96,6 @@ class Code:
     def __setstate__(self, code: bytes) -> None:
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("run")
         self._object, self._library = code, builder.link(_linker, f"design{next(_serial)}")
+        self.size = len(code)
         self.address: int = self._library["run"]
         self.run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)(self.address)

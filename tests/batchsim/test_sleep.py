@@ -65,6 +65,7 @@ def strobed(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_random_strobes_equal_amaranth(seed, plans, monkeypatch):
     monkeypatch.setattr(plan, "MOST_REPEATED", 99)
+    monkeypatch.setattr(sleep, "MANY_USERS", 2 + seed)
     if seed % 2:  # groups share bits, and are cut into several parts and functions
         monkeypatch.setattr(sleep, "_MOST_BITS", 5)
         monkeypatch.setattr(plan, "STEPS_PER_FUNCTION", 9)
