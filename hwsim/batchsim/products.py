@@ -96,8 +96,9 @@ def _limits(graph: Graph, roots: Sequence[Node]) -> dict[Node, int]:
                 for x in terms:
                     hints[x].append(limit)
     found = {
-        x: min(limits) for x, limits in hints.items() if len(limits) >= MANY_PRODUCTS and x.op != "const"
+        x: min(hints[x]) for x in hints if len(hints[x]) >= MANY_PRODUCTS and x.op not in ("const", "input")
     }
+    # Numbers of one width are mostly of one kind, and a register then needs no check beside that of its source.
     least = {x.bits: found[x] for x in sorted(found, key=found.__getitem__, reverse=True)}
     return {x: least[x.bits] for x in found}
 

@@ -29,15 +29,17 @@ def test_a_wrong_guess_costs_only_time(isa):
         m.d.sync += [full.eq(top.valid), *(register.eq(x) for register, x in zip(held, top.x, strict=True))]
 
     design, pick = Built(build, valid=In(1), x=In(18).array(5)), held[0][:2]
-    values = sums(held, lambda value, most: value[: most.bit_length()])
+    values, direct = (sums(x, lambda value, most: value[: most.bit_length()]) for x in (held, design.x))
     values.append(Mux(pick[1], Mux(pick[0], 70, -3), Mux(pick[0], 9, 500)))
-    sim = StreamSimulator(design, Feed(design.valid, 1, design.x), {"y": Tap(full, values)}, isa=isa)
+    taps = {"held": Tap(full, values), "direct": Tap(design.valid, direct)}
+    sim = StreamSimulator(design, Feed(design.valid, 1, design.x), taps, isa=isa)
     rows, counts = np.random.default_rng(1).integers(0, LIMIT + 1, (60, 5)), [20, 1, 39]
     for last in (LIMIT, 2 * LIMIT - 1):
         rows[-1] = last
         expected = sums(rows.T, lambda value, most: value % (1 << most.bit_length()))
-        expected.append(np.array([500, 9, -3, 70])[rows[:, 0] % 4])
-        assert (
-            sim.run(rows, counts, {"y": counts}, max_cycles=50)["y"].T.tolist() == np.array(expected).tolist()
+        picked = np.array([500, 9, -3, 70])[rows[:, 0] % 4]
+        out = sim.run(rows, counts, dict.fromkeys(taps, counts), max_cycles=50)
+        np.testing.assert_equal(
+            [out["held"].T, out["direct"].T], [np.array([*expected, picked]), np.array(expected)]
         )
         assert sim._guessing == (last == LIMIT)
