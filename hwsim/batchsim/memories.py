@@ -1,7 +1,7 @@
 """The IR of tables and memories, where each lane may have an address of its own.
 
 A small table is held in vector registers and permuted. Of larger ones with one address, each lane loads its row, and
-the rows are transposed. A design with memory first asks whether all active lanes have the same address, as in a
+the rows are transposed. A design that sleeps or has memory first asks whether all active lanes have the same address, as in a
 folded design they nearly always do.
 A memory keeps each word as a vector, so that one address is one load.
 """
@@ -48,7 +48,7 @@ class Memories:
         self.f, self.plan, self.tables, self.isa, self.get = f, plan, tables, isa, get
         self._agreed: dict[Node, tuple[str, str]] = {}
         self._buffers: list[str] = []
-        self._asks = any(isinstance(item, Ram) for item in plan.home)
+        self._asks = plan.sleep or any(isinstance(item, Ram) for item in plan.home)
         self._rows: dict[Node, tuple[Node, ...]] = {}
         self._columns = cache(self._transposed)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hwsim.batchsim.graph import Graph, Node, Ram, bits_for, operands_first
-from hwsim.batchsim.sleep import Group, groups_of
+from hwsim.batchsim.sleep import Group, follows_a_schedule, groups_of
 
 # LLVM's time grows faster than a function's length, and values between functions go through memory.
 STEPS_PER_FUNCTION = 500
@@ -76,8 +76,7 @@ def make_plan(
 ) -> Plan:
     """Plan what the outputs need; with `all_state`, also the registers and memories that they do not.
 
-    If each output is read only while one of its `strobes` is up, a design with memory may sleep: it is taken to
-    share its logic in time, and so to be mostly idle.
+    If each output is read only while one of its `strobes` is up, a design that follows a schedule may sleep.
     """
     roots = [*outputs, *(node for node in graph.nodes if all_state and node.op in ("register", "read"))]
     nodes = operands_first(roots, set(), lambda node: _causes(graph, node))
@@ -90,7 +89,7 @@ def make_plan(
     places = {node: memory.take(stored_width(node)) for node in dict.fromkeys(outputs) if node.op != "const"}
     updates = _updates(graph, nodes, home, places)
     runs, sleep = [(0, _schedule(Group([*updates]), updates))], None
-    if strobes is not None and rams:
+    if strobes is not None and follows_a_schedule(nodes):
         grouped = _schedule_groups(groups_of(graph, live, updates, strobes), updates)
         if sum(len(steps) for _, steps in grouped) <= MOST_REPEATED * len(runs[0][1]):
             runs, sleep = grouped, Sleep(memory.take(128), [])

@@ -30,6 +30,12 @@ class Group:
     given: set[Node] = field(default_factory=set)  # values that it takes from earlier groups
 
 
+def follows_a_schedule(nodes: Iterable[Node]) -> bool:
+    """Whether a register is told apart by many of its values, as a count of cycles or a machine's state is."""
+    compared = Counter(node.args[0] for node in nodes if node.op == "eq" and node.args[1].op == "const")
+    return any(node.op == "register" and count >= MANY_DECODES for node, count in compared.items())
+
+
 def _together(sets: Iterable[Alarms]) -> Alarms:
     found: set[Node] = set()
     for alarms in sets:
