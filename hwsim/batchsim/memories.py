@@ -1,9 +1,8 @@
 """The IR of tables and memories, where each lane may have an address of its own.
 
 A small table is held in vector registers and permuted. Of larger ones with one address, each lane loads its row, and
-the rows are transposed. A design that sleeps or has memory first asks whether all active lanes have the same address, as in a
-folded design they nearly always do.
-A memory keeps each word as a vector, so that one address is one load.
+the rows are transposed. A design that sleeps or has memory first asks whether all active lanes have the same address,
+as in a folded design they nearly always do. A memory keeps each word as a vector, so that one address is one load.
 """
 
 from __future__ import annotations

@@ -368,7 +368,7 @@ def test_a_draft_gives_way_to_faster_code_once_there_is_enough_work_and_the_stat
 
 def test_the_portable_path_compiles_for_arm(monkeypatch):
     sources = []
-    monkeypatch.setattr(kernel, "Code", lambda ir, isa: sources.append(ir))
+    monkeypatch.setattr(kernel, "Code", lambda ir, isa: sources.append(ir) or native.Code(ir, isa))
     BatchSimulator(RandomDesign(0, NARROW))._kernel("portable")
     code = native.object_code(sources[0], native.target_machine("aarch64-unknown-linux-gnu", ""))
     assert code[:4] == b"\x7fELF" and int.from_bytes(code[18:20], "little") == 183  # EM_AARCH64
