@@ -88,17 +88,14 @@ def make_plan(
     home |= {node: memory.take(stored_width(node)) for node in inputs}
     places = {node: memory.take(stored_width(node)) for node in dict.fromkeys(outputs) if node.op != "const"}
     updates = _updates(graph, nodes, home, places)
-    runs, sleep = [(0, _schedule(Group([*updates]), updates))], None
+    runs, awake = [(0, _schedule(Group([*updates]), updates))], None
     if strobes is not None and follows_a_schedule(nodes):
         grouped = _schedule_groups(groups_of(graph, live, updates, strobes), updates)
         if sum(len(steps) for _, steps in grouped) <= MOST_REPEATED * len(runs[0][1]):
-            runs, sleep = grouped, Sleep(memory.take(128), [])
-    parts = []
-    for bit, steps in runs:
-        for at in range(0, len(steps), STEPS_PER_FUNCTION):
-            parts.append(steps[at : at + STEPS_PER_FUNCTION])
-            if sleep:
-                sleep.bits.append(bit)
+            runs, awake = grouped, memory.take(128)
+    cut = [(bit, part) for bit, steps in runs for part in _functions(steps)]
+    parts = [part for _, part in cut]
+    sleep = None if awake is None else Sleep(awake, [bit for bit, _ in cut])
     width, valid = _lane_widths([step for part in parts for step in part])
     last_use: dict[Node, int] = {}
     for index, part in enumerate(parts):
@@ -113,6 +110,15 @@ def make_plan(
         for step in () if sleep else expiring.pop(index, ()):  # several groups may compute one value
             memory.free[lane_width(width[step])].append(home[step])
     return Plan(parts, width, valid, home, places, state, memory.size, sleep)
+
+
+def _functions(steps: list[Node]) -> list[list[Node]]:
+    """Each should fit the processor's cache of decoded instructions, where a product with a constant is bulky."""
+    parts, size = defaultdict(list), 0
+    for step in steps:
+        parts[size // STEPS_PER_FUNCTION].append(step)
+        size += 3 if step.op == "mul" and step.args[1].op == "const" else 1
+    return [*parts.values()]
 
 
 class _Memory:
