@@ -70,7 +70,7 @@ def test_sequences_back_to_back_and_a_leak_change_nothing():
     assert 0 < abs(fresh - worn).max() < 0.002
 
 
-def test_the_chip_counts_a_sequences_first_steps_itself():
+def test_even_a_hot_fast_chip_counts_a_sequences_first_steps_itself(data):
     def chain(length):
         b = Builder()
         x = b.input("x", 1, Kind.LOG, low=-10, high=0)
@@ -79,7 +79,9 @@ def test_the_chip_counts_a_sequences_first_steps_itself():
         return b.build({"y": b.max("y", x)[0]})
 
     assert deck.pins(Transistors(chain(2)).schematic) == deck.pins(Transistors(chain(9)).schematic)
-    chip = Transistors(chain(3), seed=1, back_to_back=True)
+    chip = Transistors(
+        chain(3), seed=1, back_to_back=True, pdk=data / "pdk/gf180mcu", corner="ff", temperature=125
+    )
     waves = chip.waveforms(bind(chip.net, [0] * 7, [2, 5]), "*step_before3")
     (volts,) = waves.volts.values()
     assert (np.interp(chip.timing.ends(7), waves.seconds, volts) > 1.65).tolist() == [1, 1, 1, 1, 1, 0, 0]

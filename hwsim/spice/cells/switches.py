@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hwsim.spice.cells.behavior import NOR, SELECT, Operation, Own, copy
 from hwsim.spice.cells.cell import Cell
-from hwsim.spice.cells.parts import GROUND, SHORT_UM, SUPPLY, ZERO, Band, Capacitor, Line, Mos, Parts, Size
+from hwsim.spice.cells.parts import GROUND, LONG_UM, SUPPLY, ZERO, Band, Capacitor, Line, Mos, Parts, Size
 
 LOGIC_N, LOGIC_P = Size("n", 0.3, 10), Size("p", 0.3, 4)  # weak, because their inputs move slowly
 
@@ -56,15 +56,19 @@ class Gate(Cell):
 
 @dataclass(frozen=True)
 class Hold(Cell):
-    """A capacitor that follows `x` while its line is on. If `early`, that is before `x` changes in a step."""
+    """A capacitor that follows `x` while its line is on. If `early`, that is before `x` changes in a step.
+
+    A logic level needs a long switch: with its source at a rail, a short one leaks it away on a hot, fast chip.
+    """
 
     x: str
     write: Line
-    farads: float = 0.1e-12
+    farads: float = 0.25e-12
+    length_um: float = LONG_UM
     early: bool = False
 
     def build(self, parts: Parts) -> None:
-        parts.switch("write", self.x, self.out, self.write, length_um=SHORT_UM)
+        parts.switch("write", self.x, self.out, self.write, length_um=self.length_um)
         parts.add(store=Capacitor(self.out, GROUND, self.farads))
         parts.charged.append(self.out)
 

@@ -14,7 +14,7 @@ from hwsim.netlist.ranges import AnyUnit
 from hwsim.netlist.wire import Floats
 from hwsim.spice import cells
 from hwsim.spice.cells.adder import FEEDBACK_FARADS
-from hwsim.spice.cells.parts import COMMON, GROUND, RAIL_VOLTS, SUPPLY, Line
+from hwsim.spice.cells.parts import COMMON, GROUND, RAIL_VOLTS, SHORT_UM, SUPPLY, Line
 from hwsim.spice.mapping.currents import current_sum, from_diode
 from hwsim.spice.mapping.drives import RESTING, SETTLED, UNSAMPLED, WHOLE, ZEROING, Clock, InputFeed, Level
 from hwsim.spice.mapping.mapper import TAIL_TRIM, TANH_TRIM, Mapper, centred
@@ -228,7 +228,9 @@ def _filter(m: Mapper, unit: units.Filter, outs: Sequence[str]) -> None:
         if node not in s.feeds:
             settled = s.line(Clock(SETTLED))
             held = s.place(
-                cells.Hold(s.fresh(), m.rescaled(node, own, centred(own)), settled, FILTER_HOLD_FARADS)
+                cells.Hold(
+                    s.fresh(), m.rescaled(node, own, centred(own)), settled, FILTER_HOLD_FARADS, SHORT_UM
+                )
             )
             node, own = s.place(cells.Maximum(s.fresh(), (held,), matched=True), COMMON), centred(own)
         return s.place(cells.Divider(s.fresh(), node, small.slope / own.slope), COMMON)
