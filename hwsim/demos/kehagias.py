@@ -21,8 +21,8 @@ from hwsim.report.figures import NAMES
 STATES = 12
 FORGETTING = 1e-4
 SURE = 0.99
-#: Transistors are slow to simulate, so they run only this far past a start or a switch.
-ANALOG_SAMPLES = 45
+#: Transistors are slow to simulate, so they run only this far past a start or a switch, and half as far before it.
+ANALOG_SAMPLES = 24
 
 
 def run(data: Path | None, folder: Path) -> bool:
@@ -36,13 +36,17 @@ def run(data: Path | None, folder: Path) -> bool:
     backends, files, names = available_backends(), {}, models.names
     checks: list[tuple[str, Result]] = []
 
-    def experiment(title: str, net: Netlist, X: Ints, output: str, analog_samples: int) -> dict[str, Array]:
-        """One output, by back end. The cross-checks are kept."""
-        traces = {"float": simulator(net).run(X)[output]}
+    def experiment(title: str, net: Netlist, X: Ints, output: str, event: int = 0) -> dict[str, Array]:
+        """One output, by back end. Transistors start a little before the `event`, and give NaN until then."""
+        in_float = simulator(net).run(X)[output]
+        traces = {"float": in_float}
         for backend in backends:
-            result = check(net, X[:analog_samples] if backend == "spice" else X, backends=[backend])
+            first, end = max(event - ANALOG_SAMPLES // 2, 0), event + ANALOG_SAMPLES
+            first, end = (first, end) if backend == "spice" else (0, len(X))
+            result = check(net, X[first:end], backends=[backend])
             checks.append((title, result))
-            traces |= traces_of(result, output, traces["float"])
+            found = traces_of(result, output, in_float[first:])[backend]
+            traces[backend] = np.concatenate([np.nan * in_float[:first], found]) if first else found
         return traces
 
     def sheet(number: int, title: str) -> tuple[Path, str]:
@@ -53,7 +57,7 @@ def run(data: Path | None, folder: Path) -> bool:
         X, name = vowel.unseen, f"[{vowel.name}]"
         figures.plot_waveform(*sheet(1 + i, f"Quantised waveform of {name}"), [vowel])
         predictor = networks.predictor(models[names.index(vowel.name)])
-        guesses = experiment(f"predicting {name}", predictor, X, "prediction", ANALOG_SAMPLES)
+        guesses = experiment(f"predicting {name}", predictor, X, "prediction")
         figures.plot_prediction(*sheet(3 + i, f"Predicted and actual waveform of {name}"), vowel, guesses)
         right = {backend: _share_right(found[: len(X) - 1], X[1:]) for backend, found in guesses.items()}
         baseline = f"repeating the last sample {np.mean(X[:-1] == X[1:]):.1%}"
@@ -61,14 +65,15 @@ def run(data: Path | None, folder: Path) -> bool:
 
     for i, vowel in enumerate(vowels):
         name, own, classifier = f"[{vowel.name}]", names.index(vowel.name), networks.classifier(models)
-        found = experiment(f"classifying {name}", classifier, vowel.unseen, "posterior", ANALOG_SAMPLES)
+        found = experiment(f"classifying {name}", classifier, vowel.unseen, "posterior")
         figures.plot_posteriors(*sheet(5 + i, f"Posteriors, given {name}"), [vowel], names, found)
         needed = {backend: _samples_until_sure(posterior[:, own]) for backend, posterior in found.items()}
         say(f"Samples of {name} until its posterior reaches {SURE}: {_by_backend(needed)}")
 
     parts, classifier = vowels * 2, networks.classifier(models, forgetting=FORGETTING)
-    past_the_switch = len(parts[0].unseen) + min(ANALOG_SAMPLES, len(parts[1].unseen))
-    found = experiment("classifying the composite", classifier, joined(parts), "posterior", past_the_switch)
+    found = experiment(
+        "classifying the composite", classifier, joined(parts), "posterior", len(parts[0].unseen)
+    )
     title = f"with forgetting (ε = {FORGETTING:g})"
     figures.plot_waveform(*sheet(7, "Composite waveform"), parts)
     figures.plot_posteriors_over_waveform(
@@ -76,7 +81,10 @@ def run(data: Path | None, folder: Path) -> bool:
     )
     figures.plot_posteriors(*sheet(9, f"Posteriors, given the composite, {title}"), parts, names, found)
     truth = np.concatenate([np.full(len(part.unseen), names.index(part.name)) for part in parts])
-    right = {backend: _share_right(posterior.argmax(axis=1), truth) for backend, posterior in found.items()}
+    right = {
+        backend: _share_right(posterior.argmax(axis=1), truth, figures.first_of(posterior))
+        for backend, posterior in found.items()
+    }
     say(f"Samples of the composite classified right, with forgetting: {_by_backend(right)}")
 
     write_whole(folder / "checks.txt", "".join(f"{title}\n{result}\n\n" for title, result in checks))
@@ -95,9 +103,10 @@ def _samples_until_sure(posterior: Array) -> str:
     return str(sure.argmax() + 1) if sure.any() else f"over {len(sure)}"
 
 
-def _share_right(answers: Ints, truth: Ints) -> str:
-    share = f"{np.mean(answers == truth[: len(answers)]):.1%}"
-    return share if len(answers) == len(truth) else f"{share} of the first {len(answers)}"
+def _share_right(answers: Ints, truth: Ints, first: int = 0) -> str:
+    share = f"{np.mean(answers[first:] == truth[first : len(answers)]):.1%}"
+    stretch = figures.stretch(first, len(answers), len(truth))
+    return f"{share} of {stretch}" if stretch else share
 
 
 def _verdict(title: str, result: Result) -> str:

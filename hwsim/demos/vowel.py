@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 
 from hwsim import check, design_for, draw, export, plot_check, review, simulator
@@ -12,8 +11,10 @@ from hwsim.demos.waveforms import find_vowels, levels_of, traces_of, train_srns
 from hwsim.files import write_whole
 from hwsim.io import save_models
 from hwsim.report.figures import NAMES
+from hwsim.spice import Transistors
 
 STATES = 12
+ANALOG_SAMPLES = 80  # a pitch period or more; transistors take about half a second a sample
 
 
 def run(data: Path | None, folder: Path) -> bool:
@@ -31,15 +32,19 @@ def run(data: Path | None, folder: Path) -> bool:
     export(design, folder / "verilog", X, check=False)
     export(design, folder / "spice", X, to="spice")
 
-    backends = available_backends()
-    result = check(design, X, backends=backends)
-    say(result)
-    plot_check(result, folder, f"Unseen samples of {vowel.source}")
-    guesses = traces_of(result, "prediction", simulator(design).run(X)["prediction"])
+    backends, passed = available_backends(), True
+    guesses = {"float": simulator(design).run(X)["prediction"]}
+    for backend in backends:
+        result = check(design, X[:ANALOG_SAMPLES] if backend == "spice" else X, backends=[backend])
+        say(result)
+        plot_check(result, folder, f"Unseen samples of {vowel.source}")
+        guesses |= traces_of(result, "prediction", guesses["float"])
+        passed &= result.passed
     plot_prediction(folder / "prediction.png", "Predicted and actual waveform", vowel, guesses)
-    # The transistors' run is in the cache by now, so the page can have all of it.
+    # This much time gives the page the same stretch in transistors, which is in the cache by now.
+    seconds = Transistors(design.pruned_net()).likely_seconds(ANALOG_SAMPLES)
     caption = f"Tuned and checked on unseen samples of {vowel.source}"
-    reviewed = review(design, folder / "report", X, analog_seconds=math.inf, caption=caption)
+    reviewed = review(design, folder / "report", X, analog_seconds=seconds, caption=caption)
     files = {
         **{f"{backend}.png": f"{NAMES[backend]} over float, with the error" for backend in backends},
         "prediction.png": "the predicted and the actual waveform",
@@ -50,4 +55,4 @@ def run(data: Path | None, folder: Path) -> bool:
         "spice/": "the transistors and their stimulus: ngspice -b top.cir",
         "report/": "the fewest bits, their area and the verdicts: open report.html",
     }
-    return conclude(folder, files, result.passed and reviewed.passed, backends)
+    return conclude(folder, files, passed and reviewed.passed, backends)

@@ -113,8 +113,18 @@ def _posterior(axes: Axes, parts: Sequence[Vowel], names: Sequence[str], model: 
 
 
 def _name(backend: str, trace: Array, samples: int) -> str:
-    stretch = f", first {len(trace)} samples only" if len(trace) < samples else ""
-    return "float" if backend == "float" else f"{NAMES[backend]} (simulated{stretch})"
+    only = stretch(first_of(trace), len(trace), samples)
+    return "float" if backend == "float" else f"{NAMES[backend]} (simulated{only and f', {only} only'})"
+
+
+def first_of(trace: Array) -> int:
+    """The sample at which a back end began to run. Its trace is NaN before."""
+    return int(np.isnan(trace).reshape(len(trace), -1).any(axis=1).argmin())
+
+
+def stretch(first: int, end: int, samples: int) -> str:
+    """These samples in words, unless they are all."""
+    return f"samples {first} to {end - 1}" if first else f"the first {end} samples" * (end < samples)
 
 
 def _time_axis(bottom: Axes, parts: Sequence[Vowel], top: Axes | None = None) -> None:

@@ -20,10 +20,13 @@ def errors(verdicts):
 
 
 def test_a_vowel_passes_in_rtl_and_transistors_with_the_default_budgets(data):
-    files = data / "vowels/one.json", data / "vowels/one-test.txt"
-    found = checked(*files, "--network", "predictor", "--backend", "rtl", "--backend", "spice")
-    rtl, spice = found["backends"]["rtl"], found["backends"]["spice"]
-    assert found["frames"] == rtl["decisions"]["count"] == spice["decisions"]["count"] == 180
+    whole = data / "vowels/one-test.txt"
+    Path("stretch.txt").write_text(" ".join(whole.read_text().split()[30:70]))
+    rtl, spice = (
+        checked(data / "vowels/one.json", X, "--network", "predictor", "--backend", name)["backends"][name]
+        for name, X in [("rtl", whole), ("spice", "stretch.txt")]
+    )
+    assert (rtl["decisions"]["count"], spice["decisions"]["count"]) == (180, 40)
     assert rtl["exact"]["compared"] > 0 and rtl["exact"]["different"] == 0
     for output in "state", "next":
         assert 0 < errors(rtl)[output] <= 0.01 and 0 < errors(spice)[output] <= 0.05

@@ -81,7 +81,7 @@ def test_the_nine_figures_with_transistors_on_a_stretch(short_vowels, monkeypatc
     assert listed_files(out, "paper")[:9] == [f"figure-{number}.png" for number in range(1, 10)]
     assert len(re.findall(r"(RTL|transistors), \d+ samples: pass", out)) == 10
     assert re.search(r"\[fast\] predicted right: float 100.0%.*; repeating the last sample 0.0%", out)
-    assert re.search(r"composite classified right.*transistors [\d.]+% of the first 10\n", out)
+    assert re.search(r"composite classified right.*transistors [\d.]+% of samples 4 to 9\n", out)
 
 
 def test_a_figure_shows_the_hardware_s_own_decisions():
