@@ -25,8 +25,9 @@ WORKERS = int(os.environ.get("HWSIM_WORKERS", os.cpu_count()))
 WORDS, EVERY = int(os.environ.get("HWSIM_WORDS", 3)), int(os.environ.get("HWSIM_EVERY", 1))
 VOWELS = "one", "two"
 DIGITS = {"size": 2, "bias": 0.5}  # the largest whole size within 2 mm², on the power of size 1
-# Both were chosen on the training samples: the proportions of `sized_for` within 0.6 mm², and a bias that passes there.
-GROWN = {"next": 15, "pick": 18, "emission": 4, "predicted": 3, "prior": 2, "state": 2, "joint": 2}
+# Both were chosen on the training samples. The copies fill 0.6 mm², each unit's about in proportion to the spread
+# that it gives to near ties, over the root of its area.
+GROWN = {"next": 15, "pick": 24, "emission": 4, "predicted": 3, "prior": 3, "state": 2, "joint": 3}
 BIAS_PER_HERTZ = 60 / 8000
 
 
@@ -102,7 +103,7 @@ def chips():
 
 
 def conditions():
-    for given in {"corner": "ss", "temperature": 0}, {"corner": "ff", "temperature": 70}:
+    for given in {}, {"corner": "ss", "temperature": 0}, {"corner": "ff", "temperature": 70}:
         beside_models(
             f"{WORDS} words, chip 1",
             words(WORDS),
