@@ -22,7 +22,7 @@ STATES = 12
 FORGETTING = 1e-4
 SURE = 0.99
 #: Transistors are slow to simulate, so they run only this far past a start or a switch, and half as far before it.
-ANALOG_SAMPLES = 24
+ANALOG_SAMPLES = 30
 
 
 def run(data: Path | None, folder: Path) -> bool:

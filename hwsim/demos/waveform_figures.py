@@ -113,8 +113,9 @@ def _posterior(axes: Axes, parts: Sequence[Vowel], names: Sequence[str], model: 
 
 
 def _name(backend: str, trace: Array, samples: int) -> str:
-    only = stretch(first_of(trace), len(trace), samples)
-    return "float" if backend == "float" else f"{NAMES[backend]} (simulated{only and f', {only} only'})"
+    only = stretch(first := first_of(trace), len(trace), samples)
+    notes = f", {only} only" * bool(only) + ", from a fresh start" * bool(first)
+    return "float" if backend == "float" else f"{NAMES[backend]} (simulated{notes})"
 
 
 def first_of(trace: Array) -> int:
