@@ -17,15 +17,15 @@ from hwsim.networks.cochlea import Ear
 from hwsim.speech.audio import PCM_STEP, mono, pcm
 from hwsim.speech.frontend import check_band
 
-BANDS = 16
-SECTIONS = 2
+BANDS = 24
+SECTIONS = 3
 LOWEST_HERTZ, HIGHEST_SHARE = 150.0, 0.42  # of the sample rate
 FRAME_SECONDS = 0.016
 COEFFICIENT_STEP = 2.0**-13
 #: The logarithm is the least of its tangents at these envelopes, which is within half a decibel of it.
 TANGENTS = 2.0 ** -np.arange(2, 18)
 #: Of a resonator, in steps between centres. Neighbouring bands then cross about 5 dB down.
-_WIDTH = 1.15
+_WIDTH = 1.4
 #: The gain control's share of each new frame, for a time constant of a second; and its start, in nats under full scale.
 _ADAPTATION, _FIRST_QUIETNESS = 1 / 64, 8.0
 
@@ -94,7 +94,7 @@ def levels() -> Netlist:
     # `usual` is a leaky total, not a mean, so the fine steps that a mean would need do not widen the features.
     start = _FIRST_QUIETNESS / _ADAPTATION
     earlier = b.delay("earlier_usual", b.later("usual", 1, Kind.REAL), start, learned=False)
-    terms, shares = join([earlier, quietness]), [1 - _ADAPTATION, *[1 / BANDS] * BANDS]
+    terms, shares = join([earlier, quietness]), [1 - _ADAPTATION, *_rounded(np.full(BANDS, 1 / BANDS))]
     usual = b.sum_groups(
         "usual", terms, None, shares, learned=False, limit=16 / _ADAPTATION, resolution=2.0**-8
     )

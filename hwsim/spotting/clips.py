@@ -64,7 +64,7 @@ class Clips:
     def split(self) -> tuple[Clips, Clips]:
         """Those to train on, and those set aside: whole speakers, if the names give enough of them, or else files.
 
-        Only the names decide, so that tuning sets the same ones aside as training did.
+        Both have all the noises. Only the names decide, so that tuning sets the same ones aside as training did.
         """
         by_speaker = self.has_speakers
 
@@ -88,9 +88,6 @@ class Clips:
                 self,
                 keywords=[clip for clip in self.keywords if (group(clip) in aside) == side],
                 others=[clip for clip in self.others if (group(clip) in others) == side],
-                noises=[
-                    np.split(noise, [round(len(noise) * (1 - OTHERS_ASIDE))])[side] for noise in self.noises
-                ],
             )
             for side in (False, True)
         )

@@ -22,13 +22,15 @@ from hwsim.spotting.kernels import affine, along_time, last_states, ramp, viterb
 from hwsim.spotting.mixing import Mixture, mixture
 from hwsim.spotting.takes import Powers, Takes
 
-FRAMES, BLOCKS, TAPS = 4, 3, 8
+FRAMES, BLOCKS, TAPS = 3, 3, 8
 #: Weights are whole numbers of this step: 4 bits of them, or 6 for the taps. Biases have 8.
 WEIGHT_STEP = np.float32(1 / 16)
 _MOST_CODES = {"weights": 7, "taps": 31, "bias": 127}
 #: Counted from a keyword's end: the steps in which it should peak, and the first and last in which it may.
 #: A later peak would tell it better from the start of a longer sound, but could run into the next word.
 _WINDOW, _EARLIEST, _LATEST = np.arange(1, 7), -4, 8
+#: Added to a keyword's odds, so that a take which is cut short, or in the wrong folder, costs little.
+_SPOILT = 0.02
 _BATCH_STEPS, _BATCHES_AT_ONCE, _LONGEST_SEGMENT = 1536, 4, 48
 _MATRIX_RATE, _RATE, _DECAY, _LONGEST_GRADIENT = 0.02, 0.01, 0.05, 5.0
 
@@ -125,7 +127,7 @@ def word_scores(x: Any, parameters: Sequence[Any], words: int) -> Any:
 def _loss(batch: _Batch, *parameters: Any) -> Any:
     """Scores are log odds: of each keyword near its end, and against anything else in each segment."""
     odds = anp.exp(anp.clip(word_scores(batch.x, parameters, batch.wrong.shape[1]), -30, 30))
-    right = anp.mean(odds[batch.windows, batch.words[:, None]], axis=1)
+    right = anp.mean(odds[batch.windows, batch.words[:, None]], axis=1) + _SPOILT
     wrong = anp.dot(batch.segments, anp.sum(odds * batch.wrong, axis=1)) / len(_WINDOW)
     return (anp.sum(anp.log1p(1 / right)) + anp.sum(anp.log1p(wrong))) * (40 / len(odds))
 
@@ -145,7 +147,7 @@ def _batches(takes: Mapping[str, Takes], words: int, rng: np.random.Generator) -
 def _masked(features: Powers, starts: Ints, rng: np.random.Generator) -> Powers:
     """Half of the sounds have a few bands blanked, and half a few frames held, so that no one cue is relied on."""
     count, frames = len(starts), len(features)
-    first, width = rng.integers(BANDS, size=(count, 1)), rng.integers(-2, 4, (count, 1))
+    first, width = rng.integers(BANDS, size=(count, 1)), rng.integers(-3, 5, (count, 1))
     blank = ((first <= np.arange(BANDS)) & (np.arange(BANDS) < first + width)).repeat(
         np.diff(starts, append=frames), axis=0
     )

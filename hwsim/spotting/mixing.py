@@ -26,6 +26,8 @@ _TEMPO, _COLOUR_DB, _CONTRAST = 0.14, 3.3, 0.08
 _DRIFT, _ECHOING, _TALKING, _SILENT = 0.3, 0.2, 0.2, 0.12
 #: The share of keywords that are blended with another take, which gives up to half. That makes a new voice.
 _BLENDED = 0.6
+#: The share of scenes whose noise drips, gurgles or clatters.
+_RESTLESS = 0.5
 _SCENE_FRAMES = 512
 
 
@@ -49,11 +51,12 @@ def mixture(takes: Mapping[str, Takes], frames: int, rng: np.random.Generator) -
         speech
         * ((1 - decay) * _power(rng.uniform(-15, 0, (count, 1))) * (rng.random((count, 1)) < _ECHOING))[sound]
     )
-    for lag in (1, 2, 4, 8):
-        echo[lag:] += (decay**lag)[sound[:-lag]] * echo[:-lag]
+    speech += _ringing(echo, decay[sound])
 
     noise_db = rng.uniform(*NOISE_DB, (scenes, 1, 1))
     noise = _beds(takes["noise"], scenes, 2 * _COLOUR_DB, rng)
+    restless = rng.random(scenes) < _RESTLESS
+    noise[restless] *= _bursts(restless.sum(), rng)
     if len(takes["long"]):
         talking = rng.random(scenes) < _TALKING
         noise[talking] += _beds(takes["long"], talking.sum(), _COLOUR_DB, rng) * _power(
@@ -61,10 +64,11 @@ def mixture(takes: Mapping[str, Takes], frames: int, rng: np.random.Generator) -
         )
     noise *= _power(noise_db - rng.uniform(0, 60, noise_db.shape) * (rng.random(noise_db.shape) < _SILENT))
     word_db = noise_db[np.minimum(ends, frames - 1) // _SCENE_FRAMES, 0] + rng.uniform(*WORD_DB, (count, 1))
-    gains = _colours(count, _COLOUR_DB, rng) * _power(np.minimum(word_db, LOUDEST_DB))
-    return Mixture(
-        np.sqrt((speech + echo) * gains[sound] + noise.reshape(-1, BANDS)[:frames]), words, starts, ends
-    )
+    speech *= (_colours(count, _COLOUR_DB, rng) * _power(np.minimum(word_db, LOUDEST_DB)))[sound]
+    noise = noise.reshape(-1, BANDS)[:frames]
+    # Two sounds in one band also beat, and a narrow band smooths less of that away.
+    beats = (rng.random(speech.shape, np.float32) - 0.5) * np.linspace(2.4, 1, BANDS, dtype=np.float32)
+    return Mixture(np.sqrt(speech + noise + beats * np.sqrt(speech * noise)), words, starts, ends)
 
 
 def _one_after_another(
@@ -140,6 +144,29 @@ def _beds(takes: Takes, scenes: int, colour_db: float, rng: np.random.Generator)
         * _colours(scenes, colour_db, rng)[:, None]
     )
     return beds / (BANDS * beds.mean(axis=(1, 2), keepdims=True) + 1e-20)
+
+
+def _bursts(scenes: int, rng: np.random.Generator) -> Powers:
+    """[scenes, frames, bands]: gains that burst out in a few bands or in all. The rarer, the louder."""
+    chance = 10 ** rng.uniform(-3, -0.7, (scenes, 1))
+    scene, frame = np.nonzero(rng.random((scenes, _SCENE_FRAMES)) < chance)
+    centre, width = (
+        rng.uniform(0, BANDS, (len(scene), 1)),
+        BANDS * 2 ** rng.uniform(-5, -0.5, (len(scene), 1)),
+    )
+    gains = np.zeros((scenes, _SCENE_FRAMES, BANDS), np.float32)
+    gains[scene, frame] = np.exp(-0.5 * ((np.arange(BANDS) - centre) / width) ** 2) * _power(
+        rng.uniform(0, 10 - 8 * np.log10(5 * chance[scene]))
+    )
+    gains = 1 + _ringing(gains, rng.uniform(0.1, 0.85, (scenes, 1, 1)).astype(np.float32))
+    return gains / np.sqrt(gains.mean(axis=(1, 2), keepdims=True))
+
+
+def _ringing(powers: Powers, decay: Powers) -> Powers:
+    """Each frame, on the last axis but one, dies away over the next 15. This changes `powers`."""
+    for lag in (1, 2, 4, 8):
+        powers[..., lag:, :] += (decay**lag * powers)[..., :-lag, :]
+    return powers
 
 
 def _colours(count: int, decibels: float, rng: np.random.Generator) -> Powers:

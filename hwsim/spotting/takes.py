@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +24,7 @@ FINE = 2
 ROW_SECONDS = FRAME_SECONDS / FINE
 #: A change of speed moves the pitch and the formants, as another speaker would.
 SLOWEST, FASTEST = 0.83, 1.2
-_MOST_SPEEDS, _MOST_SECONDS, _MOST_DECOYS = 7, 24_000, 6000
+_MOST_SPEEDS, _MOST_SECONDS, _MOST_DECOYS = 9, 24_000, 6000
 _LONGEST_WORD_SECONDS, _PAUSE_ROWS, _LOUDEST_ROWS = 1.5, 20, 25
 
 
@@ -48,20 +49,25 @@ def filtered(clips: Clips, rng: np.random.Generator) -> dict[str, Takes]:
     speeds = int(np.clip(_MOST_SECONDS // heard, 1, _MOST_SPEEDS))
     longest = _LONGEST_WORD_SECONDS * clips.rate
     long = [clip.samples for clip in clips.others if len(clip.samples) > longest]
-    sounds: dict[str, tuple[list[Any], int]] = {
-        "keyword": ([clip.samples for clip in clips.keywords], speeds),
-        "other": ([clip.samples for clip in clips.others if len(clip.samples) <= longest], 3 * speeds),
-        "long": (long, -(-speeds // 2)),
+    said = Counter(clip.speaker or clip.name for clip in clips.keywords)
+    # A speaker with many recordings has each at fewer speeds, or a few voices would fill most of the training.
+    shares = np.median(list(said.values())) / [said[clip.speaker or clip.name] for clip in clips.keywords]
+    keyword_speeds = np.ceil(speeds * np.sqrt(shares.clip(max=1))).astype(int)
+    sounds: dict[str, tuple[list[Any], Any]] = {
+        "keyword": ([clip.samples for clip in clips.keywords], keyword_speeds),
+        "other": ([clip.samples for clip in clips.others if len(clip.samples) <= longest], 2 * speeds),
+        "long": (long, -(-speeds // 3)),
         "decoy": (list(decoys(clips, min(3 * len(clips.keywords), _MOST_DECOYS), rng)), 1),
         "noise": ([*clips.noises, rng.standard_normal(20 * clips.rate, np.float32) / 8], -(-speeds // 3)),
     }
     b = Builder("powers")
     squares = b.build({"powers": b.activation("powers", b.input("envelopes", BANDS), "square")})
     bank, found = Reference(compose(envelopes(clips.rate), squares, every=hop(clips.rate) // FINE)), {}
-    with task("Filtering the recordings", sum(sum(map(len, xs)) * n for xs, n in sounds.values())) as advance:
-        for name, (xs, count) in sounds.items():
+    samples = sum(int(np.sum(np.multiply(list(map(len, xs)), n))) for xs, n in sounds.values())
+    with task("Filtering the recordings", samples) as advance:
+        for name, (xs, counts) in sounds.items():
             parts, bounds, at = [np.zeros((1, BANDS), np.float32)], [], 1
-            for x in xs:
+            for x, count in zip(xs, np.broadcast_to(counts, len(xs)).tolist(), strict=True):
                 for share in (np.arange(count) + rng.random(count)) / count:
                     played = soxr.resample(x, SLOWEST * (FASTEST / SLOWEST) ** share, 1, "LQ")
                     powers = bank.trace(bind(bank.net, played), ["powers"]).values["powers"]
@@ -73,7 +79,7 @@ def filtered(clips: Clips, rng: np.random.Generator) -> dict[str, Takes]:
                 advance(len(x) * count)
             words = [clip.word for clip in clips.keywords] if name == "keyword" else [-1] * len(xs)
             found[name] = Takes(
-                np.concatenate(parts), np.array(bounds).reshape(-1, 4), np.repeat(words, count)
+                np.concatenate(parts), np.array(bounds).reshape(-1, 4), np.repeat(words, counts)
             )
     return found
 

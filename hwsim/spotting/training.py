@@ -23,7 +23,7 @@ from hwsim.spotting.scenes import at_most, at_speeds, scenes
 from hwsim.spotting.tracks import Detection, Track, tally_all
 
 #: Updates of the weights for each recording of a keyword, and their least and most.
-_UPDATES_PER_CLIP, _LEAST_UPDATES, _MOST_UPDATES = 18, 1000, 45_000
+_UPDATES_PER_CLIP, _LEAST_UPDATES, _MOST_UPDATES = 21, 1000, 46_000
 #: Other sounds that were set aside are few, so each is played at all of these speeds.
 _SPEEDS = (0.92, 0.96, 1.0, 1.0, 1.04, 1.08)
 _MOST_SECONDS = 1200  # of the keywords set aside, and of the other sounds
@@ -33,10 +33,10 @@ def train(
     folder: PathLike,
     *,
     seed: int = 0,
-    states: int = 4,
-    nodes: int = 52,
+    states: int = 6,
+    nodes: int = 51,
     iterations: int | None = None,
-    false_alarms: float = 4.0,
+    false_alarms: float = 5.0,
     frontend: str = "filterbank",
 ) -> Spotter:
     """Train on a folder with a subfolder for each keyword; those that start with `_` hold other sounds.
