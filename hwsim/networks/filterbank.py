@@ -17,7 +17,7 @@ from hwsim.networks.cochlea import Ear
 from hwsim.speech.audio import PCM_STEP, mono, pcm
 from hwsim.speech.frontend import check_band
 
-BANDS = 24
+BANDS = 22
 SECTIONS = 3
 LOWEST_HERTZ, HIGHEST_SHARE = 150.0, 0.42  # of the sample rate
 FRAME_SECONDS = 0.016
