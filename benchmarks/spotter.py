@@ -1,6 +1,6 @@
 """The figures of docs/spotter.md.
 
-    python benchmarks/spotter.py FOLDER [train] [tune] [dev] [stream] [quiet] [rtl] [silicon] [transistors] [board]
+    python benchmarks/spotter.py FOLDER [train] [tune] [stream] [quiet] [rtl] [silicon] [transistors] [board]
 
 Each step keeps its files in FOLDER for the later ones. The stream, and its scoring, come from the script
 keyword_stream.py, in the folder tools/ beside $HWSIM_DATA.
@@ -10,7 +10,6 @@ import resource
 import runpy
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -20,7 +19,6 @@ from places import DATA, ROOT
 
 import hwsim
 from hwsim.networks.spotter import decoder
-from hwsim.spotting.clips import NOISE_FOLDER, read_clips
 from hwsim.spotting.listening import detections
 from hwsim.spotting.tracks import track_beside
 
@@ -57,33 +55,12 @@ def tune():
     )
 
 
-def written(name, folder):
-    """A stream of this folder's clips, saved with its label track."""
-    samples, labels = TOOL["make"](folder)
-    soundfile.write(FOLDER / f"{name}.wav", samples, RATE, subtype="PCM_16")
-    (FOLDER / f"{name}.txt").write_text("".join(f"{a:.3f}\t{b:.3f}\t{word}\n" for a, b, word in labels))
-    return samples, labels
-
-
-def dev():
-    """A stream of what training set aside. Choose settings on this one."""
-    _, aside = read_clips(KEYWORDS / "train").split()
-    files = {clip.name: clip.samples for clip in (*aside.keywords, *aside.others)}
-    files |= {f"{NOISE_FOLDER}/{i}": noise / noise.std() / 50 for i, noise in enumerate(aside.noises)}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, samples in files.items():
-            (file := Path(folder, f"{name}.flac")).parent.mkdir(exist_ok=True)
-            soundfile.write(file, samples, RATE)
-        _, labels = written("dev", folder)
-    heard = [(d.end, d.word) for d in hwsim.listen(design(), FOLDER / "dev.wav", "fixed")]
-    found, false_alarms = TOOL["score"](heard, labels)
-    print(f"{found:.1%} of {len(labels)} keywords, with {false_alarms} false alarms")
-
-
 def stream():
     tuned = design()
     own = tuned.origin.models.threshold
-    samples, labels = written("stream", KEYWORDS / "test")
+    samples, labels = TOOL["make"](KEYWORDS / "test")
+    soundfile.write(FOLDER / "stream.wav", samples, RATE, subtype="PCM_16")
+    (FOLDER / "stream.txt").write_text("".join(f"{a:.3f}\t{b:.3f}\t{word}\n" for a, b, word in labels))
     for name, sound in [
         ("as made", lambda: FOLDER / "stream.wav"),
         ("20 dB quieter", lambda: samples / 10),
@@ -161,9 +138,7 @@ def cpu_seconds():
 
 
 if __name__ == "__main__":
-    steps = {
-        step.__name__: step for step in (train, tune, dev, stream, quiet, rtl, silicon, transistors, board)
-    }
+    steps = {step.__name__: step for step in (train, tune, stream, quiet, rtl, silicon, transistors, board)}
     FOLDER.mkdir(parents=True, exist_ok=True)
     with hwsim.progress.shown():
         for name in sys.argv[2:] or steps:

@@ -6,7 +6,7 @@ from hwsim.models.spotter import Spotter
 from hwsim.networks.filterbank import BANDS, FilterBank
 
 RATE = 8000
-LOW, HIGH = 2, 12  # the bands of the two tones, at about 400 and 2,200 Hz
+LOW, HIGH = 3, 16  # the bands of the two tones, at about 400 and 2,200 Hz
 HERTZ = {"rising": (400, 2200), "falling": (2200, 400)}
 
 

@@ -11,7 +11,7 @@ from hwsim.networks.filterbank import BANDS, FilterBank, filterbank
 from hwsim.speech.synthetic import words, write_keywords
 from hwsim.spotting import kernels, learning, mixing
 from hwsim.spotting.clips import Clip, Clips
-from hwsim.spotting.takes import Takes
+from hwsim.spotting.takes import Takes, filtered
 
 RNG = np.random.default_rng(0)
 
@@ -49,6 +49,18 @@ def test_a_keyword_is_blended_only_with_takes_of_its_own_word():
     takes["keyword"] = Takes(powers, bounds, said)
     speech, _, spoken, starts, _ = mixing._one_after_another(takes, 4000, np.random.default_rng(0))
     np.testing.assert_allclose(speech[starts, 8 * spoken], 1, rtol=1e-5)
+
+
+def test_a_speaker_with_many_recordings_has_each_at_fewer_speeds():
+    """Nine times the recordings give three times the takes."""
+    tone = np.sin(np.arange(1600, dtype=np.float32))
+    keywords = [
+        Clip(tone, word, f"{word}/{word}_nohash_{take}.wav")
+        for word, count in enumerate([1, 1, 9])
+        for take in range(count)
+    ]
+    takes = filtered(Clips(("a", "b", "c"), 8000, keywords, [], []), np.random.default_rng(0))
+    assert np.bincount(takes["keyword"].words).tolist() == [9, 9, 27]
 
 
 def test_whole_speakers_are_set_aside():
