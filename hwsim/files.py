@@ -117,38 +117,44 @@ def write_bundle(
     contents = {name: _bytes(content) for name, content in files.items()}
     listing = {**(facts or {}), "sha256": {name: _digest(content) for name, content in contents.items()}}
     with _writing(folder), _locked(folder):
-        earlier = {
-            path.name: listed
-            for path in (folder / "manifest.json", *folder.glob(".*.manifest.json"))
-            if (listed := _listed(path))
-        }
-        found = {
-            name: (folder / name).read_bytes()
-            for name in (manifest, *contents, *earlier.get(manifest, ()))
-            if (folder / name).is_file()
-        }
-        ours = {
-            name
-            for name, content in found.items()
-            if name in earlier or any(listed.get(name) == _digest(content) for listed in earlier.values())
-        }
-        marked = mark and re.match(mark[1], found.get(mark[0], b""))
-        kept = {}
-        for name in (*contents, manifest):
-            if name in found and name not in ours and found[name] != contents.get(name):
-                edited = any(name in listed for listed in earlier.values())
-                if edited or not marked or (folder / f"{name}.old").exists():
-                    cause = (
-                        "it was changed after hwsim wrote it" if edited else "no manifest says hwsim wrote it"
-                    )
-                    raise InputError(
-                        f"will not replace {folder / name}: {cause}; move it, or choose another folder"
-                    )
-                kept[f"{name}.old"] = found[name]
-        stale = ours - {manifest, *contents}
-        stale |= {name for name in earlier.keys() - {manifest} if earlier[name].keys() <= {*stale, *contents}}
+        kept, stale = displaced(folder, contents, manifest, mark)
         write_all(folder, {manifest: json.dumps(listing, indent=1) + "\n", **contents, **kept}, sorted(stale))
     return [folder / name for name in (*contents, *kept, manifest) if not name.startswith(".")]
+
+
+def displaced(
+    folder: Path, contents: Mapping[str, bytes], manifest: str, mark: tuple[str, bytes] | None
+) -> tuple[dict[str, bytes], set[str]]:
+    """The files that `write_bundle` would keep under new names, and those that it would delete; or its refusal."""
+    earlier = {
+        path.name: listed
+        for path in (folder / "manifest.json", *folder.glob(".*.manifest.json"))
+        if (listed := _listed(path))
+    }
+    found = {
+        name: (folder / name).read_bytes()
+        for name in (manifest, *contents, *earlier.get(manifest, ()))
+        if (folder / name).is_file()
+    }
+    ours = {
+        name
+        for name, content in found.items()
+        if name in earlier or any(listed.get(name) == _digest(content) for listed in earlier.values())
+    }
+    marked = mark and re.match(mark[1], found.get(mark[0], b""))
+    kept = {}
+    for name in (*contents, manifest):
+        if name in found and name not in ours and found[name] != contents.get(name):
+            edited = any(name in listed for listed in earlier.values())
+            if edited or not marked or (folder / f"{name}.old").exists():
+                cause = "it was changed after hwsim wrote it" if edited else "no manifest says hwsim wrote it"
+                raise InputError(
+                    f"will not replace {folder / name}: {cause}; move it, or choose another folder"
+                )
+            kept[f"{name}.old"] = found[name]
+    stale = ours - {manifest, *contents}
+    stale |= {name for name in earlier.keys() - {manifest} if earlier[name].keys() <= {*stale, *contents}}
+    return kept, stale
 
 
 def _digest(content: bytes) -> str:

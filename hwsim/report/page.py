@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from hwsim.crosscheck import Result
 from hwsim.design import Source, as_design
 from hwsim.errors import InputError
-from hwsim.files import write_bundle
+from hwsim.files import displaced, write_bundle
 from hwsim.io.designfile import design_text
 from hwsim.netlist import bind
 from hwsim.netlist.batch import Data, Labels
@@ -87,10 +87,11 @@ def review(
         raise InputError(f"cannot write the review: {folder} is not a folder")
     design, options = as_design(source), from_keywords(AnalogOptions, analog)
     asked = Request(fold, max_drop, target, route, liberty, frame_rate, target_yield, analog_seconds, options)
+    manifest, mark = ".report.manifest.json", ("report.design.json", rb'\{\s*"format": "hwsim-design"')
+    texts = {f"report.{ending}": b"" for ending in ("html", "md", "json", "design.json")}
+    displaced(Path(folder), texts, manifest, mark)  # refuses before the long work
     found = gather_review(design, bind(design.pruned_net(), X, lengths, U, labels), asked)
-    mark = "report.design.json", rb'\{\s*"format": "hwsim-design"'
-    files = write_bundle(folder, _files(found, caption), ".report.manifest.json", mark=mark)
-    return replace(found, files=files)
+    return replace(found, files=write_bundle(folder, _files(found, caption), manifest, mark=mark))
 
 
 def _files(review: Review, caption: str) -> dict[str, str | bytes]:

@@ -203,6 +203,13 @@ def test_a_bad_option_is_refused_before_the_search(options, cause, tmp_path, mon
         hwsim.review(dense_hmm(), tmp_path, symbols(3, [40])[0], **options)
 
 
+def test_a_file_in_the_way_is_refused_before_the_search(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys.modules["hwsim.report.review"], "tune", None)
+    (tmp_path / "report.md").write_text("My own notes")
+    with pytest.raises(hwsim.InputError, match=r"will not replace .*report\.md"):
+        hwsim.review(dense_hmm(), tmp_path, symbols(3, [40])[0])
+
+
 def test_a_spotter_that_was_tuned_without_labels_has_its_search_drawn(tmp_path):
     steps = [{"state_bits": bits, "accuracy": None, "harm": 2.0**-bits} for bits in (8, 4)]
     search = {"max_drop_points": 0.5, "float_accuracy": None, "steps": steps, "too_far": []}
