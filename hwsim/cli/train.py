@@ -46,7 +46,7 @@ class TrainingOptions:
         float | None, Option(metavar="P", help="The least probability of anything that is allowed.")
     ] = None
     false_alarms: Annotated[
-        float | None, Option(metavar="N", help="spotter: how many in 100 other sounds may set it off (5).")
+        float | None, Option(metavar="N", help="spotter: how many in 100 other sounds may set it off (6).")
     ] = None
 
 

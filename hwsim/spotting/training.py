@@ -36,7 +36,7 @@ def train(
     states: int = 5,
     nodes: int = 52,
     iterations: int | None = None,
-    false_alarms: float = 5.0,
+    false_alarms: float = 6.0,
     frontend: str = "filterbank",
 ) -> Spotter:
     """Train on a folder with a subfolder for each keyword; those that start with `_` hold other sounds.
