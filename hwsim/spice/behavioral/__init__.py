@@ -29,7 +29,7 @@ class Behavioral(AnalogModel):
                 f"the cells do not settle in {seconds:g} s on a bias of {bias:g}, and the behavioral models assume "
                 f"that they do; give a bias of {LEAST_STEP_SECONDS / seconds:.3g} or more, or use the back end spice"
             )
-        return fitted(self.schematic.process, self.options, seconds)
+        return fitted(self.schematic.process, self.options, seconds, self.flat.warmth)
 
     @cached_property
     def _chip(self) -> Chips:

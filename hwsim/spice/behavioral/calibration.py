@@ -52,8 +52,8 @@ def _source_digest() -> bytes:
     return digest(path.read_bytes() for path in sorted(Path(__file__).parent.parent.rglob("*.py")))
 
 
-def fitted(process: Process, options: AnalogOptions, step_seconds: float) -> Fit:
-    """The fit for the process of these options. Making it takes ngspice a second or two."""
+def fitted(process: Process, options: AnalogOptions, step_seconds: float, warmth: float) -> Fit:
+    """The fit for the process of these options, on references of the chip's own `warmth`. It takes a few seconds."""
     nominal = replace(
         options,
         faults=(),
@@ -68,9 +68,10 @@ def fitted(process: Process, options: AnalogOptions, step_seconds: float) -> Fit
 
     def make() -> bytes:
         with progress.task("Fitting the cell models"):
-            return json.dumps(_fit(process, nominal)).encode()
+            return json.dumps(_fit(process, nominal, warmth)).encode()
 
-    inputs = ngspice.build_digest(ngspice.find_ngspice()), _source_digest(), repr((process, step_seconds))
+    conditions = repr((process, step_seconds, warmth))
+    inputs = ngspice.build_digest(ngspice.find_ngspice()), _source_digest(), conditions
     translinear, branch, mirror, *figures = json.loads(cached("cells", inputs, make))
     return Fit(Law(*translinear), Law(*branch), Law(*mirror), *figures)
 
@@ -146,12 +147,14 @@ def _calibrating() -> tuple[Netlist, Floats]:
     x, row = b.input("x", 1, low=-3, high=3), b.symbols("row", 8, source="U")
     steep = b.sum("steep", x, [[60]], kind=Kind.LOG)
     deep, _ = b.normalize("deep", join([steep, b.constant("zero", 0, Kind.LOG)]))
+    odds = b.activation("odds", deep[1:], "exp")
     outputs = {
         "sums": b.sum("sums", x, [[1], [-1]]),
         "table": b.lookup("table", row, np.linspace(-1, 1, 8) ** 3, Kind.REAL),
         "matched": b.max("matched", x)[0],
         "plain": b.normalize("plain", b.sum("score", x, [[10]], [-30], kind=Kind.LOG), free=True)[1],
-        "load": b.sum("load", b.activation("odds", deep[1:], "exp"), [[1]], kind=Kind.REAL),
+        "load": b.sum("load", odds, [[1]], kind=Kind.REAL),
+        "split": b.sum("split", odds, [[1]]),
         "floor": b.max("floor", deep[:1])[0],
         "tanh": b.activation("tanh", x, "tanh"),
         "square": b.activation("square", x, "square"),
@@ -159,11 +162,12 @@ def _calibrating() -> tuple[Netlist, Floats]:
     return b.build(outputs), np.random.RandomState(0).permutation(np.linspace(-3, 3, 10))
 
 
-def _fit(process: Process, options: AnalogOptions) -> Fit:
+def _fit(process: Process, options: AnalogOptions, warmth: float) -> Fit:
     from scipy.optimize import curve_fit, least_squares
 
     net, given = _calibrating()
     bench = Transistors(net, options)
+    bench.flat = replace(bench.flat, warmth=warmth)
     batch, schematic, timing = bind(net, given, U=np.arange(len(given)) % 8), bench.schematic, bench.timing
     nodes = dict.fromkeys(node for cell in schematic.cells for node in cell.ports.values())
     vectors = {node: bench.hierarchy.vector(f"v({node})") for node in nodes}
@@ -217,10 +221,14 @@ def _fit(process: Process, options: AnalogOptions) -> Fit:
     law = _law(process, TRANSLINEAR, (-0.1, 0, 0.2), 1e-4, 2)
     (load,) = (rests[cell.out][0] for cell in schematic.cells if isinstance(cell, cells.Load))
     unit = (pins[COMMON] - load) / LOAD_VOLTS * np.exp(law.drain * (rests[ONE][0] - load))
+    branch = _law(process, BRANCH, (0.4, 0.6, 0.8, 1.0), 1e-4, 1.5, BRANCHES_PER_UNIT)
+    (splitter,) = (cell for cell in schematic.cells if isinstance(cell, cells.Splitter))
+    ((drain, gate, _),), source = splitter.branches, volts[splitter.out]
+    carried = branch.share(volts[gate] - source, source - RAIL_VOLTS[SOURCE], volts[drain] - source)
     noises = [_noise_squared(process, farads) for farads in LOAD_FARADS]
     return Fit(
         law,
-        _law(process, BRANCH, (0.4, 0.6, 0.8, 1.0), 1e-4, 1.5, BRANCHES_PER_UNIT),
+        branch,
         _law(process, COLLECTING, (0,), 1e-3, 2),
         buffer("plain.scale"),
         buffer("matched"),
@@ -231,5 +239,6 @@ def _fit(process: Process, options: AnalogOptions) -> Fit:
         tail_gain,
         tail_rise,
         unit / pins[CURRENT],
+        carried.min() / splitter.width,
         np.linalg.solve([[1 / MILLER_FARADS, 1 / farads] for farads in LOAD_FARADS], noises).tolist(),
     )

@@ -90,11 +90,12 @@ def _soft(law: Law, v: Floats, nodes: Ints, shifts: Floats, lane: int, size: flo
 
 
 @_compiled
-def _split(law: Law, branch: Law, v: Floats, nodes: Ints, p: Floats, n: int) -> None:
+def _split(law: Law, branch: Law, v: Floats, nodes: Ints, p: Floats, n: int, trickle: float) -> None:
     """Each branch's current, were all drains equal, and their sum at each target.
 
     `nodes` is the input, then each branch's gate, current and target. `p` is the tail's gain and shift,
-    then each branch's shift and width in units.
+    then each branch's shift and width in units. The branches also charge their sources' capacitance, and
+    with no tail current, a `trickle` still does so at the end of a step.
     """
     count, gate, first = len(nodes) // 3, v[nodes[0], n] - p[1, n], 0.0
     for k in range(count):
@@ -102,6 +103,7 @@ def _split(law: Law, branch: Law, v: Floats, nodes: Ints, p: Floats, n: int) -> 
     source = _source_under(branch, first, (gate - _SOURCE - law.volts) / law.nat)
     source -= (source - _SOURCE) ** 2 * branch.body2 / (1 + branch.body)
     tail = p[0, n] * _share(law, gate, _SOURCE, source)
+    tail /= -math.expm1(-max(tail / trickle, 1e-30))
     per_volt, total = 0.5 / _nat(branch, source), 0.0
     for k in range(count):
         root = v[nodes[2 + 3 * k], n] = math.exp(
@@ -224,7 +226,7 @@ def run(
                 nodes, own_params = wiring[at:end], params[p : program[i, 5]]
                 for n in range(lanes):
                     if code == SPLITTER:
-                        _split(law, branch, v, nodes, own_params, n)
+                        _split(law, branch, v, nodes, own_params, n, a)
                     elif code == RESHARE:
                         _reshare(v, nodes, n)
                     elif code == PULL:

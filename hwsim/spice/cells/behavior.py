@@ -52,6 +52,8 @@ class Fit(NamedTuple):
     A Gilbert pair's argument is its input over `tanh_volts`, or `multiplier_volts` if stacked. It has `tail_gain`
     times its nominal current, and `tail_rise` more for each nat by which an input lifts its sources. The diode
     of probability 1 has `unit_gain` times its own.
+
+    A splitter whose input is 0 still gives `trickle` at the end of a step, for each unit of its width.
     """
 
     translinear: Law
@@ -66,6 +68,7 @@ class Fit(NamedTuple):
     tail_gain: float
     tail_rise: float
     unit_gain: float
+    trickle: float
     noise_joules: list[float]
 
 

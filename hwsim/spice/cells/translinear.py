@@ -75,6 +75,11 @@ class Splitter(Cell):
     multiple: int
     branches: tuple[Branch, ...]
 
+    @property
+    def width(self) -> float:
+        """Of all transistors on its common node, in units. That node's capacitance is in proportion."""
+        return self.multiple + sum(branch.multiple for branch in self.branches) / BRANCHES_PER_UNIT
+
     def build(self, parts: Parts) -> None:
         parts.add(tail=Mos(self.out, self.x, SOURCE, TRANSLINEAR, self.multiple))
         for i, (target, weight, multiple) in enumerate(self.branches):
@@ -90,8 +95,9 @@ class Splitter(Cell):
         for i, branch in enumerate(self.branches):
             params += [own.volts(f"branch{i}"), own.gain(f"branch{i}") * branch.multiple / BRANCHES_PER_UNIT]
         first, second = [self.x, *_woven(gates, currents, roughs)], _woven(currents, pulls, targets)
+        reads, figures = [self.x, *gates], (own.fit.trickle * self.width, 0.0)
         return [
-            Operation(behavior.SPLITTER, out, first, [self.x, *gates], np.array(params), also_writes=roughs),
+            Operation(behavior.SPLITTER, out, first, reads, np.array(params), 0.0, figures, roughs),
             Operation(behavior.RESHARE, f"{out}_done", second, [out, *pulls], also_writes=targets),
         ]
 

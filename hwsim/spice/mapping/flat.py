@@ -55,7 +55,7 @@ class FlatCircuit:
 
     Cell i is there `size` times `growth[i]` times over, wired in parallel. That changes no voltage, but
     multiplies its area and its `amps`, and divides its mismatch by the square root. `faulty` has the factor
-    by which a planted fault changes a device.
+    by which a planted fault changes a device. `warmth` is the factor on references that follow kT/q.
     """
 
     schematic: Schematic
@@ -68,6 +68,7 @@ class FlatCircuit:
     charged: tuple[str, ...]
     faulty: Mapping[int, float]
     size: int = 1
+    warmth: float = 1.0
 
     @cached_property
     def owners(self) -> Array:
@@ -107,7 +108,7 @@ class FlatCircuit:
     def watts(self) -> float:
         """Estimated from the cells' bias currents, which are nearly all of it."""
         process = self.schematic.process
-        amps = self.size * process.bias * self._warmth * float(self.amps @ self.growth)
+        amps = self.size * process.bias * self.warmth * float(self.amps @ self.growth)
         return process.supply_volts * amps
 
     @cached_property
@@ -141,11 +142,6 @@ class FlatCircuit:
             errors[1, device] = (1 + errors[1, device]) * factor - 1
         return errors
 
-    @cached_property
-    def _warmth(self) -> float:
-        kelvins = (self.schematic.process.celsius + 273.15) / (ROOM_CELSIUS + 273.15)
-        return kelvins if self.schematic.thermal else 1.0
-
     def pins(self, seed: int | None) -> dict[str, float]:
         """The supply and the references, as one chip gets them; and under `CURRENT`, a factor on its current.
 
@@ -154,8 +150,8 @@ class FlatCircuit:
         """
         supply = self.schematic.process.supply_volts
         middle = MIDDLE_VOLTS + (supply - USUAL_SUPPLY_VOLTS) / 2
-        found = {pin: middle + (volts - MIDDLE_VOLTS) * self._warmth for pin, volts in RAIL_VOLTS.items()}
-        found |= {SOURCE: RAIL_VOLTS[SOURCE], CURRENT: self._warmth}
+        found = {pin: middle + (volts - MIDDLE_VOLTS) * self.warmth for pin, volts in RAIL_VOLTS.items()}
+        found |= {SOURCE: RAIL_VOLTS[SOURCE], CURRENT: self.warmth}
         if seed is not None:
             errors = np.random.default_rng([2, seed]).normal(1, REFERENCE_SIGMA, len(found)).tolist()
             found = {pin: value * error for (pin, value), error in zip(found.items(), errors, strict=True)}
@@ -253,4 +249,5 @@ def flatten(
         tuple(node for parts in built for node in parts.charged),
         wrong,
         size,
+        (schematic.process.celsius + 273.15) / (ROOM_CELSIUS + 273.15) if schematic.thermal else 1.0,
     )
