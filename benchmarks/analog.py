@@ -21,14 +21,12 @@ from hwsim.spice.montecarlo import rms_distance
 
 PDK, SKY130 = DATA / "pdk" / "gf180mcu", DATA / "pdk" / "sky130"
 WORKERS = int(os.environ.get("HWSIM_WORKERS", os.cpu_count()))
-# To save time: fewer words in `conditions`, `back_to_back` and `sky130_words`, and fewer frames in the last two.
-WORDS, EVERY = int(os.environ.get("HWSIM_WORDS", 3)), int(os.environ.get("HWSIM_EVERY", 1))
 VOWELS = "one", "two"
 DIGITS = {"size": 2, "bias": 0.5}  # the largest whole size within 2 mm², on the power of size 1
-# Both were chosen on the training samples. The copies fill 0.6 mm², each unit's about in proportion to the spread
-# that it gives to near ties, over the root of its area.
-GROWN = {"next": 15, "pick": 24, "emission": 4, "predicted": 3, "prior": 3, "state": 2, "joint": 3}
-BIAS_PER_HERTZ = 60 / 8000
+# The copies fill 0.6 mm², each unit's about in proportion to the spread that it gives to near ties in the training
+# samples, over the root of its area.
+GROWN = {"next": 16, "pick": 25, "emission": 4, "predicted": 3, "prior": 3, "state": 2, "joint": 3}
+AUDIO_BIAS = 22  # of 16, 22, 30, 40 and 60, that with the least error on training samples
 
 
 def child_seconds():
@@ -46,12 +44,12 @@ def words(count):
     return prune(hwsim.networks.viterbi(models[:count]), ["score", "winner"])
 
 
-def shortest(digits, count=1, every=1):
+def shortest(digits, count=1):
     """The shortest test utterances of these digits: X and lengths."""
     data = np.load(DATA / "digits" / "test-symbols.npz")
     sequences = np.split(data["X"], np.cumsum(data["lengths"])[:-1])
     spoken = (x for x, label in zip(sequences, data["labels"].astype(int), strict=True) if label in digits)
-    chosen = [x[::every] for x in sorted(spoken, key=len)[:count]]
+    chosen = sorted(spoken, key=len)[:count]
     return np.concatenate(chosen), list(map(len, chosen))
 
 
@@ -103,26 +101,14 @@ def chips():
 
 
 def conditions():
-    for given in {}, {"corner": "ss", "temperature": 0}, {"corner": "ff", "temperature": 70}:
-        beside_models(
-            f"{WORDS} words, chip 1",
-            words(WORDS),
-            ["score"],
-            *shortest(range(WORDS)),
-            seed=1,
-            **DIGITS,
-            **given,
-        )
+    for corner, celsius in ("typical", 27), ("ss", 0), ("ff", 70), ("ss", 70), ("ff", 0):
+        given = {"seed": 1, "corner": corner, "temperature": celsius, **DIGITS}
+        beside_models("Three words, chip 1", words(3), ["score"], *shortest(range(3)), **given)
 
 
 def back_to_back():
-    title, given = (
-        f"{WORDS} words, chip 1, back to back, leaking",
-        {"back_to_back": True, "leak_siemens": 1e-15},
-    )
-    beside_models(
-        title, words(WORDS), ["score"], *shortest(range(WORDS), 10, EVERY), seed=1, **DIGITS, **given
-    )
+    given = {"seed": 1, "back_to_back": True, "leak_siemens": 1e-15, **DIGITS}
+    beside_models("Three words, chip 1, back to back", words(3), ["score"], *shortest(range(3), 10), **given)
 
 
 def vowels():
@@ -133,8 +119,7 @@ def vowels():
 
 def pace():
     net, X = vowel("one")
-    for rate in 8000, 4000:
-        report("Vowel one", net, X[30:70], frame_seconds=1 / rate, bias=BIAS_PER_HERTZ * rate)
+    report("Vowel one", net, X, frame_seconds=1 / 8000, bias=AUDIO_BIAS)
 
 
 def leak():
@@ -151,7 +136,7 @@ def sky130_vowel():
 
 
 def sky130_words():
-    report(f"{WORDS} words", words(WORDS), *shortest(range(WORDS), 1, EVERY), pdk=SKY130)
+    report("Three words", words(3), *shortest(range(3)), pdk=SKY130)
 
 
 def main():
