@@ -53,6 +53,26 @@ def test_the_models_follow_a_mirrors_mismatch_over_the_whole_range():
     assert np.ptp(real - model, axis=0).max() * chips[0].schematic.scales["y"].slope < 1e-4
 
 
+def test_a_hot_chip_of_scores_is_fitted_on_its_own_references(data):
+    """They do not follow kT/q, and a zeroing switch's charge depends on them: by 0.2 mV in this delay."""
+    b = Builder()
+    net = b.build({"y": b.delay("y", b.input("x", 1, Kind.LOG, low=-60, high=0), [0.0])})
+    hot = {"pdk": data / "pdk/gf180mcu", "corner": "ff", "temperature": 70}
+    batch, chips = bind(net, [-2, -5, 0]), [kind(net, **hot) for kind in (Transistors, Behavioral)]
+    real, model = (chip.trace(batch, ["y"]).values["y"] for chip in chips)
+    assert abs(real - model).max() * chips[0].schematic.scales["y"].slope < 5e-5
+
+
+def test_the_models_have_the_trickle_of_splitters_with_no_input():
+    b = Builder()
+    x = b.lookup("x", b.symbols("row", 2), [[1.0] + [1e-9] * 12, [1e-3] + [1e-9] * 12], Kind.PROB)
+    net = b.build({"y": b.sum("y", x, np.ones((1, 13)))})
+    real, model = (
+        kind(net).trace(bind(net, [0, 1]), ["y"]).values["y"][1, 0] for kind in (Transistors, Behavioral)
+    )
+    assert real > 1.3e-3 and abs(model - real) < (real - 1e-3) / 3
+
+
 def buffers(count):
     b = Builder()
     net = b.build({"y": b.max("y", b.input("x", 1).tile(count), 1)[0]})

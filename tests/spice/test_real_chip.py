@@ -94,6 +94,14 @@ def test_a_maximum_forgets_the_last_winner_and_finds_a_lead_of_two_millivolts():
     assert found["which"].ravel().tolist() == [0, 1, 1, 0]
 
 
+def test_a_delayed_probability_keeps_its_value_also_behind_sky130s_large_switches(data):
+    b = Builder()
+    net = b.build({"y": b.delay("y", b.lookup("x", b.symbols("row", 2), [[1.0], [0.5]], Kind.PROB), [1.0])})
+    for kit in "gf180mcu", "sky130":
+        found = hwsim.run(net, [0, 0], backend="spice", pdk=data / "pdk" / kit)
+        assert found["y"][1] == pytest.approx(1, abs=0.015)
+
+
 def test_a_unit_grows_alone():
     net, _ = circuits.weather()
     plain, grown = (Behavioral(net, grow=grow).flat for grow in ({}, {"joint": 4}))

@@ -61,11 +61,12 @@ class Adder(Cell):
     While the clock is on, every input is at its own rest. The capacitors take up those voltages and the
     amplifier's offset, so neither counts, nor does any charge that the nodes had. Capacitors to ground
     bring both nodes to `total` units. That keeps them within the amplifier's range, and lets the two
-    zeroing switches' charges cancel. A large adder with only negative weights has no node p.
+    zeroing switches' charges cancel. An adder that is not `balanced` has no node p.
 
     The zeroing switches open `early`, so no other switch's charge counts. They do so at half of the supply,
     where an nMOS and a pMOS leave equal charges. The output is good from 0.2 V to 0.2 V under the supply.
-    On gate voltages, a sum closes a translinear loop, and is a product.
+    On gate voltages, a sum closes a translinear loop, and is a product. `hush` multiplies the first stage's current
+    and its Miller capacitor, and so divides the square of its noise.
     """
 
     terms: tuple[Term, ...]
@@ -77,12 +78,18 @@ class Adder(Cell):
     early: Line = EARLY
     rest_band: Band = Band.ANY
     band: Band = Band.ANY
+    hush: int = 1
 
     weak_spot = "feedback", 0.25
 
     @classmethod
-    def rounded(cls, out: str, weights: Mapping[str, float], rest: str, unit: float, swing: float) -> Adder:
-        """With these weights in capacitors of `unit` farads. An input moves by up to `swing` volts."""
+    def rounded(
+        cls, out: str, weights: Mapping[str, float], rest: str, unit: float, swing: float, lean: bool
+    ) -> Adder:
+        """With these weights in capacitors of `unit` farads. An input moves by up to `swing` volts.
+
+        With only negative weights it has no node p, if it is large or `lean`.
+        """
         plus = [w for w in weights.values() if w > 0]
         reach = sum(min(w, 1.0) for w in plus) * swing / 0.7  # so that p moves by 0.7 V at most
         gain = max(1.5 * bool(plus), reach, sum(plus), 1 + sum(plus) - sum(weights.values()))
@@ -93,7 +100,9 @@ class Adder(Cell):
         terms = tuple(Term(node, n) for node, w in weights.items() if (n := round(w * feedback)))
         sides = sum(n for _, n in terms if n > 0), feedback - sum(n for _, n in terms if n < 0)
         total = max(*sides, round(gain * feedback) if plus else 0)
-        return cls(out, terms, rest, feedback, total, bool(sides[0]) or total * unit <= SUMMING_FARADS)
+        return cls(
+            out, terms, rest, feedback, total, bool(sides[0]) or (total * unit <= SUMMING_FARADS and not lean)
+        )
 
     @property
     def noise_gain(self) -> float:
@@ -113,7 +122,7 @@ class Adder(Cell):
             [[plus]],
             m,
             amp,
-            tails=tails,
+            tails=tails * self.hush,
             miller_farads=miller,
             least_farads=0.6 * haste * self.total * unit,
         )
@@ -178,13 +187,17 @@ class Delay(Cell):
     units: int
     rest_band: Band = Band.ANY
     band: Band = Band.ANY
+    hush: int = 1
+    balanced: bool = True
 
     weak_spot = "feedback_slave", 0.25
 
     @property
     def _stages(self) -> dict[str, Adder]:
         def stage(out: str, x: str, rest: str, *clocks: Line) -> Adder:
-            adder = Adder(out, (Term(x, -self.units),), rest, self.units, 2 * self.units)
+            adder = Adder(
+                out, (Term(x, -self.units),), rest, self.units, 2 * self.units, self.balanced, hush=self.hush
+            )
             return replace(adder, clock=clocks[0], early=clocks[1], rest_band=self.rest_band, band=self.band)
 
         return {

@@ -18,7 +18,9 @@ from hwsim.spice.cells.parts import (
     FLOOR,
     ONE,
     RAIL_VOLTS,
+    SHORT_UM,
     SPAN_VOLTS,
+    SWITCH_WIDTH_UM,
     TOP,
     ZERO,
     Band,
@@ -33,6 +35,7 @@ T = TypeVar("T")
 Terms = Iterable[tuple[str, float]]
 MOST_STAGES = 32  # of the shift register; a line that lasts longer comes from a counter outside
 GATE_SWING_VOLTS = 0.75  # from a probability of 1 to the least that a table holds
+SMALL_SWITCH_UM2 = 0.1  # such a switch leaves about 0.1 mV on a probability's adder, or 0.3%
 
 
 class Rest(NamedTuple):
@@ -48,6 +51,11 @@ class Rest(NamedTuple):
     @property
     def moving_band(self) -> Band:
         return Band.LOW if self.gate else Band.ANY
+
+    @property
+    def hush(self) -> int:
+        """A millivolt is 3% of a probability, so there the amplifiers' noise decides the yield."""
+        return 2 if self.gate else 1
 
     @property
     def swing_volts(self) -> float:
@@ -206,6 +214,10 @@ class Schematic:
         tap = self.tap(RAIL_VOLTS[end] + math.copysign(max(abs(volts), SPAN_VOLTS / 256), volts))
         return self.gated(tap, end), end, abs(self.rests[tap].volts - RAIL_VOLTS[end])
 
+    def lean(self, rest: Rest) -> bool:
+        """Whether an adder may save the capacitor that only cancels its zeroing switch's charge."""
+        return rest.gate and math.prod(self.process.drawn("n", SWITCH_WIDTH_UM, SHORT_UM)) < SMALL_SWITCH_UM2
+
     def adder(self, weights: Mapping[str, float], rest: Rest, out: str | None = None) -> str:
         """`rest`, plus each node's weight times how far it has moved from its own rest.
 
@@ -218,9 +230,9 @@ class Schematic:
             weights, rest = {**weights, node: -abs(short) / volts}, self.rests[home]
         swing = max((self.rests[node].swing_volts for node, w in weights.items() if w > 0), default=0.0)
         unit = self.process.cap_unit_ff * 1e-15
-        cell = cells.Adder.rounded(out or self.fresh(), weights, home, unit, swing)
+        cell = cells.Adder.rounded(out or self.fresh(), weights, home, unit, swing, self.lean(rest))
         self.rests[cell.out] = rest
-        return self.place(replace(cell, rest_band=rest.band, band=rest.moving_band))
+        return self.place(replace(cell, rest_band=rest.band, band=rest.moving_band, hush=rest.hush))
 
     def add(self, terms: Terms, offset_volts: float = 0.0, out: str | None = None) -> str:
         """Σ weight · node + offset. The weights of gate voltages must add up to 0 or 1."""

@@ -209,7 +209,7 @@ def _delay(m: Mapper, unit: units.Delay, outs: Sequence[str]) -> None:
         volts = float(scale.volts(value)) if scale else DELAY_VOLTS + m.nat * math.log(value or 1e-30)
         start = s.line(Clock(RESTING, until=max(until, 1)))
         ports = s.gated(x, home), home, middle, s.tap(volts), clock, early, ~unsampled, start
-        s.place(cells.Delay(out, *ports, count, rest.band, rest.moving_band))
+        s.place(cells.Delay(out, *ports, count, rest.band, rest.moving_band, rest.hush, not s.lean(rest)))
 
 
 def _filter(m: Mapper, unit: units.Filter, outs: Sequence[str]) -> None:
