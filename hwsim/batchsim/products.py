@@ -54,7 +54,8 @@ def _guessed(graph: Graph, roots: Sequence[Node]) -> tuple[Graph, list[Node]]:
         if node not in limits:
             return made[node]
         x = made[node]
-        x = x.args[0] if x.op == "wrap" and x.args[0].lo >= 0 and x.args[0].bits < 32 else x
+        if x.op == "wrap" and limits[node] <= x.hi and x.args[0].lo >= 0 and x.args[0].bits < 32:
+            x = x.args[0]  # up to the limit, the wrap drops nothing
         held = new.extreme("min", x, new.const(limits[node]))
         wrong.append(new.bitwise("xor", held, x))
         return held

@@ -43,3 +43,15 @@ def test_a_wrong_guess_costs_only_time(isa):
             [out["held"].T, out["direct"].T], [np.array([*expected, picked]), np.array(expected)]
         )
         assert sim._guessing == (last == LIMIT)
+
+
+def test_a_slice_that_cannot_reach_the_guessed_limit_still_drops_its_top_bit():
+    design = Built(lambda m, top: None, valid=In(1), x=In(19).array(5))
+    values = sums([design.x[0][:17], *(x[:18] for x in design.x[1:])], lambda value, most: value)
+    values = [
+        value[: (sum(row) * LIMIT).bit_length()] for value, row in zip(values, WEIGHTS.tolist(), strict=True)
+    ]
+    taps = {"sums": Tap(design.valid, values)}
+    sim = StreamSimulator(design, Feed(design.valid, 1, design.x), taps, isa="scalar")
+    out = sim.run([[LIMIT, 1, 0, 0, 0]], [1], {"sums": [1]}, max_cycles=5)
+    assert out["sums"].tolist() == [WEIGHTS[:, 1].tolist()]
