@@ -57,16 +57,17 @@ def target_machine(triple: str, cpu: str, optimised: bool = True) -> llvm.Target
 
 def object_code(ir: str, machine: llvm.TargetMachine, optimised: bool = True) -> bytes:
     """Compile with only the passes that pay: the graph has been simplified already."""
-    module = llvm.parse_assembly(ir, llvm.create_context())
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.verify()
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     if optimised:
         passes.add_always_inliner_pass()
         passes.add_instruction_combine_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    return machine.emit_object(module)
+    # Left to the garbage collector, as after Ctrl-C, the context might go before its module, which would crash.
+    with llvm.create_context() as context, llvm.parse_assembly(ir, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+        return machine.emit_object(module)
 
 
 # JITLink keeps code beside its constants, and reports a fault where MCJIT would end the process.
