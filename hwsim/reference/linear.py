@@ -102,6 +102,8 @@ def _logs_together(net: Netlist, signals: Sequence[str], period: int) -> Netlist
     """With a frame's logs taken in one unit, since few of them fill their vectors."""
     needed = net.upstream(signals)
     logs = [u for u in net.units if isinstance(u, NormalLog) and u in needed and u.x.period == period]
+    before = net.upstream([name for unit in logs for name in unit.x.sources])
+    logs = [unit for unit in logs if unit not in before]  # one that another waits for cannot be taken with it
     if len(logs) < 2:
         return net
     whole = NormalLog(net.part_name(logs[0], "together"), join([unit.x for unit in logs]), "log")

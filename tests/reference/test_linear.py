@@ -5,7 +5,7 @@ import pytest
 
 from hwsim import networks
 from hwsim.models import HMM, Discrete
-from hwsim.netlist import bind
+from hwsim.netlist import Builder, Kind, bind
 from hwsim.reference import Reference, program
 from hwsim.reference.linear import in_probabilities
 from hwsim.reference.spec import evaluate
@@ -46,3 +46,16 @@ def test_a_state_and_a_model_come_back_from_thousands_of_nats_behind(probe, monk
     found = assert_meets_specification(net, bind(net, X, [3, 900, 4]))
     assert found["alpha"][302, 0] < -2000 and found["alpha"][902, 0] == 0
     assert found["pick.index"][[302, 902], 0].tolist() == [1, 0]
+
+
+def test_one_recursion_may_pick_the_symbols_of_the_next():
+    rng, b = np.random.default_rng(0), Builder()
+    symbol = b.symbols("symbol", 2)
+    for name in "first", "second":
+        prior = b.delay(f"{name} prior", b.later(f"{name} moved", 2, Kind.LOG), [-0.5, -1])
+        emission = b.lookup(f"{name} emission", symbol, -rng.random((2, 2)), Kind.LOG)
+        state, _ = b.normalize(name, b.add(f"{name} joint", prior, emission))
+        b.logsum(f"{name} moved", state[[0, 1, 1]], [2, 1])
+        _, symbol = b.max(f"{name} pick", state)
+    net = b.build({"winner": symbol})
+    assert_meets_specification(net, bind(net, rng.integers(2, size=20)))
