@@ -18,6 +18,7 @@ from hwsim.netlist.batch import Array
 
 HEIGHT, COLUMN_WIDTH, LEAST_WIDTH, DPI = 550, 462, 880, 110
 FINE = 3  # all is drawn this many times as large, and then averaged, which smooths its edges
+LEAST_SIZE = 11  # of letters
 Value = TypeVar("Value", float, Array)
 
 
@@ -149,10 +150,12 @@ class _Sheet:
     def text(
         self, x: float, y: float, text: str, anchor: str = "mm", size: int = 14, room: int = 999
     ) -> None:
-        """On one line, in smaller letters if it would not fit its `room`."""
+        """On one line. To fit its `room` it gets smaller letters, and then loses its middle."""
         text = " ".join(text.split())
+        while (half := len(text) * 9 // 20) and _length(text, LEAST_SIZE) > room:
+            text = f"{text[: half - 1]}…{text[-half:]}"
         fitting = int(size * FINE * room / max(room, _length(text, size)))
-        self._draw.text((x * FINE, y * FINE), text, "black", _font(max(fitting, 6 * FINE)), anchor)
+        self._draw.text((x * FINE, y * FINE), text, "black", _font(fitting), anchor)
 
     def rule(self, *points: tuple[float, float]) -> None:
         self._draw.line([(x * FINE, y * FINE) for x, y in points], "black", FINE)

@@ -40,3 +40,10 @@ def test_a_single_point_shows(value, tmp_path):
 def test_plotting_a_check_does_not_import_matplotlib():
     code = "import sys, hwsim; hwsim.plot_check; sys.exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_long_title_stays_on_the_page_and_can_be_read(tmp_path):
+    panel = Panel("y", {RED: np.zeros((2, 1))})
+    save_chart(tmp_path / "chart.png", "H" * 500, [Column("", np.arange(2), "x", (panel, panel))], [])
+    rows, columns = np.nonzero(np.asarray(Image.open(tmp_path / "chart.png"))[:28, :, 0] < 128)
+    assert 10 < columns.min() < columns.max() < 870 and np.ptp(rows) >= 7
