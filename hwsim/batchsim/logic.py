@@ -75,9 +75,7 @@ class _Logic:
         self._sums = cache(self._products)
         self._ports = set(plan.outputs.values())
         self.memories = Memories(f, plan, tables, isa, self._in_order)
-        self.wakes: dict[
-            tuple[int, bool], Lanes
-        ] = {}  # the flags that wake some parts, now or in the next cycle
+        self.wakes: dict[tuple[int, bool], Lanes] = {}  # flags that wake some parts, now or in the next cycle
 
     def emit(self, steps: list[Node]) -> None:
         plan = self.plan
@@ -88,14 +86,14 @@ class _Logic:
             elif node.op == "write":
                 self.memories.write(node)
             elif node.op == "wake":
-                flags = Lanes(self.f, self.f.lanes, 8, self.get(node.args[0], 8))
+                flags = Lanes(self.f, self.f.lanes, plan.least, self.get(node.args[0], plan.least))
                 self.wakes[node.param] = self.wakes[node.param] | flags if node.param in self.wakes else flags
             else:
                 width = self.lane[node] = self._lane(node)
                 value, have = self._compute(node, width)
                 self.values[node, width] = self.dealer.resize(value, have, width, node.lo < 0)
                 if node in plan.home:
-                    self._store(node, plan.home[node], lane_width(width))
+                    self._store(node, plan.home[node], lane_width(max(width, plan.least)))
 
     def _store(self, node: Node, offset: int, width: int) -> None:
         value = (self._in_order if offset in self._ports else self.get)(node, width)
@@ -113,15 +111,16 @@ class _Logic:
             return f.resize(self.compared[node], 1, 64, False)
         if (node, width) not in self.values:
             if node not in self.lane:
-                own = self.lane[node] = lane_width(self.plan.width[node])
+                least = 8 if node.op == "input" else self.plan.least
+                own = self.lane[node] = lane_width(max(self.plan.width[node], least))
                 # Bytes that were stored one by one would stall a load of several.
-                load = f.fetch if f.lanes == 1 and own == 8 else f.load
+                load = f.fetch if f.lanes == 1 and own == least else f.load
                 loaded = load(f.type(own), f.slot(self.plan.home[node]))
                 self.values[node, own] = self.dealer.deal(loaded, own) if node.op == "input" else loaded
             own = self.lane[node]
             value = self.values[node, own]
-            if (own, width) == (8, 1) and node.bits == 1:
-                self.values[node, 1] = f(f"icmp ne {f.type(8)} {value}, zeroinitializer")
+            if width == 1 and own in (8, self.plan.least) and node.bits == 1:
+                self.values[node, 1] = f(f"icmp ne {f.type(own)} {value}, zeroinitializer")
             else:
                 self.values[node, width] = self.dealer.resize(value, own, width, node.lo < 0)
         return self.values[node, width]
@@ -132,7 +131,7 @@ class _Logic:
         if width == 1 and node.op in _LOGIC and all(arg.is_flag for arg in node.args):
             masks = sum(self.lane.get(arg) == 1 for arg in node.args)
             if masks < sum(arg.op != "const" for arg in node.args):
-                return 8
+                return self.plan.least
         return width
 
     def _compute(self, node: Node, width: int) -> tuple[str, int]:

@@ -56,11 +56,10 @@ class Plan:
     valid: dict[Node, int]  # how many low bits of the lane must be right
     home: dict[Node | Ram, int]  # registers, memories, inputs, and values that outlive their part
     outputs: dict[Node, int]  # where each wanted value stands after the cycle; constants have no place
-    state: list[
-        np.ndarray
-    ]  # initial values from offset 0 on, the 64-bit registers', then one array per width
+    state: list[np.ndarray]  # initial values from offset 0 on: the 64-bit registers', then by width
     size: int
     sleep: Sleep | None = None
+    least: int = 8  # the width of the narrowest home of a register or a computed value
 
     @property
     def state_size(self) -> int:
@@ -73,6 +72,7 @@ def make_plan(
     outputs: Sequence[Node],
     all_state: bool,
     strobes: Mapping[Node, Sequence[Node]] | None = None,
+    scalar: bool = False,
 ) -> Plan:
     """Plan what the outputs need; with `all_state`, also the registers and memories that they do not.
 
@@ -83,13 +83,16 @@ def make_plan(
     live = set(nodes)  # state lies in the graph's order, which is the same whatever is wanted
     registers = [node for node in graph.nodes if node.op == "register" and node in live]
     rams = list(dict.fromkeys(node.param for node in graph.nodes if node.op == "read" and node in live))
-    home, state = _lay_out_state(registers, rams)
+    may_sleep = strobes is not None and follows_a_schedule(nodes)
+    # Such a design's cycles are short, so each waits for the last one's stores. A whole word comes back soonest.
+    least = 32 if may_sleep and scalar and not all_state else 8
+    home, state = _lay_out_state(registers, rams, least)
     memory = _Memory(sum(values.nbytes for values in state))
     home |= {node: memory.take(stored_width(node)) for node in inputs}
     places = {node: memory.take(stored_width(node)) for node in dict.fromkeys(outputs) if node.op != "const"}
-    updates = _updates(graph, nodes, home, places)
+    updates = _updates(graph, nodes, home, places, least)
     runs, awake = [(0, _schedule(Group([*updates]), updates))], None
-    if strobes is not None and follows_a_schedule(nodes):
+    if may_sleep and strobes is not None:
         grouped = _schedule_groups(groups_of(graph, live, updates, strobes), updates)
         if sum(len(steps) for _, steps in grouped) <= MOST_REPEATED * len(runs[0][1]):
             runs, awake = grouped, memory.take(128)
@@ -105,11 +108,11 @@ def make_plan(
     for index, part in enumerate(parts):
         for step in part:
             if step in last_use and step not in home:
-                home[step] = memory.take(lane_width(width[step]))
+                home[step] = memory.take(lane_width(max(width[step], least)))
                 expiring[last_use[step]].append(step)
         for step in () if sleep else expiring.pop(index, ()):  # several groups may compute one value
-            memory.free[lane_width(width[step])].append(home[step])
-    return Plan(parts, width, valid, home, places, state, memory.size, sleep)
+            memory.free[lane_width(max(width[step], least))].append(home[step])
+    return Plan(parts, width, valid, home, places, state, memory.size, sleep, least)
 
 
 def _functions(steps: list[Node]) -> list[list[Node]]:
@@ -141,7 +144,9 @@ def _causes(graph: Graph, node: Node) -> Sequence[Node]:
     return (*node.args, *node.param.writes) if node.op == "read" else node.args
 
 
-def _lay_out_state(registers: list[Node], rams: list[Ram]) -> tuple[dict[Node | Ram, int], list[np.ndarray]]:
+def _lay_out_state(
+    registers: list[Node], rams: list[Ram], least: int
+) -> tuple[dict[Node | Ram, int], list[np.ndarray]]:
     home: dict[Node | Ram, int] = {}
     state, offset = [], 0
     every: list[Node | Ram] = [*registers, *rams]
@@ -149,7 +154,7 @@ def _lay_out_state(registers: list[Node], rams: list[Ram]) -> tuple[dict[Node | 
     for width, items in zip((64, 64, 32, 16, 8), (*wide, every, every, every), strict=True):
         values: list[int] = []
         for item in items:
-            if stored_width(item) == width:
+            if max(stored_width(item), 0 if isinstance(item, Ram) else least) == width:
                 home[item] = offset + len(values) * width // 8
                 values += item.init if isinstance(item, Ram) else (item.param,)
         state.append(np.array([value % (1 << width) for value in values], f"u{width // 8}"))
@@ -158,7 +163,7 @@ def _lay_out_state(registers: list[Node], rams: list[Ram]) -> tuple[dict[Node | 
 
 
 def _updates(
-    graph: Graph, nodes: list[Node], home: dict[Node | Ram, int], outputs: dict[Node, int]
+    graph: Graph, nodes: list[Node], home: dict[Node | Ram, int], outputs: dict[Node, int], least: int
 ) -> Targets:
     """The steps that leave something behind, from the outputs back.
 
@@ -168,13 +173,13 @@ def _updates(
     def taken(value: Node) -> Node:
         return Node("copy", (value,), None, value.lo, value.hi) if value.op == "register" else value
 
-    def store(value: Node, target: Node, offset: int) -> Node:
-        return Node("store", (taken(value),), (offset, stored_width(target)), 0, 0)
+    def store(value: Node, offset: int, width: int) -> Node:
+        return Node("store", (taken(value),), (offset, width), 0, 0)
 
-    updates: Targets = {store(node, node, offset): None for node, offset in outputs.items()}
+    updates: Targets = {store(node, offset, stored_width(node)): None for node, offset in outputs.items()}
     for node in reversed(nodes):
         if node.op == "register":
-            updates[store(graph.next[node], node, home[node])] = node
+            updates[store(graph.next[node], home[node], max(stored_width(node), least))] = node
         elif node.op == "write" and node is node.param.writes[0]:
             for write in node.param.writes:
                 updates[Node("write", tuple(map(taken, write.args)), write.param, write.lo, write.hi)] = (

@@ -39,6 +39,7 @@ def emit_run(module: Module, plan: Plan, steps: Sequence[str], size: int) -> int
     groups, tables = 1 if f.lanes == 1 else entry(f, GROUPS), entry(f, TABLES, "ptr")
     busy, supply = f.variable("i64", 1), f.variable("i1", "true")
     with f.until_zero(busy):
+        again = f.mark()
         stop = f(f"load atomic i64, ptr {f.at('%job', STOP, 8)} monotonic, align 8")
         f.return_if(f(f"icmp ne i64 {stop}, 0"), "i64 0")
         f.store("i64", 0, busy)
@@ -56,6 +57,9 @@ def emit_run(module: Module, plan: Plan, steps: Sequence[str], size: int) -> int
                 f.store("i64", count, f.at(work, cycles))
                 left = f(f"call i64 @finish(ptr {work}, ptr %job, i64 {lanes}, i64 {count})")
                 f.store("i64", left, f.at(work, active))
+                if f.lanes == 1:  # a cycle may be so short that the rest of this loop would show
+                    with f.when(f(f"icmp eq i64 {left}, 1"), again):
+                        pass
             idle = f(f"icmp eq i64 {f.load('i64', f.at(work, active))}, 0")
             with f.when(f(f"and i1 {idle}, {f.load('i1', supply)}")):
                 first = f(f"atomicrmw add ptr {f.at('%job', NEXT, 8)}, i64 {f.lanes} monotonic")

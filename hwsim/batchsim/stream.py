@@ -99,7 +99,7 @@ class StreamSimulator(HandshakeSimulator):
         for tap in taps:
             for node in tap.values:
                 strobes.setdefault(node, []).append(tap.strobe)
-        plan = make_plan(graph, [valid, *feed.values], [*strobes], stateful, strobes)
+        plan = make_plan(graph, [valid, *feed.values], [*strobes], stateful, strobes, isa == "scalar")
         ranges = [handshake.accepted(value) for value in self.feed.values]
         return Kernel(
             plan, isa, lambda module: stream_driver.emit(module, plan, valid, channels, ranges, stateful)

@@ -149,6 +149,12 @@ class Function:
         self._lines.append("")
         return f"b{len(self._lines)}"
 
+    def mark(self) -> str:
+        """Gives an instruction that goes back to this place."""
+        label = self._label()
+        self.do(f"br label %{label}\n{label}:")
+        return f"br label %{label}"
+
     @contextmanager
     def when(self, condition: str, leave: str = "") -> Iterator[None]:
         """A block that runs if the condition holds, and ends with `leave` if that is given."""

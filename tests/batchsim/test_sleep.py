@@ -80,6 +80,12 @@ def test_random_strobes_equal_amaranth(seed, plans, monkeypatch):
     expected = twice(AmaranthSimulator(*strobed(seed)))
     for isa in (available_isas()[0], "scalar"):
         np.testing.assert_equal(twice(StreamSimulator(*strobed(seed), isa=isa)), expected)
+    alone = StreamSimulator(
+        *strobed(seed), isa="scalar"
+    )  # without a state, its registers are laid out as words
+    np.testing.assert_equal(
+        alone.run(rows, counts, {"early": counts, "late": counts}, max_cycles=200), expected[0]
+    )
     assert all(len(set(made.sleep.bits)) > 5 for made in plans)
 
 
