@@ -42,7 +42,7 @@ for command in (
 def main() -> None:
     # Collecting the libraries' objects on the way out would take a third of a second.
     atexit.register(gc.freeze)
-    gc.set_threshold(50_000)  # and while they are imported, a tenth
+    gc.set_threshold(2_000_000)  # and while they are imported or a design is built, a tenth
     try:
         app(prog_name="hwsim")
     except HwsimError as error:

@@ -193,9 +193,13 @@ class Datapath:
         return self.constants[name], self.recipes[unit.name].fraction - self.formats[name].fraction
 
     def pieces(self, batch: Batch) -> Iterator[Batch]:
-        """The data in pieces, each small enough to keep every signal in memory."""
+        """The data in pieces, each small enough to keep every signal in memory.
+
+        Fresh memory is slow, so a piece is large only to hold sequences enough for the SIMD lanes.
+        """
         per_step = sum(signal.size / signal.period for signal in self.net.signals.values())
-        return batch.pieces(int(2**23 / per_step), cut_for(self.net))
+        steps = 64 * batch.lengths.mean() if len(batch.lengths) > 1 else 0
+        return batch.pieces(int(np.clip(steps, 2**21 / per_step, 2**23 / per_step)), cut_for(self.net))
 
     def encode(self, batch: Batch) -> dict[str, Ints]:
         """The codes that the host sends for each input."""

@@ -224,6 +224,7 @@ class Move(NamedTuple):
         with f.repeat((size & TILE - 1).name) as rest, f.each_lane(due.name) as each:
             column = (size & -TILE) + b.one.named(rest)
             at = f.at(f.at(out, column.name, register_bytes), each, self.bits // 8)
+            f.prefetch(outside(each, column), 128)  # the processor cannot follow so many short rows by itself
             if inward:
                 recoded(Lanes(f, 1, outer_bits).load(outside(each, column)), self.bits).store(at)
             else:

@@ -51,7 +51,9 @@ class Replay:
             decoded = {
                 name for name in wanted if name not in keep and net.signals[name].kind is not Kind.INDEX
             }
-            run = Runner(datapath, units, wanted, decoded).run(batch, given | datapath.encode(fresh))
+            run = Runner(datapath, units, wanted, decoded, one_of_many=True).run(
+                batch, given | datapath.encode(fresh)
+            )
             for name in set(signals) - set(given):
                 values[name] = (
                     run.values[name] if name in decoded else datapath.decode(name, run.values[name])

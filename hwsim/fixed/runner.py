@@ -23,7 +23,7 @@ from hwsim.netlist.wire import Ints
 
 LEAST_ABREAST = 4  # lanes in use, on average, below which sequences are quicker one at a time
 MOST_ABREAST_ELEMENTS = 2**20
-GENERAL_TERMS = 5e6  # in a run that is over before kernels made for it could be compiled
+GENERAL_TERMS = 1e8  # general kernels are done with so many long before special ones could be compiled
 # Terms in one call of the machine. The least pays for a thread, and the most, a tenth of a second, lets Ctrl-C in.
 LEAST_TERMS, MOST_TERMS = 2e7, 1e9
 
@@ -49,7 +49,7 @@ class Runner:
     """Gives the `wanted` signals of some units: as codes or, those that are `decoded`, as real numbers.
 
     It is given the codes of the inputs among the units, and of all other signals that they read. If `tailored`, a long
-    run compiles code for this datapath.
+    run compiles code for this datapath. If it is `one_of_many` like it, quicker code pays for much shorter runs.
     """
 
     def __init__(
@@ -59,7 +59,9 @@ class Runner:
         wanted: Sequence[str],
         decoded: Collection[str] = (),
         tailored: bool = False,
+        one_of_many: bool = False,
     ) -> None:
+        self._done, self._weight = 0.0, 20 if one_of_many or tailored else 1
         self.datapath, self.units, self._tailored = datapath, units, tailored
         self._ways = {name: "decode" if name in decoded else "write" for name in wanted}
         self._programs: dict[tuple[int, bool], Program] = {}
@@ -107,7 +109,8 @@ class Runner:
             at += abreast
         terms, shares = before[-1] * self._terms, []
         parts = max(math.ceil(terms / MOST_TERMS), min(cores(), int(terms / LEAST_TERMS)), 1)
-        general = bool(terms < GENERAL_TERMS) and batch.carry is None
+        self._done += terms * self._weight
+        general = bool(self._done < GENERAL_TERMS) and batch.carry is None
         for abreast, starts in firsts.items():
             if starts:
                 if (key := (abreast, general)) not in self._programs:

@@ -32,7 +32,7 @@ class Lanes:
         return -(1 << self.bits - 1)
 
     def named(self, name: str) -> Lanes:
-        return replace(self, name=name)
+        return Lanes(self.f, self.count, self.bits, name)
 
     def all(self, x: Lanes | int) -> Lanes:
         """A number in every lane."""

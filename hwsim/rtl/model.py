@@ -22,9 +22,8 @@ from hwsim.rtl.architecture import PARALLEL, Architecture
 from hwsim.rtl.stream import Echo, Probe, StreamLayout
 from hwsim.rtl.top import Top
 
-_LANES_TO_FILL = (
-    2048  # of all cores. Beyond that, it is better not to drain the pipeline after each sequence.
-)
+# Of all cores. Beyond that, it is better not to drain the pipeline after each sequence.
+_LANES_TO_FILL = 2048
 
 
 @dataclass(frozen=True)
@@ -114,13 +113,10 @@ class RtlModel:
         for name, probe in probes.items():
             records = rows_per_sequence(lengths, probe.period) * len(probe.elements)
             expect |= dict.fromkeys([name, f"{name} is -inf"][: 1 + probe.neg_inf], records)
-        timing, firsts = (
-            self.timing,
-            np.arange(0, len(lengths), np.clip(len(lengths) // _LANES_TO_FILL, 1, 16)),
-        )
+        firsts = np.arange(0, len(lengths), np.clip(len(lengths) // _LANES_TO_FILL, 1, 16))
         counts = np.add.reduceat(lengths, firsts)
         expect = {name: np.add.reduceat(records, firsts) for name, records in expect.items()}
-        limit = int(counts.max()) * max(timing.interval.values()) + timing.latency + 8
+        limit = int(counts.max()) * max(self.timing.interval.values()) + self.timing.latency + 8
         state = None if batch.carry is None else batch.kept(self, lambda: self._simulator.start(1))
         found = self._simulator.run(rows, counts, expect, max_cycles=limit, threads=threads, state=state)
 
@@ -137,30 +133,30 @@ class RtlModel:
             if probe.neg_inf:
                 np.putmask(found[name], found[f"{name} is -inf"].view(bool), IMPOSSIBLE)
             seen = found[name].reshape(-1, probe.elements.size)
-            if probe.signal in values and seen.shape == values[probe.signal].shape:
-                values[probe.signal] = seen
-            elif probe.signal in values:
-                first = int(probe.elements[0, 0])  # a signal's probe has consecutive elements
-                values[probe.signal][:, first : first + seen.shape[1]] = seen
+            if probe.signal in values:
+                _fill(values, probe.signal, probe.elements.ravel(), seen)
             if probe.echoes:
                 self._echo(probe, seen, batch, values)
         last = ports[-1][:, 0] if self.signals else np.zeros(0, np.int64)
         return RtlRun(outputs, last, Codes(values, flags & 1 > 0, flags & 2 > 0))
 
-    def _echo(self, probe: _Watch, seen: Ints, batch: Batch, values: Mapping[str, Ints]) -> None:
+    def _echo(self, probe: _Watch, seen: Ints, batch: Batch, values: dict[str, Ints]) -> None:
         """Fill in the Delays that follow from what a probe saw. How the RTL reads them shows in their readers."""
         longest = max(int(echo.lags.max()) for echo in probe.echoes)
         before = batch.kept((self, id(probe)), lambda: np.zeros((longest, seen.shape[1]), np.int64))
         line = np.concatenate([before, seen])
         before[:] = line[-longest:]
         ages = frame_numbers(rows_per_sequence(batch.lengths, probe.period)) + batch.start // probe.period
+        young = np.flatnonzero(ages < longest)
         for echo in (echo for echo in probe.echoes if echo.delay in values):
-            codes = line[np.arange(longest, len(line))[:, None] - echo.lags, echo.places]
+            places = (longest - echo.lags) * line.shape[1] + echo.places
+            codes = line.take(np.arange(0, seen.size, seen.shape[1])[:, None] + places)
             if echo.shift:
                 moved = codes << echo.shift if echo.shift > 0 else codes >> -echo.shift
                 codes = np.where(codes == IMPOSSIBLE, codes, moved)
             initial = self.datapath.constants[f"{echo.delay}.initial"][echo.elements]
-            values[echo.delay][:, echo.elements] = np.where(ages[:, None] < echo.lags, initial, codes)
+            codes[young] = np.where(ages[young, None] < echo.lags, initial, codes[young])
+            _fill(values, echo.delay, echo.elements, codes)
 
     def accepted(self, length: int) -> Ints:
         """The cycle in which each step of a sequence enters, from its first, if each comes just as it can start."""
@@ -195,6 +191,16 @@ class RtlModel:
             if probe.signal == name:
                 after[probe.elements] = probe.cycles[:, None]
         return after
+
+
+def _fill(values: dict[str, Ints], name: str, elements: Ints, codes: Ints) -> None:
+    """Set some columns of a signal. Consecutive ones are copied as a block, and a whole signal not at all."""
+    if (np.diff(elements) != 1).any():
+        values[name][:, elements] = codes
+    elif len(elements) < values[name].shape[1]:
+        values[name][:, elements[0] : elements[-1] + 1] = codes
+    else:
+        values[name] = codes
 
 
 def _watch(probe: Probe) -> _Watch:
