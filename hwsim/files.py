@@ -117,12 +117,23 @@ def write_bundle(
     contents = {name: _bytes(content) for name, content in files.items()}
     listing = {**(facts or {}), "sha256": {name: _digest(content) for name, content in contents.items()}}
     with _writing(folder), _locked(folder):
-        kept, stale = displaced(folder, contents, manifest, mark)
+        kept, stale = _displaced(folder, contents, manifest, mark)
         write_all(folder, {manifest: json.dumps(listing, indent=1) + "\n", **contents, **kept}, sorted(stale))
     return [folder / name for name in (*contents, *kept, manifest) if not name.startswith(".")]
 
 
-def displaced(
+def check_bundle(
+    folder: PathLike, files: Contents, manifest: str, mark: tuple[str, bytes] | None = None
+) -> None:
+    """Refuse what `write_bundle` would, and write nothing. A file that is not made yet may be given as empty."""
+    with _writing(folder):
+        nearest = next(path for path in (Path(folder), *Path(folder).absolute().parents) if path.exists())
+        if not nearest.is_dir():
+            raise InputError(f"cannot write {folder}: {nearest} is not a folder")
+        _displaced(Path(folder), {name: _bytes(content) for name, content in files.items()}, manifest, mark)
+
+
+def _displaced(
     folder: Path, contents: Mapping[str, bytes], manifest: str, mark: tuple[str, bytes] | None
 ) -> tuple[dict[str, bytes], set[str]]:
     """The files that `write_bundle` would keep under new names, and those that it would delete; or its refusal."""

@@ -17,8 +17,7 @@ from numpy.typing import ArrayLike
 
 from hwsim.crosscheck import Result
 from hwsim.design import Source, as_design
-from hwsim.errors import InputError
-from hwsim.files import displaced, write_bundle
+from hwsim.files import check_bundle, write_bundle
 from hwsim.io.designfile import design_text
 from hwsim.netlist import bind
 from hwsim.netlist.batch import Data, Labels
@@ -83,13 +82,15 @@ def review(
     Raises:
         InputError, ToolError: As those calls do, or a file of the user's is in the way.
     """
-    if os.path.exists(folder) and not os.path.isdir(folder):
-        raise InputError(f"cannot write the review: {folder} is not a folder")
     design, options = as_design(source), from_keywords(AnalogOptions, analog)
     asked = Request(fold, max_drop, target, route, liberty, frame_rate, target_yield, analog_seconds, options)
     manifest, mark = ".report.manifest.json", ("report.design.json", rb'\{\s*"format": "hwsim-design"')
-    texts = {f"report.{ending}": b"" for ending in ("html", "md", "json", "design.json")}
-    displaced(Path(folder), texts, manifest, mark)  # refuses before the long work
+    coming = dict.fromkeys(["report.html", "report.md", "report.json", "netlist.svg", "rtl.png"], "")
+    if design.frozen:  # its own file may already be there
+        coming["report.design.json"] = design_text(design)
+    else:
+        coming |= dict.fromkeys(["report.design.json", "bits.png", "area.png"], "")
+    check_bundle(folder, coming, manifest, mark)  # before the long work
     found = gather_review(design, bind(design.pruned_net(), X, lengths, U, labels), asked)
     return replace(found, files=write_bundle(folder, _files(found, caption), manifest, mark=mark))
 

@@ -203,11 +203,32 @@ def test_a_bad_option_is_refused_before_the_search(options, cause, tmp_path, mon
         hwsim.review(dense_hmm(), tmp_path, symbols(3, [40])[0], **options)
 
 
-def test_a_file_in_the_way_is_refused_before_the_search(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("mine", "folder", "cause"),
+    [
+        ("report.md", ".", r"will not replace .*report\.md"),
+        ("netlist.svg", ".", r"will not replace .*netlist\.svg"),
+        ("area.png", ".", r"will not replace .*area\.png"),
+        ("notes", "notes/review", "notes is not a folder"),
+        ("notes", "x" * 300, "cannot write"),
+    ],
+    ids=["text", "drawing", "chart", "under a file", "unreadable folder"],
+)
+def test_a_file_in_the_way_is_refused_before_the_search(mine, folder, cause, tmp_path, monkeypatch):
     monkeypatch.setattr(sys.modules["hwsim.report.review"], "tune", None)
-    (tmp_path / "report.md").write_text("My own notes")
-    with pytest.raises(hwsim.InputError, match=r"will not replace .*report\.md"):
-        hwsim.review(dense_hmm(), tmp_path, symbols(3, [40])[0])
+    (tmp_path / mine).write_text("My own notes")
+    with pytest.raises(hwsim.InputError, match=cause):
+        hwsim.review(dense_hmm(), tmp_path / folder, symbols(3, [40])[0])
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["My own notes"]
+
+
+def test_a_design_that_was_saved_over_a_reviews_own_is_reviewed_in_place(tmp_path):
+    X, file = symbols(3, [40])[0], tmp_path / "report.design.json"
+    first = hwsim.review(dense_hmm(), tmp_path, X, fold=False, analog_seconds=0)
+    hwsim.save(replace(first.design, fold=True), file)
+    saved = file.read_bytes()
+    assert hwsim.review(hwsim.load(file), tmp_path, X, analog_seconds=0).design.fold
+    assert file.read_bytes() == saved
 
 
 def test_a_spotter_that_was_tuned_without_labels_has_its_search_drawn(tmp_path):
