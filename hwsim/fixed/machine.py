@@ -194,7 +194,7 @@ class Move(NamedTuple):
         b.each.but(f.flags(due.name), row * size).store(offsets)
         register_bytes = self.abreast * self.bits // 8
 
-        def outside(lane: int | str, column: Lanes) -> str:
+        def outside(lane: str, column: Lanes) -> str:
             return f.at(rows_at, (b.one.load(f.at(offsets, lane, 8)) + column).name, outer_bits // 8)
 
         def outgoing(codes: Lanes) -> Lanes:
@@ -204,23 +204,23 @@ class Move(NamedTuple):
                 codes.equals(codes.lowest), float_bits(-float("inf"))
             )
 
+        side = min(self.abreast, TILE)  # sequences that are moved at once
         for tile in b.tiles(TILE, partial=False):
-            column = tile * TILE
-            inside = [f.at(f.at(out, column.name, register_bytes), k, self.bits) for k in range(self.abreast)]
-            if inward:
-                rows = [
-                    Lanes(f, TILE, outer_bits).load(outside(lane, column)) for lane in range(self.abreast)
-                ]
-                for x, at in zip(
-                    _transposed([recoded(x, self.bits) for x in rows], self.abreast), inside, strict=True
-                ):
-                    x.store(at)
-            else:
-                for lane, x in enumerate(
-                    _transposed([Lanes(f, TILE, self.bits).load(at) for at in inside], TILE)
-                ):
-                    with f.when((due & 1 << lane) > 0):
-                        outgoing(x).store(outside(lane, column))
+            with f.repeat(self.abreast // side) as part:
+                column, first = tile * TILE, b.one.named(part) * side
+                corner = f.at(f.at(out, column.name, register_bytes), first.name, self.bits // 8)
+                places = [(f.at(corner, k, register_bytes), first + k) for k in range(side)]
+                if inward:
+                    rows = [Lanes(f, TILE, outer_bits).load(outside(lane.name, column)) for _, lane in places]
+                    for x, (at, _) in zip(
+                        _transposed([recoded(x, self.bits) for x in rows]), places, strict=True
+                    ):
+                        x.store(at)
+                else:
+                    rows = _transposed([Lanes(f, TILE, self.bits).load(at) for at, _ in places])
+                    for x, (_, lane) in zip(rows, places, strict=True):
+                        with f.when((due >> lane & 1) > 0):
+                            outgoing(x).store(outside(lane.name, column))
         with f.repeat((size & TILE - 1).name) as rest, f.each_lane(due.name) as each:
             column = (size & -TILE) + b.one.named(rest)
             at = f.at(f.at(out, column.name, register_bytes), each, self.bits // 8)
@@ -231,11 +231,11 @@ class Move(NamedTuple):
                 outgoing(Lanes(f, 1, self.bits).load(at)).store(outside(each, column))
 
 
-def _transposed(vectors: list[Lanes], rows: int) -> list[Lanes]:
-    """A matrix with this many rows, laid out in vectors, turned by one perfect shuffle for each bit of that."""
+def _transposed(vectors: list[Lanes]) -> list[Lanes]:
+    """A square, turned by one perfect shuffle for each bit of its side. A single vector stays as it is."""
     half = len(vectors) // 2
     picks = [[start + k // 2 + k % 2 * TILE for k in range(TILE)] for start in (0, TILE // 2)]
-    for _ in range(rows.bit_length() - 1 if half else 0):
+    for _ in range(half.bit_length()):
         pairs = zip(vectors[:half], vectors[half:], strict=True)
         vectors = [a.named(a.f.shuffle(a.type, a.name, b.name, part)) for a, b in pairs for part in picks]
     return vectors
