@@ -14,7 +14,8 @@ from hwsim.netlist.batch import Array, rows_per_sequence
 from hwsim.netlist.graph import Stage
 from hwsim.netlist.wire import Ints
 
-MOST_KEPT_BYTES = 2**28
+LEAST_KEPT_BYTES, MOST_KEPT_BYTES = 2**25, 2**28
+KEPT_RUNS = 3  # between those limits; older versions of a signal seldom repay the memory
 WORTH_KEEPING = 8  # terms that a value must spare, to pay for being written out and read back
 
 
@@ -25,7 +26,7 @@ class Replay:
     """
 
     def __init__(self, batch: Batch) -> None:
-        self.batch = batch
+        self.batch, self._room = batch, LEAST_KEPT_BYTES
         self._keys: dict[Hashable, int] = {}
         self._overflowed: dict[int, bool] = {}
         self._kept: OrderedDict[tuple[int, str], Ints] = OrderedDict()
@@ -64,7 +65,8 @@ class Replay:
                 for stage in stages:
                     self._overflowed[keys[stage.units[0]]] = any(unit.name in over for unit in stage.units)
                 self._kept.update({(keys[net.drivers[name]], name): run.values[name] for name in keep})
-                while sum(codes.nbytes for codes in self._kept.values()) > MOST_KEPT_BYTES:
+                self._room = max(self._room, KEPT_RUNS * sum(run.values[name].nbytes for name in keep))
+                while sum(x.nbytes for x in self._kept.values()) > min(self._room, MOST_KEPT_BYTES):
                     self._kept.popitem(last=False)
         return values, any(self._overflowed[key] for key in keys.values())
 

@@ -16,7 +16,7 @@ def seen_ranges(datapath: Datapath, batch: Batch) -> dict[str, Range]:
     found: dict[str, Range] = {}
     for piece in datapath.pieces(batch):
         for name, values in model.trace(piece, datapath.signals).values.items():
-            finite = values[np.isfinite(values)]
+            finite = values if np.isfinite(values.min()) else values[np.isfinite(values)]
             low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
             now = Range.between(low, high, 1, finite.size < values.size)
             found[name] = found[name].hull(now) if name in found else now

@@ -7,8 +7,6 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
-from scipy.special import expit
 
 from hwsim.budget import Terms
 from hwsim.crosscheck.closeness import within_budget
@@ -20,6 +18,7 @@ from hwsim.fixed.replay import Replay
 from hwsim.netlist import Batch, Input, Kind, Lookup, Netlist, Sum, gather
 from hwsim.netlist.batch import locate, rows_per_sequence
 from hwsim.reference import Reference
+from hwsim.reference.spec import FUNCTIONS
 from hwsim.spotting.tracks import LATE_SECONDS, Track
 from hwsim.tuning.judge import Score
 from hwsim.tuning.space import Move, Point, Space, with_fraction
@@ -123,7 +122,8 @@ class DetectorJudge:
         self.reference, self.replay = Reference(net).trace(batch, self.signals).values, Replay(batch)
         found = gather(net, scores, self.reference, batch.lengths)
         best = found.max(axis=1)
-        self.peaks = np.flatnonzero(best == maximum_filter1d(best, 2 * SAME_ROWS + 1))
+        around = np.lib.stride_tricks.sliding_window_view(np.pad(best, SAME_ROWS, "edge"), 2 * SAME_ROWS + 1)
+        self.peaks = np.flatnonzero(best == around.max(axis=1))
         self.thresholds = thresholds(net, batch)[self.peaks]
         self.detections = np.count_nonzero(best[self.peaks] > self.thresholds)
         if self.detections < (_LEAST_DETECTIONS if cautious else 1):
@@ -146,7 +146,9 @@ class DetectorJudge:
         before, after = (
             gather(net, self.scores, side, batch.lengths)[self.peaks] for side in (self.reference, values)
         )
-        odds = [expit((side - self.thresholds[:, None]) / _NEAR_NATS) for side in (before, after)]
+        odds = [
+            FUNCTIONS["sigmoid"]((side - self.thresholds[:, None]) / _NEAR_NATS) for side in (before, after)
+        ]
         harm = float(np.abs(odds[1] - odds[0]).sum()) / max(2 * terms.loss_rate * self.detections, 1e-9)
         verdict = detections_verdict(net, batch, terms, [Rows.of(net, self.reference, values, batch)])
         close = within_budget(net, self.reference, values, batch, terms).worst_share <= (

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
 from hwsim.budget import Terms
 from hwsim.crosscheck.closeness import Values, compared, needed, within_budget
@@ -17,6 +16,7 @@ from hwsim.fixed.replay import Replay
 from hwsim.netlist import Batch, Netlist, gather
 from hwsim.netlist.batch import Array
 from hwsim.reference import Reference
+from hwsim.reference.spec import FUNCTIONS
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ class Judge:
         before, after = self._float_leads, self._leads(values)
         # Near ties stand in for the few that will really flip; this is how near.
         near = float(np.quantile(before[before > 0].clip(max=1e30), 0.05)) / 2 if before.any() else 1.0
-        return float(np.abs(expit(after / near) - expit(before / near)).mean()) / (3 * self.terms.loss_rate)
+        after, before = (FUNCTIONS["sigmoid"](leads / near) for leads in (after, before))
+        return float(np.abs(after - before).mean()) / (3 * self.terms.loss_rate)
 
     @cached_property
     def _float_leads(self) -> Array:
