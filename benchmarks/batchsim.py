@@ -176,12 +176,9 @@ def measure(name: str, case: Case, folder: Path) -> None:
             ("many sequences", (X, lengths), many_expected, many_seconds),
             ("one sequence", single, one_expected, one_seconds),
         ):
-            row(
-                f"integer model, {what}",
-                timed(runner(data, expected, "fixed"), repeats=REPEATS),
-                seconds,
-                len(data[0]),
-            )
+            with mock.patch("hwsim.executor.cores", return_value=1):  # it does not heed `threads`
+                ours = timed(runner(data, expected, "fixed"), repeats=REPEATS)
+            row(f"integer model, {what}", ours, seconds, len(data[0]))
     work = runner((X, lengths), many_expected)
     one, two = (timed(lambda n=n: work(n), time.perf_counter, 4 * REPEATS) for n in (1, 2))
     print(f"| {name} | two cores over one, by the wall clock | | | {one / two:.2f}× |", flush=True)

@@ -69,7 +69,7 @@ def features():
     """For each, its command, and the same call in Python on the design `d` and the data `x`."""
     found = {
         "train": (
-            "train many.npz --kind discrete --states 6 -o out.json",
+            "train many.npz --kind discrete --states 6 -o trained.json",
             "train(x.X, x.lengths, x.labels, 'discrete', states=6)",
         )
     }
