@@ -36,7 +36,7 @@ class Program:
 
     def __init__(self, net: Netlist, signals: Sequence[str], isa: str | None = None) -> None:
         isa, needed = native.pick_isa(isa), net.upstream(signals)
-        widest = max((len(wire) for unit in needed for wire in unit.wires.values()), default=1)
+        widest = max((signal.size for unit in needed for signal in unit.signals), default=1)
         lanes = 8 if isa == "avx512" and widest > 4 else 4
         schedule = lower(net, signals, lanes)
         self._inputs, self._outputs = schedule.arrays[: -len(signals)], schedule.arrays[-len(signals) :]
