@@ -133,18 +133,16 @@ def _vectors(design: Design, batch: Batch | None, made_up: Batch, check: bool) -
             "The design fails against float on this data, so nothing was written.", result
         )
     decision = design.net.decision
-    if (
-        check
-        and not batch
-        and design.max_drop is not None
-        and decision
-        and design.exported != (decision.output,)
-    ):
-        progress.note(
-            "This design was tuned for accuracy. Give DATA to see that outputs besides its decision hold."
-        )
-    if batch and decision and decision.when:
-        batch = _around_a_detection(design, batch, decision.when)
+    if decision and decision.when:
+        if batch:
+            batch = _around_a_detection(design, batch, decision.when)
+        else:
+            progress.note("The bench plays made-up input. Give DATA, so that it holds a real detection.")
+    elif check and not batch and decision and design.max_drop is not None:
+        if others := [name for name in design.exported if name != decision.output]:
+            progress.note(
+                f"Tuning for accuracy holds only {decision.output}. Give DATA, to check {', '.join(others)} too."
+            )
     return verilog.vectors(design.pruned_datapath(), batch or made_up)
 
 

@@ -52,7 +52,10 @@ def filtered(clips: Clips, rng: np.random.Generator) -> dict[str, Takes]:
     said = Counter(clip.speaker or clip.name for clip in clips.keywords)
     # A speaker with many recordings has each at fewer speeds, or a few voices would fill most of the training.
     shares = np.median(list(said.values())) / [said[clip.speaker or clip.name] for clip in clips.keywords]
-    keyword_speeds = np.ceil(speeds * np.sqrt(shares.clip(max=1))).astype(int)
+    shares, spoken = np.sqrt(shares.clip(max=1)), np.array([clip.word for clip in clips.keywords])
+    # But a word keeps half of its takes, even if one speaker says them all.
+    shares /= np.minimum(1, 2 * np.bincount(spoken, shares)[spoken] / np.bincount(spoken)[spoken])
+    keyword_speeds = np.ceil(speeds * shares.clip(max=1)).astype(int)
     sounds: dict[str, tuple[list[Any], Any]] = {
         "keyword": ([clip.samples for clip in clips.keywords], keyword_speeds),
         "other": ([clip.samples for clip in clips.others if len(clip.samples) <= longest], 2 * speeds),

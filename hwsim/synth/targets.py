@@ -74,7 +74,7 @@ class Fpga:
 
     @property
     def unit(self) -> str:
-        return f"share of {self.part.name}, in logic cells"
+        return f"cost on {self.part.name}, with RAM and DSPs priced as logic cells"
 
     @property
     def _logic(self) -> dict[str, float]:

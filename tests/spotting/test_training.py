@@ -52,15 +52,16 @@ def test_a_keyword_is_blended_only_with_takes_of_its_own_word():
 
 
 def test_a_speaker_with_many_recordings_has_each_at_fewer_speeds():
-    """Nine times the recordings give three times the takes."""
+    """Beside others, nine times the recordings give three times the takes. A word that is all theirs keeps half."""
     tone = np.sin(np.arange(1600, dtype=np.float32))
+    said = [(0, f"s{i}", 1) for i in range(5)] + [(0, "busy", 9), (1, "alone", 9)]
     keywords = [
-        Clip(tone, word, f"{word}/{word}_nohash_{take}.wav")
-        for word, count in enumerate([1, 1, 9])
+        Clip(tone, word, f"{word}/{speaker}_nohash_{take}.wav")
+        for word, speaker, count in said
         for take in range(count)
     ]
-    takes = filtered(Clips(("a", "b", "c"), 8000, keywords, [], []), np.random.default_rng(0))
-    assert np.bincount(takes["keyword"].words).tolist() == [9, 9, 27]
+    takes = filtered(Clips(("a", "b"), 8000, keywords, [], []), np.random.default_rng(0))
+    assert np.bincount(takes["keyword"].words).tolist() == [5 * 9 + 9 * 3, 9 * 5]
 
 
 def test_whole_speakers_are_set_aside():
