@@ -119,7 +119,8 @@ def vowels():
 
 def pace():
     net, X = vowel("one")
-    report("Vowel one", net, X, frame_seconds=1 / 8000, bias=AUDIO_BIAS)
+    for rate in 8000, 4000:
+        report("Vowel one", net, X, frame_seconds=1 / rate, bias=AUDIO_BIAS)
 
 
 def leak():
