@@ -139,7 +139,8 @@ def _vectors(design: Design, batch: Batch | None, made_up: Batch, check: bool) -
         else:
             progress.note("The bench plays made-up input. Give DATA, so that it holds a real detection.")
     elif check and not batch and decision and design.max_drop is not None:
-        if others := [name for name in design.exported if name != decision.output]:
+        others = [name for name in design.exported if name != decision.output]
+        if others:
             progress.note(
                 f"Tuning for accuracy holds only {decision.output}. Give DATA, to check {', '.join(others)} too."
             )
