@@ -13,7 +13,8 @@ from hwsim.cli.options import Analog, Data, FrameRate, Scheduler, Source
 MaxDrop = Annotated[
     float | None,
     Option(
-        metavar="POINTS", help="Accuracy that may be lost; 0.5 with labels. Without, the error budget holds."
+        metavar="POINTS",
+        help="Accuracy that may be lost; 0.5 with labels, or beside analog. Otherwise the error budget holds.",
     ),
 ]
 

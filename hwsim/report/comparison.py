@@ -86,10 +86,10 @@ class AnalogSide:
 
     @property
     def objections(self) -> list[str]:
-        """Why the analog design cannot be recommended, if it cannot."""
+        """Why the analog design cannot be recommended. Yield comes first: without it, an unsized chip was checked."""
         lot = self.sizing.lot if isinstance(self.sizing, Sizing) else None
         failed = isinstance(self.check, Result) and not self.check.passed
-        return ["its transistors fail their cross-check"] * failed + ([lot] if isinstance(lot, str) else [])
+        return ([lot] if isinstance(lot, str) else []) + ["its transistors fail their cross-check"] * failed
 
 
 def obstacle(design: Design, batch: Batch, bar: Bar, options: AnalogOptions, has_cells: bool) -> str:

@@ -4,14 +4,16 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import hwsim
+from hwsim.crosscheck import Result
 from hwsim.models import HMM, Discrete, ModelSet
 from hwsim.netlist import Builder, Decision
-from hwsim.report.comparison import winner
+from hwsim.report.comparison import AnalogSide, Sizing, winner
 from hwsim.report.numbers import numbers as numbers_of
 from hwsim.report.tradeoff import plot_tradeoff
 from hwsim.spotting.tracks import Track
@@ -260,3 +262,8 @@ def test_one_sentence_names_the_winner_whichever_it_is(ratios, digital, analog, 
     assert winner(*ratios, digital, analog) == sentence.format(
         ", before analog's layout and the circuits around it"
     )
+
+
+def test_a_missed_yield_is_blamed_before_the_check_of_the_unsized_chip():
+    side = AnalogSide(None, None, Sizing(None, "no size is enough", 1, True), Mock(Result, passed=False))
+    assert winner(1, 1, [], side.objections) == "Digital wins, and analog is out as no size is enough."
