@@ -123,6 +123,14 @@ def test_the_verilog_emits_a_beat_only_for_a_detection(tmp_path):
     assert "PASS" in subprocess.run(["vvp", "tb"], cwd=tmp_path, capture_output=True, text=True).stdout
 
 
+def test_an_export_gives_the_code_of_its_threshold(tmp_path):
+    hwsim.export(hwsim.design_for(replace(whistles(), threshold=1.375)), tmp_path)
+    assert "drive the code 11." in (tmp_path / "top.v").read_text()  # in eighths of a nat
+    (tmp_path / "host.c").write_text('#include "top.h"\nint main(void) { return top_default_threshold; }\n')
+    subprocess.run(["c++", "-Wall", "-Werror", "-x", "c++", "host.c"], cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "a.out"]).returncode == 11
+
+
 def test_tuning_saves_bits_and_keeps_the_ports_and_the_detections():
     sound, keywords = whistled(SAID * 14, 0.02)
     tuning = hwsim.tune(DESIGN, sound, labels=[Track(keywords, RATE)])

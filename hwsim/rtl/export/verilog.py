@@ -68,6 +68,11 @@ def sources(top: Top, longest: int, name: str = "top") -> dict[str, str]:
         "patience": 4 * (top.timing.latency + max(top.timing.interval.values())) + 1000,
         "labels": net.decision.labels if net.decision and net.decision.output in net.outputs else (),
         "inputs": identifiers(field.name for field in top.layout.inputs),
+        "defaults": {
+            unit.name: int(top.datapath.formats[unit.name].encode(unit.default))
+            for unit in net.inputs
+            if unit.default is not None
+        },
         "outputs": identifiers(net.outputs),
         "regions": identifiers(top.regions),
     }
