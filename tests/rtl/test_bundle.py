@@ -30,6 +30,17 @@ def folder(tmp_path_factory):
     return folder
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this limit")
+def test_too_little_address_space_is_named_with_a_limit_that_works(tmp_path):
+    hwsim.save(dense_hmm(), tmp_path / "model.json")
+    export = f"HWSIM_CACHE=cache '{sys.executable}' -m hwsim export model.json -o out"
+    run = shell(f"ulimit -v {4 << 20} && {export}", tmp_path)
+    assert run.returncode == 2 and not (tmp_path / "out").exists()
+    advised = int(re.search(r"`ulimit -v` to (\d+) GB", run.stderr)[1])
+    run = shell(f"ulimit -v {advised << 20} && {export}", tmp_path)
+    assert run.returncode == 0, run.stderr
+
+
 def test_two_exports_link_and_both_work_in_one_simulation(folder):
     for name in ("words", "wave"):
         modules = re.findall(r"^module (\w+)", (folder / name / f"{name}.v").read_text(), re.MULTILINE)
