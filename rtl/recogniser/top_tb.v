@@ -3,7 +3,7 @@
 //   $ iverilog -g2012 -o tb top.v top_tb.v && vvp tb
 //   $ verilator --binary --top-module top_tb top.v top_tb.v && obj_dir/Vtop_tb
 //
-// Verilator is much the faster, and a long bench, such as a spotter's, needs it.
+// The second is much the faster, and a long bench, such as a spotter's, needs it.
 // It plays inputs.hex and expects expected.hex, the integer model's answer; each line is tlast, then tdata.
 // +vectors=DIR reads them from another folder, +seed=N changes the stalls, and +vcd writes top_tb.vcd.
 //

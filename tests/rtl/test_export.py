@@ -215,3 +215,9 @@ def test_the_waveform_agrees_with_icarus_on_values_and_clock_cycles(tmp_path, fo
     for mine, icarus_has in [(ours, theirs), (leaving, beats_out)]:
         for time, value in mine.items():
             assert icarus_has[max(t for t in icarus_has if t <= start + 3 * (time // 10))] == value
+
+
+def test_a_module_s_name_is_never_read_as_a_directive(tmp_path):
+    hwsim.export(hwsim.networks.predictor(dense_hmm()), tmp_path, name="verilator_dut")
+    run = shell("verilator --lint-only verilator_dut.v", tmp_path)
+    assert run.returncode == 0, run.stderr
