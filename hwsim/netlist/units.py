@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from numbers import Real
 from typing import Literal, Self
 
 import numpy as np
@@ -175,6 +176,10 @@ class Input(Unit):
         self.require(self.headroom == 1 or self.kind is Kind.REAL, "only a signed real can have headroom")
         if self.column is not None:
             self.require(self.column >= 0 and len(self.low) == 1, "a column is one value, counted from 0")
+        if (default := self.default) is not None:
+            within = isinstance(default, Real) and ((self.low <= default) & (default <= self.high)).all()
+            self.require(within, f"its default is {default!r:.40}; it must be one number within its bounds")
+            self.holds("default", np.array([default]), self.kind)
 
 
 @dataclass(frozen=True, eq=False)
