@@ -100,6 +100,10 @@ def chips():
         )
 
 
+def ten_words():
+    beside_models("Ten words, chip 1", words(10), ["score"], *shortest(range(10)), seed=1, **DIGITS)
+
+
 def conditions():
     for corner, celsius in ("typical", 27), ("ss", 0), ("ff", 70), ("ss", 70), ("ff", 0):
         given = {"seed": 1, "corner": corner, "temperature": celsius, **DIGITS}
@@ -129,6 +133,8 @@ def leak():
         report(
             f"Coin, {siemens:g} S", hwsim.networks.predictor(coin), coin.sample(300)[0], leak_siemens=siemens
         )
+        given = {"seed": 1, "back_to_back": True, "leak_siemens": siemens, **DIGITS}
+        report(f"Three words, chip 1, {siemens:g} S", words(3), *shortest(range(3), 14), **given)
 
 
 def sky130_vowel():
@@ -143,7 +149,7 @@ def sky130_words():
 def main():
     parts = {
         p.__name__: p
-        for p in (chips, conditions, back_to_back, vowels, pace, leak, sky130_vowel, sky130_words)
+        for p in (chips, ten_words, conditions, back_to_back, vowels, pace, leak, sky130_vowel, sky130_words)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
